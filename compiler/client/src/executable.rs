@@ -1,0 +1,95 @@
+//! Native code, and what the platform must know of its kernels.
+
+use serde::{Deserialize, Serialize};
+
+/// A linked program for one target.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Executable {
+    /// In the form that the target's driver loads. It holds the program-scope variables too.
+    pub code: Vec<u8>,
+    /// In the order of the source.
+    pub kernels: Vec<KernelInfo>,
+    /// The size of the program-scope variables in global memory.
+    pub variables_size: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    /// The size of the launch block: the header and all arguments.
+    pub block_size: u32,
+    /// The attributes of the declaration, as source text.
+    pub attributes: String,
+    pub required_local_size: Option<[u32; 3]>,
+    /// Whether the global size must be a multiple of the local size.
+    pub needs_uniform_groups: bool,
+    /// Whether the program was built with `-cl-kernel-arg-info`.
+    pub exposes_argument_info: bool,
+    /// What the code generator found.
+    pub usage: KernelUsage,
+}
+
+/// What a kernel's native code needs and prefers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KernelUsage {
+    /// Bytes of `local` variables, without those passed as arguments.
+    pub local_size: u64,
+    /// Bytes of private memory for each work-item.
+    pub private_size: u64,
+    /// Work-items that run in lockstep: a local size should be a multiple of it.
+    pub simd_width: u32,
+    pub sub_group_size: u32,
+    pub prints: bool,
+    /// Whether work-items can tell how they were grouped: by barriers, local memory or sub-groups.
+    pub cooperates: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Argument {
+    pub kind: ArgumentKind,
+    /// Where it goes in the launch block.
+    pub offset: u32,
+    pub name: String,
+    /// Without qualifiers, such as `float4*`.
+    pub type_name: String,
+    pub access: Option<Access>,
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
+}
+
+/// What an argument is, and so which structure of [`crate::abi`] passes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgumentKind {
+    /// A scalar, vector or struct, passed as its bytes.
+    Value {
+        size: u32,
+    },
+    Global,
+    Constant,
+    Local,
+    Image(ImageKind),
+    Sampler,
+    Pipe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImageKind {
+    D1,
+    D1Array,
+    D1Buffer,
+    D2,
+    D2Array,
+    D2Depth,
+    D2ArrayDepth,
+    D3,
+}
+
+/// The access qualifier of an image or a pipe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}

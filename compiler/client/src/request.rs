@@ -1,0 +1,56 @@
+//! What the platform asks of the compiler, and what it gets back.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Executable;
+
+/// OpenCL C, as the application gave it: it need not be UTF-8.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub text: Vec<u8>,
+    pub headers: Vec<Header>,
+}
+
+/// A header that is passed in memory. It hides any file of its name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub name: Vec<u8>,
+    pub text: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BinaryKind {
+    Object,
+    Library,
+    Executable,
+}
+
+/// The result of any compile, link or build.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binary {
+    pub kind: BinaryKind,
+    /// `spir64` bitcode from before any built-in was linked, which any target can compile again.
+    pub ir: Vec<u8>,
+    pub executable: Option<Executable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Built {
+    pub binary: Binary,
+    /// Warnings.
+    pub log: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    InvalidOptions(String),
+    #[error("{0}")]
+    InvalidBinary(String),
+    /// The program is wrong, or the worker died on it. Holds the build log.
+    #[error("{0}")]
+    Failed(String),
+    /// No worker could be started.
+    #[error("{0}")]
+    Unavailable(String),
+}

@@ -1,0 +1,57 @@
+//! What code is compiled for.
+
+use serde::{Deserialize, Serialize};
+
+/// A machine. Drivers make one, and the state tracker passes it on unread.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Target {
+    Cpu(CpuTarget),
+}
+
+/// The host's processor.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CpuTarget {
+    pub isa: CpuIsa,
+    /// Work-items that run side by side, if the choice is not left to the compiler.
+    pub width: Option<u32>,
+}
+
+/// The instruction sets that the CPU device tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum CpuIsa {
+    /// Any x86-64.
+    Sse2,
+    /// x86-64-v3.
+    Avx2,
+    /// x86-64-v4.
+    Avx512,
+    /// Any AArch64.
+    Neon,
+}
+
+impl CpuIsa {
+    pub fn vector_bytes(self) -> u32 {
+        match self {
+            Self::Sse2 | Self::Neon => 16,
+            Self::Avx2 => 32,
+            Self::Avx512 => 64,
+        }
+    }
+
+    pub fn has_fma(self) -> bool {
+        self != Self::Sse2
+    }
+}
+
+/// The OpenCL C that a device offers, as the state tracker advertises it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Language {
+    /// `__OPENCL_VERSION__`, such as 300.
+    pub device_version: u32,
+    /// What `-cl-std` may ask for, such as 120.
+    pub versions: Vec<u32>,
+    /// Such as `cl_khr_fp64`.
+    pub extensions: Vec<String>,
+    /// Such as `__opencl_c_fp64`.
+    pub features: Vec<String>,
+}

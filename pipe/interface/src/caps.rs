@@ -1,0 +1,90 @@
+//! What a device is and what it can do. The state tracker reports these as they are.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceKind {
+    Cpu,
+    Gpu,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PciAddress {
+    pub domain: u32,
+    pub bus: u8,
+    pub device: u8,
+    pub function: u8,
+}
+
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub kind: DeviceKind,
+    pub name: String,
+    pub vendor: String,
+    /// The vendor's PCI id.
+    pub vendor_id: u32,
+    pub pci_address: Option<PciAddress>,
+    pub uuid: Option<[u8; 16]>,
+}
+
+/// Sizes are in bytes.
+#[derive(Clone, Debug)]
+pub struct ComputeCaps {
+    pub compute_units: u32,
+    pub clock_mhz: u32,
+    /// The width of the registers that one work-item's vectors use; 4 where they are scalar.
+    pub vector_size: u32,
+
+    pub max_grid_size: [u64; 3],
+    pub max_block_size: [u32; 3],
+    pub max_threads_per_block: u32,
+    /// The sizes that kernels may be given. Empty without sub-groups.
+    pub sub_group_sizes: Vec<u32>,
+
+    pub max_global_size: u64,
+    pub max_allocation_size: u64,
+    pub max_constant_size: u64,
+    pub max_local_size: u64,
+    pub max_private_size: u64,
+    /// The most that a kernel's arguments may take, with a pointer counted as 8 bytes.
+    pub max_arguments_size: u32,
+    pub cache_size: u64,
+    pub cache_line_size: u32,
+    /// Whether local memory is storage of its own, not a part of global memory.
+    pub dedicated_local_memory: bool,
+    pub host_memory: HostMemoryAccess,
+    pub error_correction: bool,
+    pub timer_resolution_ns: u32,
+
+    pub fp16: bool,
+    pub fp64: bool,
+    pub fused_multiply_add: bool,
+    pub fp32_denormals: bool,
+    pub int64_atomics: bool,
+    pub images: Option<ImageCaps>,
+    /// The generic address space, program-scope variables, all memory orders and
+    /// scopes, work-group collectives and non-uniform groups.
+    pub opencl_c_2: bool,
+    pub pipes: bool,
+    /// Whether [`Screen::partition`](crate::Screen::partition) works.
+    pub partitionable: bool,
+}
+
+/// How well kernels can reach the process's own memory, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HostMemoryAccess {
+    None,
+    /// Imported pages can be reached, over a bus that makes a copy the better choice.
+    Remote,
+    /// Imported pages are as fast as any other resource.
+    Unified,
+    /// Any pointer works as it is, with coherent atomics, and importing costs nothing.
+    System,
+}
+
+/// Sizes are in pixels.
+#[derive(Clone, Copy, Debug)]
+pub struct ImageCaps {
+    pub max_2d_size: u32,
+    pub max_3d_size: u32,
+    pub max_array_size: u32,
+    pub max_buffer_size: u32,
+}

@@ -1,0 +1,105 @@
+//! An in-order stream of work.
+
+use std::sync::Arc;
+
+use crate::{HostMemory, Layout, Program, Resource, Result};
+
+/// Runs commands one after another: each sees all that earlier ones wrote.
+///
+/// A driver may run a command before its method returns, or keep it until
+/// [`flush`](Self::flush). It holds on to the resources, programs and host memory
+/// of a command until that has finished. All regions are in bounds and not empty,
+/// and a source never overlaps its destination. Any thread may call, one at a time.
+pub trait Context: Send {
+    fn write(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        from: &HostMemory,
+        transfer: Transfer,
+    ) -> Result<()>;
+
+    fn read(&mut self, to: &HostMemory, from: &Arc<dyn Resource>, transfer: Transfer)
+    -> Result<()>;
+
+    fn copy(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        from: &Arc<dyn Resource>,
+        transfer: Transfer,
+    ) -> Result<()>;
+
+    /// Repeats `pattern` along each row of a box. Its length is a power of two, up
+    /// to 128, and divides the offset, the pitches and the row's length.
+    fn fill(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        layout: Layout,
+        extent: Extent,
+        pattern: &[u8],
+    ) -> Result<()>;
+
+    fn launch(&mut self, launch: Launch<'_>) -> Result<()>;
+
+    /// Notes the screen's clock once all earlier commands have finished.
+    fn timestamp(&mut self) -> Result<Box<dyn Timestamp>>;
+
+    /// Starts all recorded commands, without waiting for them.
+    fn flush(&mut self) -> Result<Arc<dyn Fence>>;
+
+    /// Whether every command so far is known to have finished, with no flush needed.
+    fn is_idle(&self) -> bool;
+}
+
+/// A box of bytes: the length of a row, rows, and slices.
+pub type Extent = [usize; 3];
+
+/// A box to copy, and where it lies on both sides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    pub to: Layout,
+    pub from: Layout,
+    pub extent: Extent,
+}
+
+impl Transfer {
+    /// One run of `size` bytes.
+    pub fn linear(to: usize, from: usize, size: usize) -> Self {
+        Self {
+            to: Layout::linear(to, size),
+            from: Layout::linear(from, size),
+            extent: [size, 1, 1],
+        }
+    }
+
+    /// The offsets of each row, in the destination and in the source.
+    pub fn rows(self) -> impl Iterator<Item = (usize, usize)> {
+        self.to.rows(self.extent).zip(self.from.rows(self.extent))
+    }
+}
+
+/// A grid of work-items that is not empty and is within the caps.
+#[derive(Clone, Copy)]
+pub struct Launch<'a> {
+    pub program: &'a Arc<dyn Program>,
+    pub kernel: usize,
+    /// The [launch block](trefoil_compiler::abi), whose header gives the grid. It may be unaligned.
+    pub block: &'a [u8],
+    /// Bytes that each group needs for its `local` arguments.
+    pub dynamic_local_size: u32,
+    /// All that the kernel can reach, by an argument or otherwise.
+    pub resources: &'a [Arc<dyn Resource>],
+}
+
+/// The end of the commands of one flush, and of all before it.
+pub trait Fence: Send + Sync {
+    /// Blocks until they have finished, and the host can see what they wrote.
+    fn wait(&self) -> Result<()>;
+
+    /// Whether [`wait`](Self::wait) would return at once.
+    fn is_signalled(&self) -> bool;
+}
+
+pub trait Timestamp: Send + Sync {
+    /// Valid once a later fence of its context has been waited for.
+    fn nanoseconds(&self) -> u64;
+}

@@ -1,0 +1,32 @@
+//! The interface between the state tracker and the drivers.
+//!
+//! The state tracker validates everything once. A driver may rely on each
+//! method's stated conditions, and returns only the errors that cannot be foreseen.
+
+mod caps;
+mod context;
+mod memory;
+mod screen;
+
+pub use caps::*;
+pub use context::*;
+pub use memory::*;
+pub use screen::*;
+
+/// A failure that the caller could not have foreseen. Each holds its cause.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("out of host memory: {0}")]
+    OutOfHostMemory(String),
+    #[error("out of device memory: {0}")]
+    OutOfDeviceMemory(String),
+    #[error("the code cannot be loaded: {0}")]
+    BadCode(String),
+    /// A kernel faulted or the device was reset. All later work of the context fails too.
+    #[error("the device was lost: {0}")]
+    DeviceLost(String),
+    #[error("the driver failed: {0}")]
+    Failed(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

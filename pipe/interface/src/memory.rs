@@ -1,0 +1,186 @@
+//! The process's own memory, and boxes within linear memory.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use memmap2::{MmapOptions, MmapRaw};
+
+use crate::{Error, Extent, Result, Transfer};
+
+/// Where a box of bytes lies in linear memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub offset: usize,
+    pub row_pitch: usize,
+    pub slice_pitch: usize,
+}
+
+impl Layout {
+    /// One run of `size` bytes.
+    pub fn linear(offset: usize, size: usize) -> Self {
+        Self { offset, row_pitch: size, slice_pitch: size }
+    }
+
+    /// The offset of each row.
+    pub fn rows(self, [_, rows, slices]: Extent) -> impl Iterator<Item = usize> {
+        (0..slices).flat_map(move |slice| {
+            (0..rows).map(move |row| self.offset + slice * self.slice_pitch + row * self.row_pitch)
+        })
+    }
+}
+
+/// Bytes in this process, which the application, a device and Trefoil may all use.
+///
+/// No Rust reference to them is ever made: who may touch them when is settled by
+/// the order of commands. Methods panic on a range that is out of bounds.
+#[derive(Clone)]
+pub struct HostMemory {
+    start: *mut u8,
+    len: usize,
+    owner: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+// SAFETY: the bytes belong to no thread, and are only reached by raw copies.
+unsafe impl Send for HostMemory {}
+// SAFETY: as for Send.
+unsafe impl Sync for HostMemory {}
+
+/// From this size on, memory is mapped: it costs nothing until touched, and goes back when freed.
+const MAPPED_SIZE: usize = 128 << 10;
+const HUGE_PAGE_SIZE: usize = 2 << 20;
+
+/// A unit of small allocations, with the alignment that every buffer must have.
+#[repr(align(128))]
+struct Line(#[expect(dead_code, reason = "reached through raw pointers")] [u8; 128]);
+
+impl HostMemory {
+    /// Wraps memory that someone else owns.
+    ///
+    /// # Safety
+    /// `len` bytes at `start` must stay valid for as long as they are used through
+    /// this value or its clones, and be writable if they are written.
+    pub unsafe fn borrowed(start: *mut u8, len: usize) -> Self {
+        Self { start, len, owner: None }
+    }
+
+    /// Wraps a mapping, which lives until the last clone is dropped.
+    pub fn from_mapping(mapping: MmapRaw) -> Self {
+        Self { start: mapping.as_mut_ptr(), len: mapping.len(), owner: Some(Arc::new(mapping)) }
+    }
+
+    /// Allocates zeroed bytes, aligned for any OpenCL type.
+    pub fn allocate(len: usize) -> Result<Self> {
+        if len >= MAPPED_SIZE {
+            return Self::allocate_pages(len);
+        }
+        let mut lines: Vec<Line> = Vec::new();
+        let count = len.div_ceil(size_of::<Line>());
+        lines.try_reserve_exact(count).map_err(|error| out_of_memory(len, error))?;
+        lines.resize_with(count, || Line([0; 128]));
+        Ok(Self { start: lines.as_mut_ptr().cast(), len, owner: Some(Arc::new(lines)) })
+    }
+
+    /// Allocates zeroed bytes that share no page with anything else.
+    pub fn allocate_pages(len: usize) -> Result<Self> {
+        let mapping =
+            MmapOptions::new().len(len).map_anon().map_err(|error| out_of_memory(len, error))?;
+        if len >= HUGE_PAGE_SIZE {
+            // Only a hint: the kernel may have huge pages turned off.
+            let _ = mapping.advise(memmap2::Advice::HugePage);
+        }
+        Ok(Self::from_mapping(mapping.into()))
+    }
+
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.start
+    }
+
+    pub fn address(&self) -> usize {
+        self.start as usize
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// A part of these bytes, which keeps all of them alive.
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        Self { start: self.range(offset, len), len, owner: self.owner.clone() }
+    }
+
+    pub fn read(&self, offset: usize, into: &mut [u8]) {
+        let from = self.range(offset, into.len());
+        // SAFETY: the range is in bounds, and no reference such as `into` points into it.
+        unsafe { from.copy_to_nonoverlapping(into.as_mut_ptr(), into.len()) }
+    }
+
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        let to = self.range(offset, bytes.len());
+        // SAFETY: the range is in bounds, and no reference such as `bytes` points into it.
+        unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+    }
+
+    /// Copies a box from `source`. A row that is its own destination is left alone.
+    pub fn copy_from(&self, source: &Self, transfer: Transfer) {
+        let len = transfer.extent[0];
+        for (to, from) in transfer.rows() {
+            let (to, from) = (self.range(to, len), source.range(from, len));
+            if to != from {
+                // SAFETY: both ranges are in bounds, and `copy_from` allows overlap.
+                unsafe { to.copy_from(from, len) }
+            }
+        }
+    }
+
+    /// Repeats `pattern`, whose length divides a page, along each row of a box.
+    pub fn fill(&self, layout: Layout, extent: Extent, pattern: &[u8]) {
+        let len = extent[0];
+        let run = pattern.repeat(len.min(4096).div_ceil(pattern.len()));
+        for row in layout.rows(extent) {
+            for done in (0..len).step_by(run.len()) {
+                self.write(row + done, &run[..run.len().min(len - done)]);
+            }
+        }
+    }
+
+    fn range(&self, offset: usize, len: usize) -> *mut u8 {
+        assert!(
+            offset <= self.len && len <= self.len - offset,
+            "{len} bytes at {offset} lie outside {} bytes of host memory",
+            self.len
+        );
+        self.start.wrapping_add(offset)
+    }
+}
+
+fn out_of_memory(len: usize, cause: impl std::fmt::Display) -> Error {
+    Error::OutOfHostMemory(format!("allocating {len} bytes: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn boxes_are_filled_and_copied_row_by_row() {
+        let (from, to) = (HostMemory::allocate(16).unwrap(), HostMemory::allocate(4).unwrap());
+        let layout = Layout { offset: 2, row_pitch: 4, slice_pitch: 8 };
+        from.fill(layout, [2, 1, 2], &[7, 9]);
+        let mut bytes = [0; 12];
+        from.read(0, &mut bytes);
+        assert_eq!(bytes, [0, 0, 7, 9, 0, 0, 0, 0, 0, 0, 7, 9]);
+
+        to.copy_from(&from, Transfer { to: Layout::linear(0, 2), from: layout, extent: [2, 1, 2] });
+        to.read(0, &mut bytes[..4]);
+        assert_eq!(bytes[..4], [7, 9, 7, 9]);
+    }
+
+    #[test]
+    fn an_impossible_allocation_is_an_error() {
+        assert!(matches!(HostMemory::allocate(1 << 60), Err(Error::OutOfHostMemory(_))));
+    }
+}

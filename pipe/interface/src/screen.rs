@@ -1,0 +1,60 @@
+//! A device, and the objects that belong to it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use trefoil_compiler::{Executable, Target};
+
+use crate::{ComputeCaps, Context, HostMemory, Identity, Result};
+
+/// One device. Making one must be cheap: applications list devices that they never use.
+pub trait Screen: Send + Sync {
+    fn identity(&self) -> &Identity;
+
+    fn compute_caps(&self) -> &ComputeCaps;
+
+    fn compiler_target(&self) -> Target;
+
+    /// Allocates `size` bytes, at least 1 and at most the caps' largest allocation.
+    /// They never hold another process's data.
+    fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>>;
+
+    /// Makes the process's memory reachable by kernels, at the address that it has
+    /// on the host. Never called where the caps' `host_memory` is `None`; unless it
+    /// is `System`, `memory` is whole pages.
+    fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>>;
+
+    /// Loads code that was made for [`Self::compiler_target`], with fresh program-scope variables.
+    fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>>;
+
+    fn create_context(&self) -> Result<Box<dyn Context>>;
+
+    /// The device's clock, in nanoseconds.
+    fn timestamp(&self) -> u64;
+
+    /// A screen over a range of this one's compute units, which accepts its
+    /// resources. `None` unless the caps say `partitionable`.
+    fn partition(&self, _units: std::ops::Range<u32>) -> Option<Arc<dyn Screen>> {
+        None
+    }
+}
+
+/// Linear memory of one screen.
+pub trait Resource: Any + Send + Sync {
+    /// Where kernels see it. It never changes. Unless the memory was imported, it is
+    /// a multiple of [`MAX_ALIGNMENT`](trefoil_compiler::abi::MAX_ALIGNMENT).
+    fn address(&self) -> u64;
+
+    /// The same bytes as the host sees them, if it can at full speed. They are
+    /// current whenever no context has unfinished work on the resource.
+    fn host_memory(&self) -> Option<HostMemory>;
+}
+
+/// Loaded code. Kernels are named by their index in [`Executable::kernels`].
+pub trait Program: Any + Send + Sync {
+    /// The largest group that the kernel can run in.
+    fn max_threads_per_block(&self, kernel: usize) -> u32;
+
+    /// How many work-items a group should have when the application leaves the choice.
+    fn preferred_threads_per_block(&self, kernel: usize) -> u32;
+}

@@ -1,0 +1,4 @@
+//! What every layer needs: the user's settings and debug output.
+
+pub mod debug;
+pub mod settings;

@@ -1,0 +1,73 @@
+//! The one table of environment variables.
+
+use std::ffi::OsString;
+
+/// Something that users can set in the environment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    /// Comma-separated drivers to load.
+    Drivers,
+    /// Comma-separated [`crate::debug::Flag`] names.
+    Debug,
+    /// The path of `trefoil-cc`.
+    Compiler,
+    /// The folder under which the program cache lives.
+    CacheDir,
+    /// Turns the program cache off.
+    CacheDisable,
+    /// The most that the program cache may hold.
+    CacheMaxSize,
+    /// The instruction set of the CPU device, when less than the host's is wanted.
+    CpuIsa,
+    /// How many work-items the CPU device runs side by side; 1 turns the vectorizer off.
+    CpuWidth,
+}
+
+impl Setting {
+    /// The variables that give this setting; the first that is set wins.
+    fn variables(self) -> &'static [&'static str] {
+        match self {
+            Self::Drivers => &["TREFOIL_DRIVERS"],
+            Self::Debug => &["TREFOIL_DEBUG"],
+            Self::Compiler => &["TREFOIL_CC"],
+            Self::CacheDir => &["TREFOIL_CACHE_DIR", "MESA_SHADER_CACHE_DIR"],
+            Self::CacheDisable => &["TREFOIL_CACHE_DISABLE", "MESA_SHADER_CACHE_DISABLE"],
+            Self::CacheMaxSize => &["TREFOIL_CACHE_MAX_SIZE", "MESA_SHADER_CACHE_MAX_SIZE"],
+            Self::CpuIsa => &["TREFOIL_CPU_ISA"],
+            Self::CpuWidth => &["TREFOIL_CPU_WIDTH"],
+        }
+    }
+
+    /// The value, if it is set and not empty.
+    pub fn value(self) -> Option<OsString> {
+        self.variables().iter().find_map(|name| variable(name))
+    }
+
+    /// The value as text.
+    pub fn text(self) -> Option<String> {
+        Some(self.value()?.to_string_lossy().into_owned())
+    }
+
+    /// The items of a comma-separated value.
+    pub fn list(self) -> Option<Vec<String>> {
+        let text = self.text()?;
+        Some(text.split(',').map(|item| item.trim().to_owned()).collect())
+    }
+
+    /// Whether the value is one that Mesa reads as true.
+    pub fn is_on(self) -> bool {
+        self.text().is_some_and(|text| {
+            matches!(text.to_lowercase().as_str(), "1" | "y" | "yes" | "t" | "true")
+        })
+    }
+}
+
+/// An environment variable that is set and not empty. A set-uid program has none:
+/// its environment belongs to someone else.
+pub fn variable(name: &str) -> Option<OsString> {
+    // SAFETY: getauxval only reads the process's auxiliary vector.
+    if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
+        return None;
+    }
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
