@@ -54,8 +54,13 @@ impl Flag {
 
 /// Writes one message. Use [`debug!`](crate::debug!), which checks the flag first.
 pub fn print(message: fmt::Arguments<'_>) {
+    forward(&format!("trefoil: {message}\n"));
+}
+
+/// Writes the messages of another process of ours, as they are.
+pub fn forward(messages: &str) {
     // The host may have closed standard error, and eprintln! would panic.
-    let _ = std::io::stderr().write_all(format!("trefoil: {message}\n").as_bytes());
+    let _ = std::io::stderr().write_all(messages.as_bytes());
 }
 
 /// Writes a message if a [`Flag`] is on: `debug!(Api, "size {size} is too large")`.

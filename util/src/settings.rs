@@ -11,6 +11,8 @@ pub enum Setting {
     Debug,
     /// The path of `trefoil-cc`.
     Compiler,
+    /// The seconds that one build may take.
+    CompilerTimeLimit,
     /// The folder under which the program cache lives.
     CacheDir,
     /// Turns the program cache off.
@@ -30,6 +32,7 @@ impl Setting {
             Self::Drivers => &["TREFOIL_DRIVERS"],
             Self::Debug => &["TREFOIL_DEBUG"],
             Self::Compiler => &["TREFOIL_CC"],
+            Self::CompilerTimeLimit => &["TREFOIL_CC_TIME_LIMIT"],
             Self::CacheDir => &["TREFOIL_CACHE_DIR", "MESA_SHADER_CACHE_DIR"],
             Self::CacheDisable => &["TREFOIL_CACHE_DISABLE", "MESA_SHADER_CACHE_DISABLE"],
             Self::CacheMaxSize => &["TREFOIL_CACHE_MAX_SIZE", "MESA_SHADER_CACHE_MAX_SIZE"],
@@ -41,6 +44,11 @@ impl Setting {
     /// The value, if it is set and not empty.
     pub fn value(self) -> Option<OsString> {
         self.variables().iter().find_map(|name| variable(name))
+    }
+
+    /// The variable and value that hand this setting on to another process.
+    pub fn assignment(self) -> Option<(&'static str, OsString)> {
+        Some((self.variables()[0], self.value()?))
     }
 
     /// The value as text.

@@ -4,10 +4,26 @@
 #![deny(unsafe_code)]
 
 pub mod abi;
+mod cache;
+mod checksum;
+mod compiler;
+mod container;
+mod dependency;
 mod executable;
+mod installation;
+mod options;
+mod pool;
+pub mod protocol;
 mod request;
+mod sys;
 mod target;
+mod words;
+mod worker;
 
+pub use compiler::Compiler;
+pub use dependency::{Dependency, Entry};
 pub use executable::*;
+pub use installation::driver_version;
+pub use options::{CodeOptions, Options, Preprocessor, Stage};
 pub use request::*;
 pub use target::*;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Executable;
+use crate::{CodeOptions, Executable};
 
 /// OpenCL C, as the application gave it: it need not be UTF-8.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub struct Binary {
     pub kind: BinaryKind,
     /// `spir64` bitcode from before any built-in was linked, which any target can compile again.
     pub ir: Vec<u8>,
+    /// What the IR is compiled with, now or later.
+    pub options: CodeOptions,
+    /// `None` in objects and libraries, and in a loaded executable that must be built again.
     pub executable: Option<Executable>,
 }
 

@@ -1,0 +1,146 @@
+//! Finished builds on disk, a file each, named by its key.
+//!
+//! Nothing here can fail a build: whatever goes wrong is a miss.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{self, Path, PathBuf};
+use std::time::SystemTime;
+
+use blake3::Hash as Key;
+use trefoil_util::debug;
+use trefoil_util::settings::{self, Setting};
+
+use crate::{Built, Dependency, checksum, sys};
+
+const DEFAULT_MAX_SIZE: u64 = 1 << 30;
+/// A file in the folder whose length counts the kibibytes that the entries hold.
+/// Appending is atomic, so it needs no lock, and a store need not list the folder.
+const TALLY: &str = "tally";
+const UNFINISHED: &str = "unfinished-";
+
+pub struct Cache {
+    folder: PathBuf,
+    max_size: u64,
+}
+
+impl Cache {
+    /// The cache that the environment asks for, if any.
+    pub fn from_settings() -> Option<Self> {
+        if Setting::CacheDisable.is_on() {
+            return None;
+        }
+        let parent = (Setting::CacheDir.value().map(PathBuf::from))
+            .or_else(|| settings::variable("XDG_CACHE_HOME").map(PathBuf::from))
+            .or_else(|| Some(Path::new(&settings::variable("HOME")?).join(".cache")))?;
+        let max_size = Setting::CacheMaxSize.text().and_then(|text| parse_size(&text));
+        Some(Self {
+            folder: path::absolute(parent.join("trefoil")).ok()?,
+            max_size: max_size.unwrap_or(DEFAULT_MAX_SIZE),
+        })
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Built> {
+        let path = self.path(key);
+        let entry = self.read(key, &path);
+        match &entry {
+            Ok(_) => debug!(Compiler, "cache hit: {}", path.display()),
+            Err(cause) => debug!(Compiler, "cache miss: {}: {cause}", path.display()),
+        }
+        entry.ok()
+    }
+
+    pub fn put(&self, key: &Key, dependencies: &[Dependency], built: &Built) {
+        let bytes = checksum::seal(checksum::encode(&(key.as_bytes(), dependencies, built)));
+        if let Err(cause) = self.write(&self.path(key), &bytes) {
+            debug!(Compiler, "cannot write to the cache in {}: {cause}", self.folder.display());
+        }
+    }
+
+    fn path(&self, key: &Key) -> PathBuf {
+        self.folder.join(key.to_hex().as_str())
+    }
+
+    fn read(&self, key: &Key, path: &Path) -> io::Result<Built> {
+        check_private(&fs::metadata(&self.folder)?)?;
+        let mut file = File::open(path)?;
+        // The folder may have been swapped since it was checked.
+        check_private(&file.metadata()?)?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        let (_, dependencies, built) = checksum::open(&bytes)
+            .and_then(|bytes| postcard::from_bytes::<([u8; 32], Vec<Dependency>, _)>(bytes).ok())
+            .filter(|(stored_key, ..)| key == stored_key)
+            .ok_or_else(|| io::Error::other("the entry is damaged"))?;
+        if !dependencies.iter().all(Dependency::is_unchanged) {
+            return Err(io::Error::other("an included file has changed"));
+        }
+        // Eviction goes by this time. A read-only cache still serves.
+        let _ = file.set_modified(SystemTime::now());
+        Ok(built)
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        if bytes.len() as u64 > self.max_size {
+            return Err(io::Error::other("the entry is larger than the cache"));
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        check_private(&fs::metadata(&self.folder)?)?;
+        let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED, &self.folder)?;
+        file.write_all(bytes)?;
+        file.persist(path)?;
+
+        let mut tally =
+            File::options().append(true).create(true).mode(0o600).open(self.folder.join(TALLY))?;
+        tally.write_all(&vec![0; bytes.len().div_ceil(1024)])?;
+        if tally.metadata()?.len() * 1024 > self.max_size {
+            tally.set_len(self.evict()?.div_ceil(1024))?;
+        }
+        Ok(())
+    }
+
+    /// Makes room by removing the least recently used files, among them what killed
+    /// writers left. Returns the size of the rest.
+    fn evict(&self) -> io::Result<u64> {
+        let is_ours = |name: &str| name.starts_with(UNFINISHED) || name.parse::<Key>().is_ok();
+        let mut files: Vec<_> = fs::read_dir(&self.folder)?
+            .flatten()
+            .filter(|entry| entry.file_name().to_str().is_some_and(is_ours))
+            .filter_map(|entry| {
+                let metadata = entry.metadata().ok()?;
+                Some((metadata.modified().ok()?, metadata.len(), entry.path()))
+            })
+            .collect();
+        files.sort_unstable();
+        let mut total: u64 = files.iter().map(|(_, size, _)| size).sum();
+        for (_, size, path) in files {
+            if total <= self.max_size / 10 * 9 {
+                break;
+            }
+            // Another process may have been quicker.
+            let _ = fs::remove_file(path);
+            total -= size;
+        }
+        Ok(total)
+    }
+}
+
+/// Entries hold code that we run, so nobody else may be able to write them.
+fn check_private(metadata: &fs::Metadata) -> io::Result<()> {
+    if metadata.uid() != sys::user_id() || metadata.mode() & 0o022 != 0 {
+        return Err(io::Error::other("another user could write there"));
+    }
+    Ok(())
+}
+
+/// Reads a size as Mesa does: with `K`, `M` or `G`, and in gigabytes without.
+fn parse_size(text: &str) -> Option<u64> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let unit = match text.as_bytes().get(digits) {
+        Some(b'K' | b'k') => 1 << 10,
+        Some(b'M' | b'm') => 1 << 20,
+        _ => 1 << 30,
+    };
+    Some(text[..digits].parse::<u64>().ok()?.saturating_mul(unit)).filter(|&size| size > 0)
+}

@@ -1,0 +1,117 @@
+//! Compiling, linking and building for one device.
+
+use std::os::unix::ffi::OsStringExt;
+use std::sync::LazyLock;
+
+use trefoil_util::debug;
+use trefoil_util::debug::Flag;
+
+use crate::cache::Cache;
+use crate::installation::INSTALLATION;
+use crate::protocol::{Action, Job, Request};
+use crate::{
+    Binary, BinaryKind, Built, Error, Language, Options, Source, Stage, Target, checksum,
+    container, pool,
+};
+
+/// One device's compiler. Making one starts no process; any thread may use it.
+pub struct Compiler {
+    target: Target,
+    language: Language,
+    cache: Option<Cache>,
+}
+
+impl Compiler {
+    pub fn new(target: Target, language: Language) -> Self {
+        // Relative paths must be resolved before the application changes its folder.
+        LazyLock::force(&INSTALLATION);
+        // A hit would dump nothing.
+        let dumps = [Flag::Ir, Flag::Passes, Flag::Asm].into_iter().any(Flag::is_enabled);
+        let cache = Cache::from_settings().filter(|_| !dumps && INSTALLATION.build.is_some());
+        Self { target, language, cache }
+    }
+
+    pub fn check_options(&self, stage: Stage, options: &[u8]) -> Result<(), Error> {
+        Options::parse(stage, options).map(drop)
+    }
+
+    /// Makes an object.
+    pub fn compile(&self, source: &Source, options: &[u8]) -> Result<Built, Error> {
+        self.run(Options::parse(Stage::Compile, options)?, Action::Compile(source.clone()))
+    }
+
+    /// Makes an executable.
+    pub fn build(&self, source: &Source, options: &[u8]) -> Result<Built, Error> {
+        self.run(Options::parse(Stage::Build, options)?, Action::Build(source.clone()))
+    }
+
+    /// Makes an executable or, with `-create-library`, a library.
+    pub fn link(&self, inputs: &[&Binary], options: &[u8]) -> Result<Built, Error> {
+        self.link_with(inputs, Options::parse(Stage::Link, options)?)
+    }
+
+    /// Makes an executable of a binary of any kind. The options add to those it was built with.
+    pub fn build_binary(&self, binary: &Binary, options: &[u8]) -> Result<Built, Error> {
+        let options = Options::parse(Stage::Build, options)?;
+        let is_ready = binary.kind == BinaryKind::Executable
+            && binary.executable.is_some()
+            && binary.options.contains(options.code);
+        if is_ready {
+            return Ok(Built { binary: binary.clone(), log: options.warnings() });
+        }
+        self.link_with(&[binary], options)
+    }
+
+    /// The bytes of `CL_PROGRAM_BINARIES`.
+    pub fn store(&self, binary: &Binary) -> Vec<u8> {
+        container::store(binary, &self.key(&self.target))
+    }
+
+    /// Reads what [`Self::store`] wrote. Native code of another compiler build or
+    /// target is left out, and [`Self::build_binary`] makes it anew.
+    pub fn load(&self, bytes: &[u8]) -> Result<Binary, Error> {
+        container::load(bytes, &self.key(&self.target))
+    }
+
+    /// A hash of `value` that no other build of the compiler arrives at.
+    fn key(&self, value: &impl serde::Serialize) -> blake3::Hash {
+        let build = INSTALLATION.build.as_ref().map(blake3::Hash::as_bytes);
+        checksum::digest(&(crate::protocol::GREETING, build, value))
+    }
+
+    fn link_with(&self, inputs: &[&Binary], options: Options) -> Result<Built, Error> {
+        let without_code = |input: &&Binary| Binary {
+            kind: input.kind,
+            ir: input.ir.clone(),
+            options: input.options,
+            executable: None,
+        };
+        self.run(options, Action::Link(inputs.iter().map(without_code).collect()))
+    }
+
+    fn run(&self, options: Options, action: Action) -> Result<Built, Error> {
+        let job =
+            Job { target: self.target.clone(), language: self.language.clone(), options, action };
+        let result = self.run_cached(job);
+        match &result {
+            Ok(built) if built.log.is_empty() => {}
+            Ok(built) => debug!(Compiler, "build log:\n{}", built.log),
+            Err(error) => debug!(Compiler, "the build failed:\n{error}"),
+        }
+        result
+    }
+
+    fn run_cached(&self, job: Job) -> Result<Built, Error> {
+        let cache = self.cache.as_ref().map(|cache| (cache, self.key(&job)));
+        if let Some(built) = cache.and_then(|(cache, key)| cache.get(&key)) {
+            return Ok(built);
+        }
+        let folder = std::env::current_dir().ok().map(|path| path.into_os_string().into_vec());
+        let reply = pool::run(&Request { job, folder })?;
+        let built = reply.result?;
+        if let (Some((cache, key)), Some(dependencies)) = (cache, reply.dependencies) {
+            cache.put(&key, &dependencies, &built);
+        }
+        Ok(built)
+    }
+}

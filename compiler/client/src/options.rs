@@ -1,0 +1,189 @@
+//! The option strings of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, words};
+
+/// The call that takes the options.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Compile,
+    Link,
+    Build,
+}
+
+bitflags::bitflags! {
+    /// The options that matter after the front end. Program binaries store these
+    /// bits, so none may change its meaning.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+    pub struct CodeOptions: u32 {
+        const OPT_DISABLE = 1 << 0;
+        const DENORMS_ARE_ZERO = 1 << 1;
+        const MAD_ENABLE = 1 << 2;
+        const NO_SIGNED_ZEROS = 1 << 3;
+        const FINITE_MATH_ONLY = 1 << 4;
+        const UNSAFE_MATH = 1 << 5;
+        const CORRECTLY_ROUNDED_DIVIDE_SQRT = 1 << 6;
+        /// Of a library: the options of a later link apply to it.
+        const ENABLE_LINK_OPTIONS = 1 << 7;
+    }
+}
+
+impl CodeOptions {
+    /// What `-cl-unsafe-math-optimizations` sets.
+    pub const UNSAFE_MATH_OPTIMIZATIONS: Self = Self::UNSAFE_MATH
+        .union(Self::NO_SIGNED_ZEROS)
+        .union(Self::MAD_ENABLE)
+        .union(Self::DENORMS_ARE_ZERO);
+    /// What `-cl-fast-relaxed-math` sets: every option that trades accuracy for speed.
+    pub const FAST_RELAXED_MATH: Self =
+        Self::UNSAFE_MATH_OPTIMIZATIONS.union(Self::FINITE_MATH_ONLY);
+}
+
+/// A checked option string.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    /// In the order given.
+    pub preprocessor: Vec<Preprocessor>,
+    /// What `-cl-std` asks for, such as 120.
+    pub version: Option<u32>,
+    /// Options that only the front end reads, as Clang spells them.
+    pub front_end: Vec<String>,
+    pub code: CodeOptions,
+    pub argument_info: bool,
+    pub create_library: bool,
+    /// Other vendors' options.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Preprocessor {
+    Define(Vec<u8>),
+    Undefine(Vec<u8>),
+    IncludeFolder(Vec<u8>),
+}
+
+const VERSIONS: [(&str, u32); 6] = [
+    ("CL1.0", 100),
+    ("CL1.1", 110),
+    ("CL1.2", 120),
+    ("CL2.0", 200),
+    ("CL3.0", 300),
+    ("CL3.1", 310),
+];
+
+/// Tuning options of other platforms. None changes what a program computes.
+const VENDOR_PREFIXES: [&str; 3] = ["-cl-nv-", "-cl-intel-", "-fno-bin-"];
+const VENDOR_OPTIONS: [&str; 7] =
+    ["-O0", "-O1", "-O2", "-O3", "-O4", "-O5", "-cl-auto-vectorize-enable"];
+
+impl Options {
+    pub fn parse(stage: Stage, text: &[u8]) -> Result<Self, Error> {
+        Self::from_words(stage, words::split(text).map_err(Error::InvalidOptions)?)
+    }
+
+    /// Parses options that a shell has already split.
+    pub fn from_words(stage: Stage, words: Vec<Vec<u8>>) -> Result<Self, Error> {
+        let mut options = Self::default();
+        let mut words = words.into_iter();
+        while let Some(word) = words.next() {
+            options.add(stage, &word, &mut words).map_err(|cause| {
+                let word = String::from_utf8_lossy(&word);
+                Error::InvalidOptions(format!("the option '{word}' {cause}"))
+            })?;
+        }
+        if options.code.contains(CodeOptions::ENABLE_LINK_OPTIONS) && !options.create_library {
+            let cause = "the option '-enable-link-options' needs '-create-library'";
+            return Err(Error::InvalidOptions(cause.into()));
+        }
+        Ok(options)
+    }
+
+    /// The lines that the options themselves add to a build log.
+    pub fn warnings(&self) -> String {
+        if self.front_end.iter().any(|option| option == "-w") {
+            return String::new();
+        }
+        let line = |option| format!("warning: ignoring another platform's option '{option}'\n");
+        self.ignored.iter().map(line).collect()
+    }
+
+    fn add(
+        &mut self,
+        stage: Stage,
+        word: &[u8],
+        rest: &mut impl Iterator<Item = Vec<u8>>,
+    ) -> Result<(), &'static str> {
+        let compiling = || if stage == Stage::Link { Err("is not for linking") } else { Ok(()) };
+        let linking = || if stage == Stage::Link { Ok(()) } else { Err("is only for linking") };
+
+        if let [b'-', letter @ (b'D' | b'U' | b'I'), joined @ ..] = word {
+            compiling()?;
+            let value = match joined {
+                [] => rest.next().ok_or("needs a value")?,
+                _ => joined.to_vec(),
+            };
+            self.preprocessor.push(match letter {
+                b'D' => Preprocessor::Define(value),
+                b'U' => Preprocessor::Undefine(value),
+                _ => Preprocessor::IncludeFolder(value),
+            });
+            return Ok(());
+        }
+
+        let word = &*String::from_utf8_lossy(word);
+        if let Some(name) = word.strip_prefix("-cl-std=") {
+            compiling()?;
+            let known = VERSIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+            self.version = Some(known.ok_or("names no version of OpenCL C")?.1);
+            return Ok(());
+        }
+        match word {
+            "-cl-opt-disable" => self.code |= CodeOptions::OPT_DISABLE,
+            "-cl-denorms-are-zero" => self.code |= CodeOptions::DENORMS_ARE_ZERO,
+            "-cl-mad-enable" => self.code |= CodeOptions::MAD_ENABLE,
+            // The specification once had the second spelling for the linker.
+            "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" => {
+                self.code |= CodeOptions::NO_SIGNED_ZEROS;
+            }
+            "-cl-finite-math-only" => self.code |= CodeOptions::FINITE_MATH_ONLY,
+            "-cl-unsafe-math-optimizations" => self.code |= CodeOptions::UNSAFE_MATH_OPTIMIZATIONS,
+            "-cl-fast-relaxed-math" => {
+                self.code |= CodeOptions::FAST_RELAXED_MATH;
+                self.front_end.push(word.into());
+            }
+            "-cl-fp32-correctly-rounded-divide-sqrt" => {
+                self.code |= CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT;
+            }
+            "-cl-kernel-arg-info" => self.argument_info = true,
+            "-w" | "-Werror" | "-cl-single-precision-constant" | "-cl-uniform-work-group-size" => {
+                self.front_end.push(word.into());
+            }
+            // These allow something that no target makes use of.
+            "-g" | "-cl-strict-aliasing" | "-cl-no-subgroup-ifp" => {}
+            "-create-library" => {
+                linking()?;
+                self.create_library = true;
+            }
+            "-enable-link-options" => {
+                linking()?;
+                self.code |= CodeOptions::ENABLE_LINK_OPTIONS;
+            }
+            _ if is_warning_switch(word) => self.front_end.push(word.into()),
+            _ if is_vendor_option(word) => self.ignored.push(word.into()),
+            _ => return Err("is unknown"),
+        }
+        Ok(())
+    }
+}
+
+/// Such as `-Wall` or `-Wno-unused-variable`.
+fn is_warning_switch(word: &str) -> bool {
+    let is_name =
+        |name: &str| name.bytes().all(|c| c.is_ascii_alphanumeric() || b"-=".contains(&c));
+    word.strip_prefix("-W").is_some_and(is_name)
+}
+
+fn is_vendor_option(word: &str) -> bool {
+    VENDOR_OPTIONS.contains(&word) || VENDOR_PREFIXES.iter().any(|prefix| word.starts_with(prefix))
+}

@@ -1,0 +1,68 @@
+//! What the library and a worker say to each other, over the worker's standard input.
+//!
+//! The worker sends [`GREETING`]. Then, for each [`Request`], it sends `()` as soon
+//! as it has read it, and a [`Reply`] when it is done.
+
+use std::io::{self, Read, Write};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Binary, Built, Dependency, Error, Language, Options, Source, Target};
+
+/// The only argument of a worker.
+pub const SERVE: &str = "--serve";
+
+/// The release and the launch ABI, on which both sides must agree.
+pub const GREETING: (&str, u32) = (env!("CARGO_PKG_VERSION"), crate::abi::VERSION);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub job: Job,
+    /// The application's current folder, unless that is gone.
+    pub folder: Option<Vec<u8>>,
+}
+
+/// All that decides a result, except for the files that it includes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub target: Target,
+    pub language: Language,
+    pub options: Options,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Action {
+    /// Makes an object.
+    Compile(Source),
+    /// Makes an executable.
+    Build(Source),
+    /// Makes a library or an executable, as the options say.
+    Link(Vec<Binary>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub result: Result<Built, Error>,
+    /// The paths that were looked at. `None` if the result depends on the clock too.
+    pub dependencies: Option<Vec<Dependency>>,
+}
+
+pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    let length = u32::try_from(body.len()).map_err(io::Error::other)?;
+    stream.write_all(&[&length.to_le_bytes()[..], &body].concat())
+}
+
+pub fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length)?;
+    let length = u32::from_le_bytes(length);
+    // The buffer grows with what arrives, not with what was announced.
+    let mut body = Vec::new();
+    if stream.take(length.into()).read_to_end(&mut body)? < length as usize {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}

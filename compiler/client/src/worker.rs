@@ -1,0 +1,155 @@
+//! One `trefoil-cc` process.
+//!
+//! A worker forks away from us before it greets, so the application has no child
+//! of ours to wait for. It ends when its socket closes, even in mid-build.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use trefoil_util::debug;
+use trefoil_util::settings::Setting;
+
+use crate::protocol::{self, Reply, Request};
+use crate::{Error, sys};
+
+const START_LIMIT: Duration = Duration::from_secs(60);
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(600);
+
+pub struct Worker {
+    /// The standard library writes to it with `MSG_NOSIGNAL`.
+    socket: UnixStream,
+    /// The worker's standard output and error.
+    output: File,
+}
+
+/// Why a request got no reply.
+pub enum Lost {
+    /// The worker was gone before it read the request.
+    Earlier,
+    /// The worker died on the request or took too long. Holds the build log.
+    OnRequest(String),
+}
+
+impl Worker {
+    pub fn start(path: &Path) -> Result<Self, Error> {
+        let unavailable = |cause: String| {
+            Error::Unavailable(format!("cannot start the compiler {}: {cause}", path.display()))
+        };
+        let (mut worker, mut child) =
+            Self::spawn(path).map_err(|error| unavailable(error.to_string()))?;
+        let greeting = worker.receive::<(String, u32)>(START_LIMIT);
+        if greeting.is_err() && matches!(child.try_wait(), Ok(None)) {
+            let _ = child.kill();
+        }
+        // This fails if the application has reaped the child, or ignores SIGCHLD.
+        let _ = child.wait();
+        match greeting {
+            Ok((release, abi)) if (release.as_str(), abi) == protocol::GREETING => {
+                debug!(Compiler, "started {}", path.display());
+                Ok(worker)
+            }
+            Ok((release, _)) => Err(unavailable(format!("it is of another release, {release}"))),
+            Err(_) => Err(unavailable(format!("it did not answer\n{}", worker.take_output()))),
+        }
+    }
+
+    fn spawn(path: &Path) -> io::Result<(Self, Child)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let (socket, theirs) = (above_standard_streams(ours)?, above_standard_streams(theirs)?);
+        let output = File::from(above_standard_streams(sys::memory_file()?)?);
+        let child = Command::new(path)
+            .arg(protocol::SERVE)
+            // What the application preloads, or puts on its library path, is not meant for LLVM.
+            .env_clear()
+            .envs(Setting::Debug.assignment())
+            .stdin(theirs)
+            .stdout(output.try_clone()?)
+            .stderr(output.try_clone()?)
+            // Ctrl-C is the application's to handle.
+            .process_group(0)
+            .spawn()?;
+        Ok((Self { socket: socket.into(), output }, child))
+    }
+
+    pub fn run(&mut self, request: &Request) -> Result<Reply, Lost> {
+        let limit = time_limit();
+        let sent = self
+            .socket
+            .set_write_timeout(Some(limit))
+            .and_then(|()| protocol::send(&mut self.socket, request))
+            .and_then(|()| self.receive::<()>(limit));
+        let accepted = sent.is_ok();
+        let error = match sent.and_then(|()| self.receive(limit)) {
+            Ok(reply) => {
+                let output = self.take_output();
+                if !output.is_empty() && Setting::Debug.value().is_some() {
+                    debug::forward(&output);
+                }
+                return Ok(reply);
+            }
+            Err(error) => error,
+        };
+        // Closing is not enough: a forked child of the application may hold a copy.
+        let _ = self.socket.shutdown(Shutdown::Both);
+        let cause = match error.kind() {
+            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => format!(
+                "passed its time limit of {} s, which TREFOIL_CC_TIME_LIMIT sets",
+                limit.as_secs_f64()
+            ),
+            _ if !accepted => return Err(Lost::Earlier),
+            _ => "crashed or was killed".into(),
+        };
+        Err(Lost::OnRequest(format!("{}error: the compiler {cause}\n", self.take_output())))
+    }
+
+    fn receive<T: DeserializeOwned>(&self, limit: Duration) -> io::Result<T> {
+        protocol::receive(&mut TimedReader { socket: &self.socket, start: Instant::now(), limit })
+    }
+
+    /// What the worker has printed since the last call. It shares our file position.
+    fn take_output(&mut self) -> String {
+        let mut bytes = Vec::new();
+        let file = &mut self.output;
+        let _ = file.rewind().and_then(|()| file.read_to_end(&mut bytes));
+        let _ = file.set_len(0).and_then(|()| file.rewind());
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+fn time_limit() -> Duration {
+    let seconds = Setting::CompilerTimeLimit.text().and_then(|text| text.parse().ok());
+    let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    limit.filter(|limit| !limit.is_zero()).unwrap_or(DEFAULT_TIME_LIMIT)
+}
+
+/// If the application has closed a standard stream, a new descriptor takes that
+/// number and would get what the application prints. A clone's number is 3 or more.
+fn above_standard_streams(descriptor: impl Into<OwnedFd>) -> io::Result<OwnedFd> {
+    descriptor.into().try_clone()
+}
+
+/// A socket's own time-out would start anew after every signal.
+struct TimedReader<'a> {
+    socket: &'a UnixStream,
+    start: Instant,
+    limit: Duration,
+}
+
+impl Read for TimedReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.limit.saturating_sub(self.start.elapsed());
+        if left.is_zero() {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.socket.set_read_timeout(Some(left))?;
+        self.socket.read(buffer)
+    }
+}
