@@ -1,0 +1,78 @@
+// What LLVM's C API lacks. src/shim.rs declares these functions.
+
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Intrinsics.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/ReplaceConstant.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+using namespace llvm;
+
+extern "C" {
+
+bool TrefoilInlineCall(CallBase *call) {
+  InlineFunctionInfo info;
+  return InlineFunction(*call, info, false, nullptr, false).isSuccess();
+}
+
+Function *TrefoilCloneFunction(Function *function) {
+  ValueToValueMapTy map;
+  return CloneFunction(function, map);
+}
+
+void TrefoilMoveBody(Function *to, Function *from) { to->splice(to->end(), from); }
+
+BasicBlock *TrefoilSplitBlock(Instruction *first) {
+  return first->getParent()->splitBasicBlock(first);
+}
+
+void TrefoilSetType(Value *value, Type *type) { value->mutateType(type); }
+
+void TrefoilDropPoisonFlags(Instruction *instruction) {
+  instruction->dropPoisonGeneratingAnnotations();
+}
+
+void TrefoilKeepOnlyAliasMetadata(Instruction *to, Instruction *from) {
+  AAMDNodes nodes = from->getAAMetadata();
+  to->dropUnknownNonDebugMetadata();
+  if (to->mayReadOrWriteMemory())
+    to->setAAMetadata(nodes);
+}
+
+bool TrefoilHasSideEffects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
+
+bool TrefoilReadsMemory(Instruction *instruction) { return instruction->mayReadFromMemory(); }
+
+void TrefoilExpandConstantUsers(Constant *constant) {
+  convertUsersOfConstantsToInstructions({constant});
+  constant->removeDeadConstantUsers();
+}
+
+Function *TrefoilDeclareIntrinsic(Module *module, unsigned id, Type *result, Type **parameters,
+                                  size_t count) {
+  return Intrinsic::getOrInsertDeclaration(module, id, result, {parameters, count});
+}
+
+const char *TrefoilIntrinsicBaseName(unsigned id, size_t *length) {
+  StringRef name = Intrinsic::getBaseName(id);
+  *length = name.size();
+  return name.data();
+}
+
+MDNode *TrefoilGlobalMetadata(GlobalObject *global, unsigned kind) {
+  return global->getMetadata(kind);
+}
+
+bool TrefoilIntrinsicWidens(unsigned id) { return isTriviallyVectorizable(id); }
+
+bool TrefoilIntrinsicOperandStaysScalar(unsigned id, unsigned operand) {
+  return isVectorIntrinsicWithScalarOpAtArg(id, operand, nullptr);
+}
+
+const char *TrefoilSyncScopeName(Instruction *instruction, size_t *length) {
+  StringRef name = *instruction->getContext().getSyncScopeName(*getAtomicSyncScopeID(instruction));
+  *length = name.size();
+  return name.data();
+}
+}

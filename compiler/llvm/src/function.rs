@@ -1,0 +1,288 @@
+//! Functions, their blocks and their attributes.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex, LLVMLinkage};
+
+use crate::context::current;
+use crate::shim::*;
+use crate::value::metadata_kind;
+use crate::{Layout, NO_NAME, Opcode, Type, Value, list};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Function(pub(crate) Value);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Block(pub(crate) LLVMBasicBlockRef);
+
+/// Where on a function or a call an attribute sits.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Function,
+    Result,
+    Parameter(u32),
+}
+
+impl Place {
+    fn index(self) -> u32 {
+        match self {
+            Self::Function => LLVMAttributeFunctionIndex,
+            Self::Result => LLVMAttributeReturnIndex,
+            Self::Parameter(index) => index + 1,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Attribute(LLVMAttributeRef);
+
+fn attribute_kind(name: &str) -> u32 {
+    llvm!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
+}
+
+impl Attribute {
+    /// One that LLVM knows by name, such as `noalias`.
+    pub fn flag(name: &str) -> Self {
+        Self::number(name, 0)
+    }
+
+    /// Such as `align`. `memory` with 0 is `memory(none)`.
+    pub fn number(name: &str, value: u64) -> Self {
+        Self(llvm!(LLVMCreateEnumAttribute(current(), attribute_kind(name), value)))
+    }
+
+    /// Such as `byval`.
+    pub fn of_type(name: &str, ty: Type) -> Self {
+        Self(llvm!(LLVMCreateTypeAttribute(current(), attribute_kind(name), ty.0)))
+    }
+
+    /// An integer of type `ty` lies in `range`.
+    pub fn range(ty: Type, range: std::ops::Range<u64>) -> Self {
+        let (kind, bits) =
+            (attribute_kind("range"), ty.int_bits().expect("a range is of integers"));
+        Self(llvm!(LLVMCreateConstantRangeAttribute(
+            current(),
+            kind,
+            bits,
+            &range.start,
+            &range.end
+        )))
+    }
+
+    pub fn text(key: &str, value: &str) -> Self {
+        let (key_length, length) = (key.len() as u32, value.len() as u32);
+        Self(llvm!(LLVMCreateStringAttribute(
+            current(),
+            key.as_ptr().cast(),
+            key_length,
+            value.as_ptr().cast(),
+            length
+        )))
+    }
+
+    pub fn as_type(self) -> Type {
+        Type(llvm!(LLVMGetTypeAttributeValue(self.0)))
+    }
+
+    pub fn as_number(self) -> u64 {
+        llvm!(LLVMGetEnumAttributeValue(self.0))
+    }
+
+    pub fn as_text(self) -> String {
+        crate::counted_text(|length| {
+            let mut count = 0;
+            let start = llvm!(LLVMGetStringAttributeValue(self.0, &mut count));
+            *length = count as usize;
+            start
+        })
+    }
+}
+
+impl Value {
+    /// Adds an attribute to a call.
+    pub fn add_attribute(self, place: Place, attribute: Attribute) {
+        llvm!(LLVMAddCallSiteAttribute(self.0, place.index(), attribute.0));
+    }
+
+    /// Of a call.
+    pub fn set_calling_convention(self, convention: u32) {
+        llvm!(LLVMSetInstructionCallConv(self.0, convention));
+    }
+}
+
+impl Function {
+    fn raw(self) -> LLVMValueRef {
+        self.0.0
+    }
+
+    pub fn value(self) -> Value {
+        self.0
+    }
+
+    pub fn name(self) -> String {
+        self.0.name()
+    }
+
+    pub fn ty(self) -> Type {
+        Type(llvm!(LLVMGlobalGetValueType(self.raw())))
+    }
+
+    pub fn layout(self) -> Layout {
+        Layout(llvm!(llvm_sys::target::LLVMGetModuleDataLayout(LLVMGetGlobalParent(self.raw()))))
+    }
+
+    pub fn is_declaration(self) -> bool {
+        llvm!(LLVMIsDeclaration(self.raw())) != 0
+    }
+
+    pub fn is_intrinsic(self) -> bool {
+        self.intrinsic_id() != 0
+    }
+
+    pub(crate) fn intrinsic_id(self) -> u32 {
+        llvm!(LLVMGetIntrinsicID(self.raw()))
+    }
+
+    /// An intrinsic's name without its types, such as `llvm.smax`.
+    pub fn intrinsic_name(self) -> Option<String> {
+        let id = self.intrinsic_id();
+        (id != 0).then(|| crate::counted_text(|length| llvm!(TrefoilIntrinsicBaseName(id, length))))
+    }
+
+    /// Whether this is an intrinsic that has a lane-by-lane form for vectors.
+    pub fn widens(self) -> bool {
+        llvm!(TrefoilIntrinsicWidens(self.intrinsic_id()))
+    }
+
+    /// Whether an operand is a scalar in that form too.
+    pub fn operand_stays_scalar(self, operand: u32) -> bool {
+        llvm!(TrefoilIntrinsicOperandStaysScalar(self.intrinsic_id(), operand))
+    }
+
+    pub fn parameters(self) -> Vec<Value> {
+        list(llvm!(LLVMGetFirstParam(self.raw())), LLVMGetNextParam).map(Value).collect()
+    }
+
+    pub fn blocks(self) -> Vec<Block> {
+        list(llvm!(LLVMGetFirstBasicBlock(self.raw())), LLVMGetNextBasicBlock).map(Block).collect()
+    }
+
+    pub fn entry(self) -> Block {
+        Block(llvm!(LLVMGetEntryBasicBlock(self.raw())))
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        self.blocks().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    pub fn append_block(self) -> Block {
+        Block(llvm!(LLVMAppendBasicBlockInContext(current(), self.raw(), NO_NAME)))
+    }
+
+    /// The direct calls of this function.
+    pub fn calls(self) -> Vec<Value> {
+        self.0.users().into_iter().filter(|user| user.callee() == Some(self)).collect()
+    }
+
+    pub fn calling_convention(self) -> u32 {
+        llvm!(LLVMGetFunctionCallConv(self.raw()))
+    }
+
+    pub fn set_calling_convention(self, convention: u32) {
+        llvm!(LLVMSetFunctionCallConv(self.raw(), convention));
+    }
+
+    pub fn make_internal(self) {
+        llvm!(LLVMSetLinkage(self.raw(), LLVMLinkage::LLVMInternalLinkage));
+    }
+
+    /// Looks among LLVM's own attributes if it knows the name, and else among the textual ones.
+    pub fn attribute(self, place: Place, name: &str) -> Option<Attribute> {
+        let (raw, index, length) = (self.raw(), place.index(), name.len() as u32);
+        let found = match attribute_kind(name) {
+            0 => llvm!(LLVMGetStringAttributeAtIndex(raw, index, name.as_ptr().cast(), length)),
+            kind => llvm!(LLVMGetEnumAttributeAtIndex(raw, index, kind)),
+        };
+        (!found.is_null()).then_some(Attribute(found))
+    }
+
+    pub fn add_attribute(self, place: Place, attribute: Attribute) {
+        llvm!(LLVMAddAttributeAtIndex(self.raw(), place.index(), attribute.0));
+    }
+
+    pub fn remove_attribute(self, place: Place, name: &str) {
+        let (raw, index, length) = (self.raw(), place.index(), name.len() as u32);
+        match attribute_kind(name) {
+            0 => llvm!(LLVMRemoveStringAttributeAtIndex(raw, index, name.as_ptr().cast(), length)),
+            kind => llvm!(LLVMRemoveEnumAttributeAtIndex(raw, index, kind)),
+        }
+    }
+
+    pub fn metadata(self, kind: &str) -> Option<Value> {
+        let node = llvm!(TrefoilGlobalMetadata(self.raw(), metadata_kind(kind)));
+        (!node.is_null()).then(|| Value(llvm!(LLVMMetadataAsValue(current(), node))))
+    }
+
+    pub fn set_metadata(self, kind: &str, node: Value) {
+        llvm!(LLVMGlobalSetMetadata(self.raw(), metadata_kind(kind), LLVMValueAsMetadata(node.0)));
+    }
+
+    /// A copy in the same module.
+    pub fn duplicate(self) -> Self {
+        Self(Value(llvm!(TrefoilCloneFunction(self.raw()))))
+    }
+
+    /// Takes all blocks of `other`, which still use its parameters.
+    pub fn take_body(self, other: Self) {
+        llvm!(TrefoilMoveBody(self.raw(), other.raw()));
+    }
+
+    pub fn erase(self) {
+        llvm!(LLVMDeleteFunction(self.raw()));
+    }
+}
+
+impl Block {
+    pub fn function(self) -> Function {
+        Function(Value(llvm!(LLVMGetBasicBlockParent(self.0))))
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        self.walk().collect()
+    }
+
+    fn walk(self) -> impl Iterator<Item = Value> {
+        list(llvm!(LLVMGetFirstInstruction(self.0)), LLVMGetNextInstruction).map(Value)
+    }
+
+    pub fn phis(self) -> Vec<Value> {
+        self.walk().take_while(|instruction| instruction.is(Opcode::Phi)).collect()
+    }
+
+    /// The first instruction that is no phi.
+    pub fn body_start(self) -> Option<Value> {
+        self.walk().find(|instruction| !instruction.is(Opcode::Phi))
+    }
+
+    pub fn terminator(self) -> Value {
+        Value::optional(llvm!(LLVMGetBasicBlockTerminator(self.0))).expect("the block is complete")
+    }
+
+    /// For a conditional branch, the true side first; for a switch, the default.
+    pub fn successors(self) -> Vec<Self> {
+        let last = self.terminator().0;
+        (0..llvm!(LLVMGetNumSuccessors(last)))
+            .map(|index| Self(llvm!(LLVMGetSuccessor(last, index))))
+            .collect()
+    }
+
+    /// What its branch or switch decides on.
+    pub fn condition(self) -> Option<Value> {
+        let last = self.terminator();
+        (llvm!(LLVMGetNumSuccessors(last.0)) > 1).then(|| last.operand(0))
+    }
+
+    pub fn move_before(self, other: Self) {
+        llvm!(LLVMMoveBasicBlockBefore(self.0, other.0));
+    }
+}

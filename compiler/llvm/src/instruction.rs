@@ -1,0 +1,270 @@
+//! Values that are instructions.
+
+use llvm_sys::core::*;
+pub use llvm_sys::{
+    LLVMAtomicOrdering as Ordering, LLVMAtomicRMWBinOp as AtomicOp,
+    LLVMRealPredicate as FloatPredicate,
+};
+use llvm_sys::{LLVMIntPredicate, LLVMOpcode};
+
+use crate::context::current;
+use crate::shim::*;
+use crate::value::metadata_kind;
+use crate::{Block, Function, Layout, Type, TypeKind, Value, counted_text};
+
+/// Declares a short-named twin of one of LLVM's enums, or of a part of it.
+macro_rules! mirror {
+    ($name:ident of $raw:ident { $($ours:ident = $theirs:ident,)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($ours,)* }
+
+        impl $name {
+            pub(crate) fn raw(self) -> $raw {
+                match self { $(Self::$ours => $raw::$theirs,)* }
+            }
+
+            fn from_raw(raw: $raw) -> Option<Self> {
+                #[allow(unreachable_patterns, reason = "some twins are complete")]
+                match raw { $($raw::$theirs => Some(Self::$ours),)* _ => None }
+            }
+        }
+    };
+}
+
+mirror!(Opcode of LLVMOpcode {
+    Ret = LLVMRet, Br = LLVMBr, Switch = LLVMSwitch, Unreachable = LLVMUnreachable,
+    Add = LLVMAdd, Sub = LLVMSub, Mul = LLVMMul,
+    UDiv = LLVMUDiv, SDiv = LLVMSDiv, URem = LLVMURem, SRem = LLVMSRem,
+    Shl = LLVMShl, LShr = LLVMLShr, AShr = LLVMAShr, And = LLVMAnd, Or = LLVMOr, Xor = LLVMXor,
+    FNeg = LLVMFNeg, FAdd = LLVMFAdd, FSub = LLVMFSub, FMul = LLVMFMul, FDiv = LLVMFDiv, FRem = LLVMFRem,
+    Alloca = LLVMAlloca, Load = LLVMLoad, Store = LLVMStore, Gep = LLVMGetElementPtr,
+    Fence = LLVMFence, CmpXchg = LLVMAtomicCmpXchg, AtomicRmw = LLVMAtomicRMW,
+    Trunc = LLVMTrunc, ZExt = LLVMZExt, SExt = LLVMSExt,
+    FpToUi = LLVMFPToUI, FpToSi = LLVMFPToSI, UiToFp = LLVMUIToFP, SiToFp = LLVMSIToFP,
+    FpTrunc = LLVMFPTrunc, FpExt = LLVMFPExt, PtrToInt = LLVMPtrToInt, PtrToAddr = LLVMPtrToAddr,
+    IntToPtr = LLVMIntToPtr, BitCast = LLVMBitCast, AddrSpaceCast = LLVMAddrSpaceCast,
+    ICmp = LLVMICmp, FCmp = LLVMFCmp, Phi = LLVMPHI, Call = LLVMCall, Select = LLVMSelect, Freeze = LLVMFreeze,
+    ExtractElement = LLVMExtractElement, InsertElement = LLVMInsertElement, Shuffle = LLVMShuffleVector,
+    ExtractValue = LLVMExtractValue, InsertValue = LLVMInsertValue,
+});
+
+mirror!(IntPredicate of LLVMIntPredicate {
+    Eq = LLVMIntEQ, Ne = LLVMIntNE,
+    Ult = LLVMIntULT, Ule = LLVMIntULE, Ugt = LLVMIntUGT, Uge = LLVMIntUGE,
+    Slt = LLVMIntSLT, Sle = LLVMIntSLE, Sgt = LLVMIntSGT, Sge = LLVMIntSGE,
+});
+
+impl Value {
+    /// `None` for what is no instruction, or one that OpenCL never makes.
+    pub fn opcode(self) -> Option<Opcode> {
+        self.is_instruction().then(|| Opcode::from_raw(llvm!(LLVMGetInstructionOpcode(self.0))))?
+    }
+
+    pub fn is(self, opcode: Opcode) -> bool {
+        self.opcode() == Some(opcode)
+    }
+
+    pub fn block(self) -> Block {
+        Block(llvm!(LLVMGetInstructionParent(self.0)))
+    }
+
+    pub fn next(self) -> Option<Self> {
+        Self::optional(llvm!(LLVMGetNextInstruction(self.0)))
+    }
+
+    pub fn erase(self) {
+        llvm!(LLVMInstructionEraseFromParent(self.0));
+    }
+
+    /// Gives this instruction's uses to `other`, and erases it.
+    pub fn replace_with(self, other: Self) {
+        self.replace_uses_with(other);
+        self.erase();
+    }
+
+    /// Moves this instruction and the rest of its block to a new block, which the old one branches to.
+    pub fn split_block(self) -> Block {
+        Block(llvm!(TrefoilSplitBlock(self.0)))
+    }
+
+    pub fn has_side_effects(self) -> bool {
+        llvm!(TrefoilHasSideEffects(self.0))
+    }
+
+    pub fn reads_memory(self) -> bool {
+        llvm!(TrefoilReadsMemory(self.0))
+    }
+
+    pub fn metadata(self, kind: &str) -> Option<Self> {
+        Self::optional(llvm!(LLVMGetMetadata(self.0, metadata_kind(kind))))
+    }
+
+    pub fn set_metadata(self, kind: &str, node: Self) -> Self {
+        llvm!(LLVMSetMetadata(self.0, metadata_kind(kind), node.0));
+        self
+    }
+
+    /// Drops all metadata, and takes over what `original` says about aliasing.
+    pub fn alias_like(self, original: Self) -> Self {
+        llvm!(TrefoilKeepOnlyAliasMetadata(self.0, original.0));
+        self
+    }
+
+    pub fn no_signed_wrap(self) -> bool {
+        llvm!(LLVMGetNSW(self.0)) != 0
+    }
+
+    /// Of an `or`.
+    pub fn is_disjoint(self) -> bool {
+        llvm!(LLVMGetIsDisjoint(self.0)) != 0
+    }
+
+    /// Of a `zext`.
+    pub fn is_non_negative(self) -> bool {
+        llvm!(LLVMGetNNeg(self.0)) != 0
+    }
+
+    pub fn drop_poison_flags(self) {
+        llvm!(TrefoilDropPoisonFlags(self.0));
+    }
+
+    /// Gives a floating-point operation the fast-math flags of `original`, if both can have them.
+    pub fn fast_math_like(self, original: Self) -> Self {
+        let has_flags = |value: Self| {
+            value.is_instruction() && llvm!(LLVMCanValueUseFastMathFlags(value.0)) != 0
+        };
+        if has_flags(self) && has_flags(original) {
+            llvm!(LLVMSetFastMathFlags(self.0, LLVMGetFastMathFlags(original.0)));
+        }
+        self
+    }
+
+    pub fn int_predicate(self) -> Option<IntPredicate> {
+        self.is(Opcode::ICmp)
+            .then(|| IntPredicate::from_raw(llvm!(LLVMGetICmpPredicate(self.0))))?
+    }
+
+    /// The function that a direct call calls; `None` for any other value.
+    pub fn callee(self) -> Option<Function> {
+        self.is(Opcode::Call).then(|| Self(llvm!(LLVMGetCalledValue(self.0))).as_function())?
+    }
+
+    /// Of a call.
+    pub fn arguments(self) -> Vec<Self> {
+        (0..llvm!(LLVMGetNumArgOperands(self.0))).map(|index| self.operand(index)).collect()
+    }
+
+    /// Puts the callee's body in this call's place. Returns whether that was possible.
+    pub fn inline(self) -> bool {
+        llvm!(TrefoilInlineCall(self.0))
+    }
+
+    /// Of a phi.
+    pub fn incoming(self) -> Vec<(Self, Block)> {
+        let block = |index| Block(llvm!(LLVMGetIncomingBlock(self.0, index)));
+        (0..llvm!(LLVMCountIncoming(self.0)))
+            .map(|index| (self.operand(index), block(index)))
+            .collect()
+    }
+
+    pub fn add_incoming(self, mut value: Self, mut from: Block) {
+        llvm!(LLVMAddIncoming(self.0, &mut value.0, &mut from.0, 1));
+    }
+
+    /// The cases of a switch.
+    pub fn cases(self) -> Vec<(Self, Block)> {
+        let case = |index| {
+            (
+                Self(llvm!(LLVMGetSwitchCaseValue(self.0, index))),
+                Block(llvm!(LLVMGetSuccessor(self.0, index))),
+            )
+        };
+        (1..llvm!(LLVMGetNumSuccessors(self.0))).map(case).collect()
+    }
+
+    /// Of an alloca.
+    pub fn allocated_type(self) -> Type {
+        Type(llvm!(LLVMGetAllocatedType(self.0)))
+    }
+
+    /// The path of an `extractvalue` or `insertvalue`.
+    pub fn indices(self) -> Vec<u32> {
+        let count = llvm!(LLVMGetNumIndices(self.0)) as usize;
+        llvm!(std::slice::from_raw_parts(LLVMGetIndices(self.0), count)).to_vec()
+    }
+
+    /// Of a `shufflevector`; `None` stands for poison.
+    pub fn shuffle_mask(self) -> Vec<Option<u32>> {
+        let lane = |index| llvm!(LLVMGetMaskValue(self.0, index)).try_into().ok();
+        (0..llvm!(LLVMGetNumMaskElements(self.0))).map(lane).collect()
+    }
+
+    /// What a `getelementptr` adds to its pointer: a constant, and indices with their scales in bytes.
+    pub fn gep_offsets(self, layout: Layout) -> (i64, Vec<(Self, i64)>) {
+        let mut ty = Type(llvm!(LLVMGetGEPSourceElementType(self.0))).array(0);
+        let (mut constant, mut terms) = (0i64, Vec::new());
+        for &index in &self.operands()[1..] {
+            match ty.kind() {
+                TypeKind::Array(element, _) | TypeKind::Vector(element, _) => {
+                    let scale = layout.size(element) as i64;
+                    match index.as_int() {
+                        Some(index) => constant = constant.wrapping_add(index.wrapping_mul(scale)),
+                        None => terms.push((index, scale)),
+                    }
+                    ty = element;
+                }
+                _ => {
+                    let field = index.as_int().expect("a field's index is constant") as u32;
+                    constant = constant.wrapping_add(layout.field_offset(ty, field) as i64);
+                    ty = ty.fields()[field as usize];
+                }
+            }
+        }
+        (constant, terms)
+    }
+
+    /// The address that a load, store or atomic uses.
+    pub fn address(self) -> Option<Self> {
+        match self.opcode()? {
+            Opcode::Load | Opcode::AtomicRmw | Opcode::CmpXchg => Some(self.operand(0)),
+            Opcode::Store => Some(self.operand(1)),
+            _ => None,
+        }
+    }
+
+    pub fn is_volatile(self) -> bool {
+        llvm!(LLVMGetVolatile(self.0)) != 0
+    }
+
+    pub fn set_volatile(self, volatile: bool) {
+        llvm!(LLVMSetVolatile(self.0, volatile.into()));
+    }
+
+    pub fn is_atomic(self) -> bool {
+        llvm!(LLVMIsAtomic(self.0)) != 0
+    }
+
+    pub fn atomic_op(self) -> AtomicOp {
+        llvm!(LLVMGetAtomicRMWBinOp(self.0))
+    }
+
+    pub fn ordering(self) -> Ordering {
+        llvm!(LLVMGetOrdering(self.0))
+    }
+
+    pub fn set_ordering(self, ordering: Ordering) {
+        llvm!(LLVMSetOrdering(self.0, ordering));
+    }
+
+    /// Of an atomic; the widest scope has the empty name.
+    pub fn sync_scope(self) -> String {
+        counted_text(|length| llvm!(TrefoilSyncScopeName(self.0, length)))
+    }
+
+    pub fn set_sync_scope(self, name: &str) {
+        llvm!(LLVMSetAtomicSyncScopeID(
+            self.0,
+            LLVMGetSyncScopeID(current(), name.as_ptr().cast(), name.len())
+        ));
+    }
+}

@@ -1,0 +1,36 @@
+//! The functions of `shim/`.
+
+use std::ffi::{c_char, c_uint};
+
+use llvm_sys::prelude::*;
+
+unsafe extern "C" {
+    pub fn TrefoilInlineCall(call: LLVMValueRef) -> bool;
+    pub fn TrefoilCloneFunction(function: LLVMValueRef) -> LLVMValueRef;
+    pub fn TrefoilMoveBody(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn TrefoilSplitBlock(first: LLVMValueRef) -> LLVMBasicBlockRef;
+    pub fn TrefoilSetType(value: LLVMValueRef, ty: LLVMTypeRef);
+    pub fn TrefoilDropPoisonFlags(instruction: LLVMValueRef);
+    pub fn TrefoilKeepOnlyAliasMetadata(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn TrefoilHasSideEffects(instruction: LLVMValueRef) -> bool;
+    pub fn TrefoilReadsMemory(instruction: LLVMValueRef) -> bool;
+    pub fn TrefoilExpandConstantUsers(constant: LLVMValueRef);
+    pub fn TrefoilDeclareIntrinsic(
+        module: LLVMModuleRef,
+        id: c_uint,
+        result: LLVMTypeRef,
+        parameters: *const LLVMTypeRef,
+        count: usize,
+    ) -> LLVMValueRef;
+    pub fn TrefoilIntrinsicWidens(id: c_uint) -> bool;
+    pub fn TrefoilIntrinsicOperandStaysScalar(id: c_uint, operand: c_uint) -> bool;
+    pub fn TrefoilSyncScopeName(instruction: LLVMValueRef, length: *mut usize) -> *const c_char;
+    pub fn TrefoilIntrinsicBaseName(id: c_uint, length: *mut usize) -> *const c_char;
+    pub fn TrefoilGlobalMetadata(global: LLVMValueRef, kind: c_uint) -> LLVMMetadataRef;
+    pub fn TrefoilRemapTypes(
+        module: LLVMModuleRef,
+        spaces: *const c_uint,
+        count: usize,
+        handle_space: c_uint,
+    );
+}
