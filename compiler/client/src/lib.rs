@@ -13,6 +13,7 @@ mod executable;
 mod installation;
 mod options;
 mod pool;
+pub mod printf;
 pub mod protocol;
 mod request;
 mod sys;
