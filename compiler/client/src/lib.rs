@@ -11,6 +11,7 @@ mod container;
 mod dependency;
 mod executable;
 mod installation;
+pub mod native;
 mod options;
 mod pool;
 pub mod printf;

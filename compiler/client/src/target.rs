@@ -25,14 +25,12 @@ pub enum CpuIsa {
     Avx2,
     /// x86-64-v4.
     Avx512,
-    /// Any AArch64.
-    Neon,
 }
 
 impl CpuIsa {
     pub fn vector_bytes(self) -> u32 {
         match self {
-            Self::Sse2 | Self::Neon => 16,
+            Self::Sse2 => 16,
             Self::Avx2 => 32,
             Self::Avx512 => 64,
         }

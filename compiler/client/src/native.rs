@@ -1,0 +1,112 @@
+//! The forms that [`Executable::code`](crate::Executable) takes: the code generators'
+//! contracts with the drivers.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// The alignment of an image, and of its writable part.
+pub const PAGE_SIZE: usize = 4096;
+
+/// Linked, position-independent code with its data.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Image {
+    /// Code and constants, then variables. Zeroes follow, up to `size`.
+    pub bytes: Vec<u8>,
+    pub size: usize,
+    /// Where the variables start.
+    pub writable_start: usize,
+    /// The 64-bit words to which the loader adds an address.
+    pub relocations: Vec<Relocation>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Relocation {
+    pub offset: usize,
+    /// The function of the host whose address is wanted, if not the image's own.
+    pub import: Option<String>,
+}
+
+impl Image {
+    /// The bytes as they must be at `address`.
+    pub fn relocate(
+        &self,
+        address: u64,
+        import: impl Fn(&str) -> Option<u64>,
+    ) -> Result<Vec<u8>, String> {
+        let mut bytes = self.bytes.clone();
+        for relocation in &self.relocations {
+            let base = match &relocation.import {
+                Some(name) => {
+                    import(name).ok_or_else(|| format!("it needs the function {name}"))?
+                }
+                None => address,
+            };
+            let word = bytes.get_mut(relocation.offset..).and_then(<[u8]>::first_chunk_mut);
+            let word = word.ok_or("a relocation lies outside it")?;
+            *word = u64::from_le_bytes(*word).wrapping_add(base).to_le_bytes();
+        }
+        Ok(bytes)
+    }
+}
+
+pub fn encode(code: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(code).expect("plain data can be encoded")
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    postcard::from_bytes(bytes).map_err(|error| error.to_string())
+}
+
+/// The most work-items in a group on the CPU. Generated code relies on it.
+pub const CPU_MAX_GROUP_SIZE: u32 = 4096;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CpuCode {
+    pub image: Image,
+    pub kernels: Vec<CpuKernel>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CpuKernel {
+    /// The same kernel at different widths, the narrowest first.
+    pub variants: Vec<CpuVariant>,
+    /// Bytes of `local` variables, rounded up to where dynamic local memory starts.
+    pub local_size: u64,
+    /// If so, all chunks of a group are under way at once, and each needs its own memory.
+    pub has_barriers: bool,
+    /// If not, the kernel cannot tell one local size from another.
+    pub observes_groups: bool,
+    /// Whether chunks are sub-groups, cut from the linear local id. If not, each row is cut on its own.
+    pub linear_chunks: bool,
+    pub flushes_denormals: bool,
+}
+
+/// Code that runs a group as chunks of up to `width` work-items, one to a SIMD lane.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CpuVariant {
+    /// The offset of a [`CpuEntry`] in the image.
+    pub entry: usize,
+    pub width: u32,
+    /// Bytes of private arrays for each chunk.
+    pub private_size: u64,
+    /// Bytes that each chunk keeps across barriers.
+    pub state_size: u64,
+}
+
+/// Runs the groups `first_x..end_x`, which are at least one, of row `y` in slice `z`.
+///
+/// All four pointers have the ABI's largest alignment. `step` is the work-items in a
+/// chunk. It is the variant's width, or 1 where a chunk of a row would otherwise hold
+/// global ids from both sides of a multiple of 2³¹: the code counts on `int` ids not
+/// wrapping from one lane to the next.
+pub type CpuEntry = unsafe extern "C" fn(
+    block: *const u8,
+    local: *mut u8,
+    private: *mut u8,
+    state: *mut u8,
+    first_x: u64,
+    end_x: u64,
+    y: u64,
+    z: u64,
+    step: u32,
+);

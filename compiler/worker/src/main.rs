@@ -1,0 +1,10 @@
+//! `trefoil-cc`.
+
+#![allow(dead_code)]
+
+mod passes;
+mod target;
+
+fn main() {
+    target::initialize();
+}

@@ -1,0 +1,110 @@
+//! What this machine's processor is and has.
+
+use raw_cpuid::{CacheType, CpuId};
+use trefoil_compiler::{CpuIsa, CpuTarget};
+use trefoil_pipe::{DeviceKind, Identity};
+use trefoil_util::debug;
+use trefoil_util::settings::Setting;
+
+macro_rules! has {
+    ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+}
+
+pub fn identity() -> Identity {
+    let cpuid = CpuId::new();
+    let vendor =
+        cpuid.get_vendor_info().map(|vendor| vendor.as_str().to_owned()).unwrap_or_default();
+    let brand = cpuid.get_processor_brand_string();
+    Identity {
+        kind: DeviceKind::Cpu,
+        name: brand.map_or_else(|| "x86-64 CPU".into(), |brand| brand.as_str().trim().to_owned()),
+        vendor_id: match vendor.as_str() {
+            "GenuineIntel" => 0x8086,
+            "AuthenticAMD" => 0x1022,
+            "HygonGenuine" => 0x1d94,
+            // Khronos's id for Mesa, which is what a device with no PCI vendor gets there.
+            _ => 0x10005,
+        },
+        vendor,
+        pci_address: None,
+        uuid: None,
+    }
+}
+
+/// The best instruction set that the processor has and the user allows.
+pub fn target() -> CpuTarget {
+    let avx2 = has!("avx2", "fma", "bmi1", "bmi2", "f16c", "lzcnt", "movbe");
+    let avx512 = avx2 && has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
+    let ladder = [
+        ("avx512", CpuIsa::Avx512, avx512),
+        ("avx2", CpuIsa::Avx2, avx2),
+        ("sse2", CpuIsa::Sse2, true),
+    ];
+    let start = Setting::CpuIsa.text().and_then(|wanted| {
+        let rung = ladder.iter().position(|(name, ..)| *name == wanted);
+        if rung.is_none() {
+            debug!(Devices, "'{wanted}' is no instruction set; there are avx512, avx2 and sse2");
+        }
+        rung
+    });
+    let best = ladder[start.unwrap_or(0)..].iter().find(|(.., present)| *present);
+    CpuTarget { isa: best.map_or(CpuIsa::Sse2, |(_, isa, _)| *isa), width: forced_width() }
+}
+
+fn forced_width() -> Option<u32> {
+    let text = Setting::CpuWidth.text()?;
+    let width = text.parse().ok().filter(|width: &u32| width.is_power_of_two() && *width <= 64);
+    if width.is_none() {
+        debug!(Devices, "the width '{text}' is no power of two up to 64");
+    }
+    width
+}
+
+/// The cores that the process may use, by its affinity and its control group.
+pub fn cores() -> u32 {
+    std::thread::available_parallelism().map_or(1, |count| count.get() as u32)
+}
+
+pub fn memory_size() -> u64 {
+    // SAFETY: sysconf only reads a system value.
+    let (pages, size) =
+        unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    pages as u64 * size as u64
+}
+
+/// The size of the largest data cache.
+pub fn cache_size() -> u64 {
+    let caches = CpuId::new().get_cache_parameters().into_iter().flatten();
+    let data = caches.filter(|cache| cache.cache_type() != CacheType::Instruction);
+    let sizes = data.map(|cache| {
+        cache.associativity()
+            * cache.physical_line_partitions()
+            * cache.coherency_line_size()
+            * cache.sets()
+    });
+    sizes.max().unwrap_or(0) as u64
+}
+
+/// The highest clock; where the system does not tell, as in most virtual machines, the current one.
+pub fn clock_mhz() -> u32 {
+    let highest = || {
+        let khz = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq")
+            .ok()?;
+        Some(khz.trim().parse::<u32>().ok()? / 1000)
+    };
+    let current = || {
+        let info = std::io::BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?);
+        let line = std::io::BufRead::lines(info)
+            .map_while(Result::ok)
+            .find(|line| line.starts_with("cpu MHz"))?;
+        Some(line.split_once(':')?.1.trim().parse::<f64>().ok()? as u32)
+    };
+    highest().or_else(current).unwrap_or(0)
+}
+
+pub fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for the write.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}

@@ -1,0 +1,133 @@
+//! The device, and its memory.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use trefoil_compiler::native::CPU_MAX_GROUP_SIZE;
+use trefoil_compiler::{CpuTarget, Executable, Target};
+use trefoil_pipe::{
+    ComputeCaps, Context, HostMemory, HostMemoryAccess, Identity, Program, Resource, Result, Screen,
+};
+
+use crate::context::CpuContext;
+use crate::host;
+use crate::pool::Pool;
+use crate::program::CpuProgram;
+
+pub struct CpuScreen {
+    identity: Identity,
+    caps: ComputeCaps,
+    target: CpuTarget,
+    pool: Arc<Pool>,
+}
+
+impl CpuScreen {
+    pub fn new() -> Self {
+        let target = host::target();
+        let caps = compute_caps(&target);
+        Self {
+            identity: host::identity(),
+            pool: Arc::new(Pool::new(caps.compute_units)),
+            caps,
+            target,
+        }
+    }
+}
+
+fn compute_caps(target: &CpuTarget) -> ComputeCaps {
+    let memory = host::memory_size();
+    ComputeCaps {
+        compute_units: host::cores(),
+        clock_mhz: host::clock_mhz(),
+        vector_size: target.isa.vector_bytes(),
+        max_grid_size: [u64::MAX; 3],
+        max_block_size: [CPU_MAX_GROUP_SIZE; 3],
+        max_threads_per_block: CPU_MAX_GROUP_SIZE,
+        sub_group_sizes: Vec::new(),
+        max_global_size: memory,
+        max_allocation_size: memory / 2,
+        max_constant_size: 16 << 20,
+        max_local_size: 256 << 10,
+        max_private_size: memory / 2,
+        max_arguments_size: 4096,
+        cache_size: host::cache_size(),
+        cache_line_size: 64,
+        dedicated_local_memory: false,
+        host_memory: HostMemoryAccess::System,
+        error_correction: false,
+        timer_resolution_ns: 1,
+        fp16: false,
+        fp64: true,
+        fused_multiply_add: true,
+        fp32_denormals: true,
+        int64_atomics: true,
+        images: None,
+        opencl_c_2: false,
+        pipes: false,
+        partitionable: true,
+    }
+}
+
+impl Screen for CpuScreen {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn compute_caps(&self) -> &ComputeCaps {
+        &self.caps
+    }
+
+    fn compiler_target(&self) -> Target {
+        Target::Cpu(self.target.clone())
+    }
+
+    fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
+        self.import_host_memory(HostMemory::allocate(size)?)
+    }
+
+    fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
+        Ok(Arc::new(CpuResource(memory)))
+    }
+
+    fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
+        Ok(Arc::new(CpuProgram::load(&executable.code)?))
+    }
+
+    fn create_context(&self) -> Result<Box<dyn Context>> {
+        Ok(Box::new(CpuContext::new(self.pool.clone())))
+    }
+
+    fn timestamp(&self) -> u64 {
+        host::now()
+    }
+
+    fn partition(&self, units: Range<u32>) -> Option<Arc<dyn Screen>> {
+        let compute_units = units.len() as u32;
+        Some(Arc::new(Self {
+            identity: self.identity.clone(),
+            caps: ComputeCaps { compute_units, ..self.caps.clone() },
+            target: self.target.clone(),
+            pool: Arc::new(Pool::new(compute_units)),
+        }))
+    }
+}
+
+pub struct CpuResource(HostMemory);
+
+impl CpuResource {
+    pub fn memory(resource: &Arc<dyn Resource>) -> &HostMemory {
+        let resource: &dyn Any = resource.as_ref();
+        &resource.downcast_ref::<Self>().expect("the resource is this driver's").0
+    }
+}
+
+impl Resource for CpuResource {
+    fn address(&self) -> u64 {
+        self.0.address() as u64
+    }
+
+    fn host_memory(&self) -> Option<HostMemory> {
+        Some(self.0.clone())
+    }
+}
