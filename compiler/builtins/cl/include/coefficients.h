@@ -1,0 +1,99 @@
+// Printed by coefficients.py. Terms start with the constant one; errors are relative.
+// NAME_0, NAME_1 and so on add up to a constant.
+#pragma once
+
+#if BITS == 32
+// exp(x) = 1 + x + x^2 P(x), within 2^-26.1.
+#define EXP_TERMS 0x1.fffffep-2f, 0x1.5554bp-3f, 0x1.555712p-5f, 0x1.1227b8p-7f, \
+    0x1.6b786ap-10f
+// exp2(x) = 1 + x P(x), within 2^-23.3.
+#define NATIVE_EXP2_TERMS 0x1.62e42ap-1f, 0x1.ebf9bcp-3f, 0x1.c6b6a6p-5f, 0x1.3cea64p-7f, \
+    0x1.5bf674p-10f
+// log(1 + x) = x + x^2 P(x), within 2^-27.8.
+#define LOG_TERMS -0x1.fffff8p-2f, 0x1.55555p-2f, -0x1.000432p-2f, 0x1.99a414p-3f, \
+    -0x1.5425bep-3f, 0x1.226eaap-3f, -0x1.0f40aap-3f, 0x1.085c06p-3f, -0x1.383518p-4f
+// atanh(x) = x + x^3 P(x^2) up to 0.172, within 2^-30.2.
+#define ATANH_TERMS 0x1.55557ap-2f, 0x1.995ed8p-3f, 0x1.31e044p-3f
+// sin(x) = x + x^3 P(x^2) up to 1.602, within 2^-27.0.
+#define SIN_WIDE_TERMS -0x1.55554ap-3f, 0x1.110e86p-7f, -0x1.9f6136p-13f, 0x1.5ce62cp-19f
+// sin(x) = x + x^3 P(x^2) up to 0.817, within 2^-27.4.
+#define SIN_TERMS -0x1.55554p-3f, 0x1.110554p-7f, -0x1.98a69p-13f
+// cos(x) = 1 + x^2 P(x^2), within 2^-32.2.
+#define COS_TERMS -0x1p-1f, 0x1.555546p-5f, -0x1.6c09dep-10f, 0x1.994954p-16f
+// atan(x) = x + x^3 P(x^2) up to 1.000, within 2^-25.8.
+#define ATAN_TERMS -0x1.5554dcp-2f, 0x1.9978eap-3f, -0x1.230a7ep-3f, 0x1.b4ddfep-4f, \
+    -0x1.354f84p-4f, 0x1.61ec24p-5f, -0x1.0c15a4p-6f, 0x1.7ea454p-9f
+// 1 / gamma(1 + x) = 1 + x P(x), within 2^-28.6.
+#define GAMMA_TERMS 0x1.2788dp-1f, -0x1.4fcf42p-1f, -0x1.58181ep-5f, 0x1.55132ep-3f, \
+    -0x1.59861ap-5f, -0x1.3bf35ap-7f, 0x1.d177f4p-8f, -0x1.1af77ap-10f
+// The first part of these two has room to be multiplied by an exponent.
+#define LN2_0 0x1.62e4p-1f
+#define LN2_1 0x1.7f7d1cp-20f
+#define LOG10_2_0 0x1.344p-2f
+#define LOG10_2_1 0x1.3509f8p-18f
+#define LN10_0 0x1.26bb1cp+1f
+#define LN10_1 -0x1.12aabap-25f
+#define PI_0 0x1.921fb6p+1f
+#define PI_1 -0x1.777a5cp-24f
+#define PI_2 -0x1.ee59dap-49f
+#define THIRD_0 0x1.555556p-2f
+#define THIRD_1 -0x1.555556p-27f
+// Two words before the point, then the fraction.
+#define TWO_OVER_PI_WORDS 0x0, 0x0, 0xa2f9836e, 0x4e441529, 0xfc2757d1, 0xf534ddc0, \
+    0xdb629599, 0x3c439041
+#endif
+
+#if BITS == 64
+// exp(x) = 1 + x + x^2 P(x), within 2^-61.6.
+#define EXP_TERMS 0x1p-1, 0x1.5555555555559p-3, 0x1.555555555555p-5, 0x1.111111110f658p-7, \
+    0x1.6c16c16c19647p-10, 0x1.a01a01b0031a4p-13, 0x1.a01a01945ac5cp-16, 0x1.71ddf80c95b31p-19, \
+    0x1.27e5064329378p-22, 0x1.af5f38c8aa975p-26, 0x1.1f2d79afff88cp-29
+// atanh(x) = x + x^3 P(x^2) up to 0.172, within 2^-59.5.
+#define ATANH_TERMS 0x1.5555555555592p-2, 0x1.999999997ff44p-3, 0x1.24924941de3d8p-3, \
+    0x1.c71c5216e2d42p-4, 0x1.74663c705f54p-4, 0x1.39a1f3bd5f5f5p-4, 0x1.2f035fdcd6afep-4
+// atanh(x) = x + x^3 / 3 + x^5 P(x^2), within 2^-66.3.
+#define ATANH_TAIL_TERMS 0x1.9999999999b31p-3, 0x1.2492492457bacp-3, 0x1.c71c722d8a355p-4, \
+    0x1.745ce9d77f36dp-4, 0x1.3b1eee227b192p-4, 0x1.0f7fb97c58e25p-4, 0x1.0e4467e412ee4p-4
+// sin(x) = x + x^3 P(x^2) up to 1.602, within 2^-61.0.
+#define SIN_WIDE_TERMS -0x1.5555555555555p-3, 0x1.11111111110cp-7, -0x1.a01a01a014234p-13, \
+    0x1.71de3a5242476p-19, -0x1.ae6454a3b7268p-26, 0x1.6123bfc516a99p-33, \
+    -0x1.ae3fde9bf1ac4p-41, 0x1.87cc3dd358109p-49
+// sin(x) = x + x^3 P(x^2) up to 0.817, within 2^-57.1.
+#define SIN_TERMS -0x1.5555555555541p-3, 0x1.111111110ec18p-7, -0x1.a01a019a83d52p-13, \
+    0x1.71de341fc4a97p-19, -0x1.ae5d5aceff289p-26, 0x1.5d463c67ab3a1p-33
+// cos(x) = 1 + x^2 P(x^2), within 2^-63.0.
+#define COS_TERMS -0x1p-1, 0x1.5555555555544p-5, -0x1.6c16c16c14151p-10, \
+    0x1.a01a019b26bb3p-16, -0x1.27e4f6f2e5507p-22, 0x1.1ee9325d0a7e8p-29, -0x1.8f509bb41454fp-37
+// atan(x) = x + x^3 P(x^2) up to 1.000, within 2^-57.6.
+#define ATAN_TERMS -0x1.5555555555525p-2, 0x1.99999999954b2p-3, -0x1.249249237c465p-3, \
+    0x1.c71c717f31048p-4, -0x1.745d11a499b77p-4, 0x1.3b136630a9887p-4, -0x1.110e4e052f3eap-4, \
+    0x1.e1bb835cf758ap-5, -0x1.ae5dde9208d9cp-5, 0x1.82d8f678ea7eep-5, -0x1.599f41ec6ad71p-5, \
+    0x1.2c25079ca16e8p-5, -0x1.e9dd54abcdb94p-6, 0x1.681a6a684d8fep-6, -0x1.c7508b997ca08p-7, \
+    0x1.d7616aa912825p-8, -0x1.79e0ef4c99a3bp-9, 0x1.b37f9ce035898p-11, -0x1.3ecd2d2581cfep-13, \
+    0x1.bb477ac0709d3p-17
+// 1 / gamma(1 + x) = 1 + x P(x), within 2^-62.2.
+#define GAMMA_TERMS 0x1.2788cfc6fb619p-1, -0x1.4fcf4026afa2ep-1, -0x1.5815e8fa270cdp-5, \
+    0x1.5512320b44009p-3, -0x1.59af103c3243ep-5, -0x1.3b4af2848d696p-7, 0x1.d919c52698335p-8, \
+    -0x1.317112c998e6fp-10, -0x1.c364fc2c07b4p-13, 0x1.0c8a7792400b9p-13, \
+    -0x1.51cf13dfa3f5bp-16, -0x1.4faa3c4f372b5p-20, 0x1.304a13331df18p-20, \
+    -0x1.b9dbfd7dc1b3ap-23, 0x1.4f0126bcae784p-28, 0x1.640f3fb3321bap-28
+// The first part of these two has room to be multiplied by an exponent.
+#define LN2_0 0x1.62e42fefa4p-1
+#define LN2_1 -0x1.8432a1b0e2634p-43
+#define LOG10_2_0 0x1.34413509f8p-2
+#define LOG10_2_1 -0x1.80433b83b532ap-44
+#define LN10_0 0x1.26bb1bbb55516p+1
+#define LN10_1 -0x1.f48ad494ea3e9p-53
+#define PI_0 0x1.921fb54442d18p+1
+#define PI_1 0x1.1a62633145c07p-53
+#define PI_2 -0x1.f1976b7ed8fbcp-109
+#define THIRD_0 0x1.5555555555555p-2
+#define THIRD_1 0x1.5555555555555p-56
+// Two words before the point, then the fraction.
+#define TWO_OVER_PI_WORDS 0x0, 0x0, 0xa2f9836e4e441529, 0xfc2757d1f534ddc0, \
+    0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0, 0x6492eea09d1921c, \
+    0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4, \
+    0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, \
+    0x4f463f669e5fea2d, 0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, \
+    0x56033046fc7b6bab
+#endif

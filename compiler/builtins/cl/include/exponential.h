@@ -1,0 +1,81 @@
+// The cores of the exponentials and logarithms.
+#pragma once
+#include "coefficients.h"
+#include "floating.h"
+
+// Beyond this power of two a result is zero or infinite, even when halved.
+#define EXPONENT_LIMIT (BIAS + FRACTION_BITS + 3)
+#define EXP_LIMIT ((T)(EXPONENT_LIMIT * M_LN2))
+
+// The number 2^exponent * exp(rest), where |rest| is at most about ln(2) / 2.
+struct reduced {
+    S exponent;
+    T rest;
+};
+
+// Rounds x * factor to the nearest integer.
+HELPER T nearest_multiple(T x, T factor, private S *integer) {
+    T shifted = multiply_add(x, factor, ROUNDER);
+    *integer = bits_of(shifted) - bits_of(ROUNDER);
+    return shifted - ROUNDER;
+}
+
+// For |x| up to EXP_LIMIT.
+HELPER struct reduced reduce_exp(T x) {
+    struct reduced r;
+    T n = nearest_multiple(x, (T)M_LOG2E, &r.exponent);
+    r.rest = multiply_add(n, -LN2_1, multiply_add(n, -LN2_0, x));
+    return r;
+}
+
+HELPER T expm1_near_zero(T x) { return multiply_add(x * x, POLYNOMIAL(x, EXP_TERMS), x); }
+
+HELPER T expand(struct reduced r) {
+    return scale(POLYNOMIAL(r.rest, 1, 1, EXP_TERMS), r.exponent);
+}
+
+// The number 2^exponent * (1 + rest), where 1 + rest is between sqrt(1/2) and sqrt(2).
+struct factored {
+    T exponent;
+    T rest;
+};
+
+// For a positive normal number, which is taken as divided by 2^shift.
+HELPER struct factored factor_normal(T x, U shift) {
+    U low = bits_of((T)M_SQRT1_2);
+    U bits = bits_of(x) + (bits_of(1) - low);
+    T biased = from_bits((bits >> FRACTION_BITS) - shift + bits_of(ROUNDER));
+    return (struct factored){biased - (ROUNDER + BIAS), from_bits((bits & FRACTION_MASK) + low) - 1};
+}
+
+HELPER struct factored factor(T x) {
+    bool denormal = x < MIN_NORMAL;
+    return factor_normal(denormal ? x * power_of_two(FRACTION_BITS) : x,
+                         denormal ? FRACTION_BITS : 0);
+}
+
+// log(1 + f) - f + extra, for the rest of a factored number.
+HELPER T log_tail(T f, T extra) {
+#if BITS == 32
+    return multiply_add(f * f, POLYNOMIAL(f, LOG_TERMS), extra);
+#else
+    // log(1 + f) = 2 atanh(s), and 2 s = f - f s.
+    T s = f / (2 + f), z = s * s;
+    return multiply_add(s, multiply_add(z + z, POLYNOMIAL(z, ATANH_TERMS), -f), extra);
+#endif
+}
+
+HELPER T log_of(struct factored x, T extra) {
+    T tail = log_tail(x.rest, multiply_add(x.exponent, LN2_1, extra));
+    return multiply_add(x.exponent, LN2_0, x.rest + tail);
+}
+
+HELPER T log2_of(struct factored x) {
+    return multiply_add(x.rest + log_tail(x.rest, -(T)0), (T)M_LOG2E, x.exponent);
+}
+
+// The logarithm of x in any base, given that for a positive and finite x.
+HELPER T with_log_edges(T x, T result) {
+    result = x < INF ? result : x;
+    return x > 0 ? result : x == 0 ? -INF : NOT_A_NUMBER;
+}

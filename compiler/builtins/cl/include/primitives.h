@@ -1,0 +1,76 @@
+// What the back ends provide, and the structures of the launch ABI
+// (compiler/client/src/abi.rs describes their fields).
+#pragma once
+#include "common.h"
+
+struct launch_header {
+    ulong global_offset[3];
+    ulong global_size[3];
+    ulong group_count[3];
+    ulong first_group[3];
+    uint local_size[3];
+    uint work_dim;
+    ulong printf_buffer;
+};
+
+struct buffer_argument {
+    ulong address;
+    ulong length;
+};
+
+struct image_argument {
+    ulong address;
+    ulong slice_pitch;
+    uint row_pitch;
+    uint width;
+    uint height;
+    uint depth;
+    uint channel_order;
+    uint channel_type;
+};
+
+struct pipe_header {
+    uint packet_size;
+    uint max_packets;
+    // Packets ever reserved, by readers and by writers.
+    ulong read;
+    ulong written;
+    ulong unused[13];
+};
+
+struct printf_header {
+    uint used;
+    uint capacity;
+};
+
+#define CONST __attribute__((const))
+
+CONST constant struct launch_header *__trefoil_launch(void);
+CONST uint __trefoil_local_id_x(void);
+CONST uint __trefoil_local_id_y(void);
+CONST uint __trefoil_local_id_z(void);
+// The hardware's ids, without `first_group`.
+CONST ulong __trefoil_group_id_x(void);
+CONST ulong __trefoil_group_id_y(void);
+CONST ulong __trefoil_group_id_z(void);
+
+// Waits for the group, and orders local and global memory within it.
+void __trefoil_barrier(void);
+
+// Fixed for a kernel, and at most 64. Sub-groups are cut from the linear local id.
+CONST uint __trefoil_sub_group_size(void);
+// Any value results if `lane` is not active.
+uint __trefoil_sub_group_shuffle(uint value, uint lane);
+// A bit for each active lane whose predicate holds.
+ulong __trefoil_sub_group_ballot(bool predicate);
+void __trefoil_sub_group_barrier(void);
+
+CONST bool __trefoil_is_local(generic void *);
+CONST bool __trefoil_is_private(generic void *);
+
+// An image's handle points to its image_argument and a pipe's to its
+// buffer_argument. A sampler's is its bits.
+#define DECLARE_HANDLE(type) CONST OVERLOAD constant void *__trefoil_handle(type);
+// The way back. The second argument only chooses the overload.
+#define DECLARE_FROM_HANDLE(type) \
+    CONST OVERLOAD type __trefoil_from_handle(constant void *, private type *);

@@ -1,0 +1,19 @@
+// types: float double
+// Logarithms.
+#include "exponential.h"
+
+OVERLOAD T log(T x) { return with_log_edges(x, log_of(factor(x), -(T)0)); }
+OVERLOAD T log2(T x) { return with_log_edges(x, log2_of(factor(x))); }
+
+OVERLOAD T log10(T x) {
+    struct factored f = factor(x);
+    T low = multiply_add(log_tail(f.rest, -(T)0), (T)M_LOG10E, f.exponent * LOG10_2_1);
+    T rest = multiply_add(f.rest, (T)M_LOG10E, low);
+    return with_log_edges(x, multiply_add(f.exponent, LOG10_2_0, rest));
+}
+
+OVERLOAD T log1p(T x) {
+    T sum = 1 + x;
+    T lost = x - (sum - 1);
+    return sum == 1 ? x : with_log_edges(sum, log_of(factor_normal(sum, 0), lost / sum));
+}

@@ -1,0 +1,34 @@
+// What lowered printf calls use. compiler/client/src/printf.rs describes the records.
+#include "primitives.h"
+
+// Claims a record and returns the place of its first item, or null if the buffer is full.
+global uint *__printf_reserve(uint size) {
+    global struct printf_header *header = (global void *)__trefoil_launch()->printf_buffer;
+    uint capacity = header->capacity;
+    // Looking first keeps the count from wrapping around.
+    if (__scoped_atomic_load_n(&header->used, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) >= capacity)
+        return 0;
+    ulong start = atomic_add(&header->used, size);
+    if (start + sizeof(uint) > capacity)
+        return 0;
+    global uint *record = (global uint *)(header + 1) + start / sizeof(uint);
+    bool fits = start + size <= capacity;
+    *record = fits ? size : 0;
+    return fits ? record + 1 : 0;
+}
+
+uint __printf_string_length(constant char *text) {
+    uint length = 0;
+    while (text && text[length])
+        length++;
+    return length;
+}
+
+// Returns the place of the next item.
+global uint *__printf_put_string(global uint *item, constant char *text, uint length) {
+    *item++ = length;
+#pragma nounroll
+    for (uint i = 0; i < length; i++)
+        ((global char *)item)[i] = text[i];
+    return item + (length + 3) / 4;
+}
