@@ -91,7 +91,8 @@ fn update(
 ) -> Result<()> {
     let stamp = output.with_extension("recipe");
     let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
-    let is_older = |input: &PathBuf| modified(input).is_some_and(|time| Some(time) < modified(output));
+    let is_older =
+        |input: &PathBuf| modified(input).is_some_and(|time| Some(time) < modified(output));
     if inputs.iter().all(is_older) && fs::read(&stamp).is_ok_and(|old| old == recipe.as_bytes()) {
         return Ok(());
     }

@@ -27,6 +27,8 @@ const OPTIONS: &[&str] = &[
     "-fno-slp-vectorize",
     "-fno-jump-tables",
     "-fno-ident",
+    // Or loops would become calls of memcpy.
+    "-fno-builtin",
     "-emit-llvm",
     "-c",
 ];

@@ -1,4 +1,4 @@
-// The conversions that soft_float.cl replaces on some targets. They are alone
+// The conversions that half_software.cl replaces on some targets. They are alone
 // in this file so that nothing inlines them.
 #include "rounding.h"
 

@@ -24,11 +24,8 @@ uint __printf_string_length(constant char *text) {
     return length;
 }
 
-// Returns the place of the next item.
-global uint *__printf_put_string(global uint *item, constant char *text, uint length) {
-    *item++ = length;
+void __printf_copy(global char *to, constant char *text, uint length) {
 #pragma nounroll
     for (uint i = 0; i < length; i++)
-        ((global char *)item)[i] = text[i];
-    return item + (length + 3) / 4;
+        to[i] = text[i];
 }

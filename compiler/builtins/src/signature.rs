@@ -44,7 +44,8 @@ impl Signature {
             let pointee;
             (pointee, rest) = if let Some(reference) = rest.strip_prefix('S') {
                 // A pointer is always a built-in's last parameter, so only vectors are referred to.
-                let (index, rest) = split_number(reference).map_or((0, reference), |(n, rest)| (n + 1, rest));
+                let (index, rest) =
+                    split_number(reference).map_or((0, reference), |(n, rest)| (n + 1, rest));
                 (vectors.get(index as usize)?.clone(), rest.strip_prefix('_')?)
             } else if let Some(vector) = rest.strip_prefix("Dv") {
                 let (components, rest) = split_number(vector)?;

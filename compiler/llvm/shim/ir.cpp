@@ -1,10 +1,13 @@
 // What LLVM's C API lacks. src/shim.rs declares these functions.
 
+#include <llvm-c/Core.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/ReplaceConstant.h>
+#include <llvm/Linker/Linker.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 using namespace llvm;
@@ -14,6 +17,14 @@ extern "C" {
 bool TrefoilInlineCall(CallBase *call) {
   InlineFunctionInfo info;
   return InlineFunction(*call, info, false, nullptr, false).isSuccess();
+}
+
+void TrefoilLinkNeeded(Module *module, Module *other) {
+  Linker::linkModules(*module, std::unique_ptr<Module>(other), Linker::LinkOnlyNeeded);
+}
+
+char *TrefoilDemangledName(Function *function) {
+  return LLVMCreateMessage(demangle(function->getName()).c_str());
 }
 
 Function *TrefoilCloneFunction(Function *function) {

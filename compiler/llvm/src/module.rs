@@ -79,6 +79,13 @@ impl Module {
         take_errors()
     }
 
+    /// Takes from `other` what this module declares, and what that uses.
+    pub fn link_needed(&self, other: Self) -> Result<(), String> {
+        let other = std::mem::ManuallyDrop::new(other);
+        llvm!(TrefoilLinkNeeded(self.0, other.0));
+        take_errors()
+    }
+
     pub fn verify(&self) -> Result<(), String> {
         let mut message = null_mut();
         let failed = llvm!(LLVMVerifyModule(

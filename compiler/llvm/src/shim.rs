@@ -6,6 +6,8 @@ use llvm_sys::prelude::*;
 
 unsafe extern "C" {
     pub fn TrefoilInlineCall(call: LLVMValueRef) -> bool;
+    pub fn TrefoilLinkNeeded(module: LLVMModuleRef, other: LLVMModuleRef);
+    pub fn TrefoilDemangledName(function: LLVMValueRef) -> *mut c_char;
     pub fn TrefoilCloneFunction(function: LLVMValueRef) -> LLVMValueRef;
     pub fn TrefoilMoveBody(to: LLVMValueRef, from: LLVMValueRef);
     pub fn TrefoilSplitBlock(first: LLVMValueRef) -> LLVMBasicBlockRef;

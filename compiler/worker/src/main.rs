@@ -2,6 +2,7 @@
 
 #![allow(dead_code)]
 
+mod library;
 mod passes;
 mod target;
 

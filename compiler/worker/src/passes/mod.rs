@@ -1,1 +1,3 @@
 //! Passes that serve every target.
+
+pub mod printf;

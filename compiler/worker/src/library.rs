@@ -1,0 +1,125 @@
+//! Links in the built-in functions that a module uses.
+
+mod componentwise;
+
+use std::collections::HashSet;
+
+use trefoil_builtins::{Definition, Signature};
+use trefoil_compiler::{CodeOptions, CpuIsa, Target};
+use trefoil_llvm::{Builder, Function, Module, Opcode, Type};
+
+/// The float functions whose `native_` forms are as accurate as unsafe maths asks.
+const RELAXED: [&str; 9] = ["cos", "exp", "exp10", "exp2", "log", "log2", "powr", "sin", "tan"];
+
+/// Afterwards only intrinsics and the back ends' `__trefoil_*` primitives are undefined.
+/// The error is a build log.
+pub fn link(module: &Module, target: &Target, options: &CodeOptions) -> Result<(), String> {
+    if options.contains(CodeOptions::UNSAFE_MATH) {
+        use_native_maths(module);
+    }
+    narrow_doubles_in_software(module);
+
+    // The library is put together apart. Each link walks all of its destination, and
+    // our functions must not bind to those of the program's that have the same names.
+    let library = Module::new("built-ins");
+    let wanted: Vec<_> = undefined(module).filter(|f| f.value().is_used()).collect();
+    let names: HashSet<_> = wanted.iter().map(|function| function.name()).collect();
+    for function in &wanted {
+        library.declare(&function.name(), function.ty());
+    }
+    define_all(&library, target)?;
+
+    let is_missing = |function: &&Function| {
+        let found = library.function(&function.name());
+        found.is_none_or(|found| found.is_declaration() || found.ty() != function.ty())
+    };
+    let missing = wanted.iter().filter(is_missing);
+    let log: Vec<_> =
+        missing.map(|f| format!("error: undefined function {}\n", f.demangled_name())).collect();
+    if !log.is_empty() {
+        return Err(log.concat());
+    }
+
+    for function in library.functions() {
+        if !function.is_declaration() && !names.contains(&function.name()) {
+            function.make_internal();
+        }
+    }
+    module.link(library)?;
+    names.iter().filter_map(|name| module.function(name)).for_each(Function::make_internal);
+    // libclc and the functions made here have C's convention, and Clang's code has SPIR's.
+    for function in module.functions() {
+        for call in function.calls() {
+            call.set_calling_convention(function.calling_convention());
+        }
+    }
+    Ok(())
+}
+
+fn undefined(module: &Module) -> impl Iterator<Item = Function> {
+    module.functions().into_iter().filter(|function| {
+        let name = function.name();
+        function.is_declaration()
+            && !function.is_intrinsic()
+            && !name.contains("__trefoil_")
+            && name != "__translate_sampler_initializer"
+    })
+}
+
+/// Defines what `library` declares, then what those definitions declare, and so on.
+fn define_all(library: &Module, target: &Target) -> Result<(), String> {
+    let mut tried = HashSet::new();
+    loop {
+        if matches!(target, Target::Cpu(cpu) if cpu.isa == CpuIsa::Sse2) {
+            redirect(library, "__half_to_float", "__soft_half_to_float");
+            redirect(library, "__float_to_half", "__soft_float_to_half");
+        }
+        let mut names = undefined(library).map(Function::name);
+        let Some(name) = names.find(|name| !tried.contains(name)) else {
+            return Ok(());
+        };
+        match trefoil_builtins::find(&name) {
+            Some(Definition::Module(bitcode)) => {
+                library.link_needed(Module::from_bitcode_lazily(bitcode)?)?
+            }
+            Some(Definition::Componentwise { scalar, signature }) => {
+                componentwise::define(library, &name, &scalar, &signature)
+            }
+            None => {}
+        }
+        tried.insert(name);
+    }
+}
+
+/// Gives the uses of the declaration `from` to `to`.
+fn redirect(module: &Module, from: &str, to: &str) {
+    if let Some(from) = module.function(from).filter(|from| from.is_declaration()) {
+        from.value().replace_uses_with(module.declare(to, from.ty()).value());
+        from.erase();
+    }
+}
+
+fn use_native_maths(module: &Module) {
+    for symbol in undefined(module).map(Function::name) {
+        let Some(Signature { name, parameters }) = Signature::parse(&symbol) else { continue };
+        if RELAXED.contains(&name.as_str()) && parameters.iter().all(|p| p.element == "f") {
+            let prefix = |name: &str| format!("_Z{}{name}", name.len());
+            let native = symbol.replacen(&prefix(&name), &prefix(&format!("native_{name}")), 1);
+            redirect(module, &symbol, &native);
+        }
+    }
+}
+
+/// For a cast from double to half, x86's code generator would call the compiler's runtime.
+fn narrow_doubles_in_software(module: &Module) {
+    let (half, double) = (Type::float(16), Type::float(64));
+    for cast in module.functions().into_iter().flat_map(Function::instructions) {
+        if cast.ty() == half && cast.is(Opcode::FpTrunc) && cast.operand(0).ty() == double {
+            let convert = module.declare("_Z12convert_halfd", half.function(&[double]));
+            cast.replace_with(Builder::before(cast).call(convert, &[cast.operand(0)]));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
