@@ -15,7 +15,7 @@ use crate::{Error, checksum, protocol, sys};
 /// From the library's folder: cargo's layout, then a prefix with `lib` or `lib/<triple>`.
 const FOLDERS: [&str; 6] = [".", "..", "../libexec", "../bin", "../../libexec", "../../bin"];
 
-/// The worker's section that lists the paths of LLVM's libraries, a line each.
+/// The worker's section that lists the paths of LLVM's libraries, with colons between.
 const LIBRARIES_SECTION: &str = ".trefoil.libraries";
 
 pub struct Installation {
@@ -65,7 +65,7 @@ fn find_worker() -> Result<PathBuf, Error> {
 fn identify(worker: &Path) -> Option<blake3::Hash> {
     let (worker_id, libraries) = read_elf(worker)?;
     let library_ids: Vec<_> = libraries
-        .split(|&c| c == b'\n')
+        .split(|&c| c == b':')
         .filter_map(|path| Some(read_elf(Path::new(OsStr::from_bytes(path)))?.0))
         .collect();
     Some(checksum::digest(&(protocol::GREETING, worker_id, library_ids)))

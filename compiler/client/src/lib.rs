@@ -10,6 +10,7 @@ mod compiler;
 mod container;
 mod dependency;
 mod executable;
+mod host;
 mod installation;
 pub mod native;
 mod options;

@@ -20,6 +20,10 @@ pub fn own_path() -> Option<PathBuf> {
         }
         CStr::from_ptr(info.assume_init().dli_fname)
     };
+    // A program that was found on the PATH has only its bare name here.
+    if !name.to_bytes().contains(&b'/') {
+        return std::env::current_exe().ok();
+    }
     Some(OsStr::from_bytes(name.to_bytes()).into())
 }
 

@@ -1,11 +1,46 @@
-//! `trefoil-cc`.
+//! `trefoil-cc`: the compiler, as a worker of the library and as a command.
 
-#![allow(dead_code)]
-
+mod command;
+mod frontend;
 mod library;
+mod link;
 mod passes;
+mod pipeline;
+mod reflect;
+mod serve;
 mod target;
 
-fn main() {
+use std::process::ExitCode;
+use std::{env, io, thread};
+
+use trefoil_compiler::protocol;
+
+/// Clang and LLVM recurse as deeply as a program nests. Only the pages in use cost memory.
+const STACK_SIZE: usize = 512 << 20;
+
+/// The libraries whose build ids go into the driver version and the cache's keys.
+#[used]
+#[unsafe(link_section = ".trefoil.libraries")]
+static LIBRARIES: [u8; env!("LLVM_LIBRARIES").len()] =
+    *env!("LLVM_LIBRARIES").as_bytes().first_chunk().expect("the lengths are equal");
+
+fn main() -> ExitCode {
     target::initialize();
+    let result = if env::args_os().skip(1).eq([protocol::SERVE]) {
+        serve::detach().and_then(|()| on_large_stack(|| serve::serve().map(|()| ExitCode::SUCCESS)))
+    } else {
+        on_large_stack(command::run)
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("trefoil-cc: error: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn on_large_stack(work: fn() -> io::Result<ExitCode>) -> io::Result<ExitCode> {
+    let thread = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
+        frontend::print_stack_on_crash();
+        work()
+    })?;
+    thread.join().map_err(|_| io::Error::other("this is a fault in Trefoil"))?
 }

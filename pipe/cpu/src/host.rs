@@ -1,14 +1,7 @@
 //! What this machine's processor is and has.
 
 use raw_cpuid::{CacheType, CpuId};
-use trefoil_compiler::{CpuIsa, CpuTarget};
 use trefoil_pipe::{DeviceKind, Identity};
-use trefoil_util::debug;
-use trefoil_util::settings::Setting;
-
-macro_rules! has {
-    ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
-}
 
 pub fn identity() -> Identity {
     let cpuid = CpuId::new();
@@ -29,35 +22,6 @@ pub fn identity() -> Identity {
         pci_address: None,
         uuid: None,
     }
-}
-
-/// The best instruction set that the processor has and the user allows.
-pub fn target() -> CpuTarget {
-    let avx2 = has!("avx2", "fma", "bmi1", "bmi2", "f16c", "lzcnt", "movbe");
-    let avx512 = avx2 && has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
-    let ladder = [
-        ("avx512", CpuIsa::Avx512, avx512),
-        ("avx2", CpuIsa::Avx2, avx2),
-        ("sse2", CpuIsa::Sse2, true),
-    ];
-    let start = Setting::CpuIsa.text().and_then(|wanted| {
-        let rung = ladder.iter().position(|(name, ..)| *name == wanted);
-        if rung.is_none() {
-            debug!(Devices, "'{wanted}' is no instruction set; there are avx512, avx2 and sse2");
-        }
-        rung
-    });
-    let best = ladder[start.unwrap_or(0)..].iter().find(|(.., present)| *present);
-    CpuTarget { isa: best.map_or(CpuIsa::Sse2, |(_, isa, _)| *isa), width: forced_width() }
-}
-
-fn forced_width() -> Option<u32> {
-    let text = Setting::CpuWidth.text()?;
-    let width = text.parse().ok().filter(|width: &u32| width.is_power_of_two() && *width <= 64);
-    if width.is_none() {
-        debug!(Devices, "the width '{text}' is no power of two up to 64");
-    }
-    width
 }
 
 /// The cores that the process may use, by its affinity and its control group.

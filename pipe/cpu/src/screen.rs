@@ -24,7 +24,7 @@ pub struct CpuScreen {
 
 impl CpuScreen {
     pub fn new() -> Self {
-        let target = host::target();
+        let target = CpuTarget::host();
         let caps = compute_caps(&target);
         Self {
             identity: host::identity(),

@@ -1,0 +1,206 @@
+//! The offline compiler.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs};
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, ValueEnum};
+use trefoil_compiler::protocol::{Action, Job};
+use trefoil_compiler::{
+    Access, ArgumentKind, Binary, BinaryKind, Compiler, CpuTarget, KernelInfo, Language, Options,
+    Preprocessor, Source, Stage, Target,
+};
+
+use crate::pipeline::{self, Failed, Report};
+use crate::{reflect, target};
+
+/// Compiles OpenCL C as Trefoil's devices do.
+#[derive(Parser)]
+#[command(name = "trefoil-cc", version, after_help = AFTER_HELP)]
+struct Arguments {
+    /// The OpenCL C source
+    file: PathBuf,
+    /// What to compile for
+    #[arg(long, value_enum, default_value = "cpu")]
+    target: TargetName,
+    /// What to write
+    #[arg(long, value_enum, default_value = "asm")]
+    emit: Emit,
+    /// Where to write it, if not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+const AFTER_HELP: &str = "It also takes the options of clBuildProgram, such as -D NAME=VALUE, \
+    -I FOLDER, -cl-std=CL3.0 and -cl-fast-relaxed-math.\n\n\
+    The exit status is 1 if the program has errors, and 2 if the command line has.";
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum TargetName {
+    /// This machine's processor, or what TREFOIL_CPU_ISA and TREFOIL_CPU_WIDTH ask for
+    Cpu,
+    /// No device: only the front end runs
+    Generic,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Emit {
+    /// LLVM IR: the front end's for generic, else what the code generator gets
+    Llvm,
+    /// Assembly
+    Asm,
+    /// A program binary for clCreateProgramWithBinary
+    Binary,
+    /// A line for each kernel argument: kernel, name, type, access and address space
+    Args,
+}
+
+pub fn run() -> io::Result<ExitCode> {
+    let refuse =
+        |cause: &str| -> ! { Arguments::command().error(ErrorKind::InvalidValue, cause).exit() };
+    let (own, build_options) = split_command_line();
+    let arguments = Arguments::parse_from(own);
+    let mut options = Options::from_words(Stage::Build, build_options)
+        .unwrap_or_else(|error| refuse(&error.to_string()));
+    if (arguments.target, arguments.emit) == (TargetName::Generic, Emit::Asm) {
+        refuse("the generic target has no assembly; choose another --emit");
+    }
+    if arguments.emit == Emit::Binary && arguments.output.is_none() && io::stdout().is_terminal() {
+        refuse("a binary is not for a terminal; name a file with -o");
+    }
+
+    let folder = arguments.file.parent().unwrap_or(Path::new("")).as_os_str().as_bytes();
+    if !folder.is_empty() {
+        options.preprocessor.insert(0, Preprocessor::IncludeFolder(folder.into()));
+    }
+    let job = Job {
+        target: Target::Cpu(CpuTarget::host()),
+        language: language(),
+        options,
+        action: Action::Build(read_source(&arguments.file).map_err(naming(&arguments.file))?),
+    };
+    let mut report = Report::new(&job);
+    let result = trefoil_llvm::with_context(|| emit(&arguments, &job, &mut report));
+    io::stderr().write_all(report.log.as_bytes())?;
+    match (result, &arguments.output) {
+        (Err(Failed), _) => return Ok(ExitCode::FAILURE),
+        (Ok(bytes), Some(path)) => fs::write(path, bytes).map_err(naming(path))?,
+        (Ok(bytes), None) => match io::stdout().write_all(&bytes) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            written => written?,
+        },
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+/// Sets OpenCL's options apart, which are long but have one dash.
+fn split_command_line() -> (Vec<OsString>, Vec<Vec<u8>>) {
+    let (mut own, mut build_options) = (Vec::new(), Vec::new());
+    let mut words = env::args_os();
+    while let Some(word) = words.next() {
+        match word.as_bytes() {
+            b"--" => own.extend([word].into_iter().chain(&mut words)),
+            b"-h" | b"-V" | [b'-', b'-' | b'o', ..] => own.push(word),
+            b"-D" | b"-U" | b"-I" => {
+                build_options
+                    .extend([word].into_iter().chain(words.next()).map(OsString::into_vec));
+            }
+            [b'-', _, ..] => build_options.push(word.into_vec()),
+            _ => own.push(word),
+        }
+    }
+    (own, build_options)
+}
+
+/// The file's text, after a line that gives diagnostics its name.
+fn read_source(path: &Path) -> io::Result<Source> {
+    let name: String = path.as_os_str().as_bytes().iter().map(|c| format!("\\{c:03o}")).collect();
+    let text = [format!("#line 1 \"{name}\"\n").into_bytes(), fs::read(path)?].concat();
+    Ok(Source { text, headers: Vec::new() })
+}
+
+/// All of OpenCL C. What a device lacks shows when its code is generated.
+fn language() -> Language {
+    let names = |names: &str| names.split_whitespace().map(String::from).collect();
+    Language {
+        device_version: 300,
+        versions: vec![100, 110, 120, 200, 300],
+        extensions: names(
+            "cl_khr_byte_addressable_store cl_khr_fp16 cl_khr_fp64 cl_khr_3d_image_writes
+             cl_khr_depth_images cl_khr_subgroups
+             cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics
+             cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics
+             cl_khr_int64_base_atomics cl_khr_int64_extended_atomics",
+        ),
+        features: names(
+            "__opencl_c_int64 __opencl_c_fp64 __opencl_c_images __opencl_c_read_write_images
+             __opencl_c_3d_image_writes __opencl_c_generic_address_space __opencl_c_pipes
+             __opencl_c_program_scope_global_variables __opencl_c_subgroups
+             __opencl_c_work_group_collective_functions
+             __opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst
+             __opencl_c_atomic_scope_device __opencl_c_atomic_scope_all_devices",
+        ),
+    }
+}
+
+fn emit(arguments: &Arguments, job: &Job, report: &mut Report) -> Result<Vec<u8>, Failed> {
+    let (module, options) = pipeline::make_module(job, report)?;
+    let is_generic = arguments.target == TargetName::Generic;
+    let form = match arguments.emit {
+        Emit::Args => return Ok(list_arguments(&report.check(reflect::kernels(&module))?).into()),
+        Emit::Llvm if is_generic => return Ok(module.to_string().into()),
+        Emit::Llvm => target::Emit::Llvm,
+        Emit::Asm => target::Emit::Assembly,
+        Emit::Binary => target::Emit::Binary,
+    };
+    let ir = module.to_bitcode();
+    let mut binary = Binary { kind: BinaryKind::Executable, ir, options, executable: None };
+    if !is_generic {
+        let executable = pipeline::generate(module, &job.target, options, form, report)?;
+        report.log.extend(executable.kernels.iter().map(describe_usage));
+        if form != target::Emit::Binary {
+            return Ok(executable.code);
+        }
+        binary.executable = Some(executable);
+    }
+    Ok(Compiler::new(job.target.clone(), job.language.clone()).store(&binary))
+}
+
+fn describe_usage(KernelInfo { name, usage, .. }: &KernelInfo) -> String {
+    format!(
+        "remark: kernel '{name}': {} work-items side by side, {} bytes of local and {} of private memory\n",
+        usage.simd_width, usage.local_size, usage.private_size
+    )
+}
+
+fn list_arguments(kernels: &[KernelInfo]) -> String {
+    let mut lines = String::new();
+    for kernel in kernels {
+        for argument in &kernel.arguments {
+            let access = match argument.access {
+                Some(Access::ReadOnly) => "read_only",
+                Some(Access::WriteOnly) => "write_only",
+                Some(Access::ReadWrite) => "read_write",
+                None => "none",
+            };
+            let space = match argument.kind {
+                ArgumentKind::Global | ArgumentKind::Image(_) | ArgumentKind::Pipe => "global",
+                ArgumentKind::Constant => "constant",
+                ArgumentKind::Local => "local",
+                ArgumentKind::Value { .. } | ArgumentKind::Sampler => "private",
+            };
+            lines +=
+                &[&*kernel.name, &argument.name, &argument.type_name, access, space].join("\t");
+            lines.push('\n');
+        }
+    }
+    lines
+}

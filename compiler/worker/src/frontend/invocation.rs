@@ -1,0 +1,127 @@
+//! What Clang is told: its arguments, and the header that precedes every source.
+
+use std::fmt::Write;
+
+use trefoil_compiler::{CodeOptions, Language, Options, Preprocessor};
+use trefoil_util::debug::Flag;
+
+use super::files::MEMORY;
+
+pub const PRELUDE: &str = "<prelude>";
+pub const BASE_HEADER: &str = "opencl-c-base.h";
+
+/// The newest OpenCL C that Clang knows.
+const CLANG_VERSION: u32 = 300;
+
+const ALWAYS: &[&str] = &[
+    "-triple=spir64",
+    "-xcl",
+    "-fdeclare-opencl-builtins",
+    "-cl-kernel-arg-info",
+    "-nostdsysteminc",
+    "-nobuiltininc",
+    // No pass runs here. At -O0, Clang would mark every function `optnone`.
+    "-O2",
+    "-ffp-contract=on",
+    // Passing a variable that is not yet set must not make the whole kernel undefined.
+    "-no-enable-noundef-analysis",
+    "-ferror-limit",
+    "20",
+    "-Wno-invalid-source-encoding",
+];
+
+/// Errors in today's Clang that were warnings when most kernels were written.
+const ONCE_WARNINGS: [&str; 4] =
+    ["incompatible-pointer-types", "int-conversion", "implicit-int", "return-mismatch"];
+
+const CODE_OPTIONS: [(CodeOptions, &str); 5] = [
+    (CodeOptions::MAD_ENABLE, "-cl-mad-enable"),
+    (CodeOptions::NO_SIGNED_ZEROS, "-cl-no-signed-zeros"),
+    (CodeOptions::FINITE_MATH_ONLY, "-cl-finite-math-only"),
+    (CodeOptions::UNSAFE_MATH, "-cl-unsafe-math-optimizations"),
+    (CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT, "-cl-fp32-correctly-rounded-divide-sqrt"),
+];
+
+/// The version of OpenCL C to compile, such as 120.
+pub fn version(language: &Language, options: &Options) -> Result<u32, String> {
+    let offered = || language.versions.iter().copied();
+    let default = || offered().filter(|&version| version < 200).max().unwrap_or(120);
+    let version = options.version.unwrap_or_else(default);
+    if !language.versions.contains(&version) {
+        let offered = offered().map(dotted).collect::<Vec<_>>().join(", ");
+        return Err(format!(
+            "error: the device has no OpenCL C {}, only {offered}\n",
+            dotted(version)
+        ));
+    }
+    Ok(version)
+}
+
+fn dotted(version: u32) -> String {
+    format!("{}.{}", version / 100, version / 10 % 10)
+}
+
+pub fn arguments(file: &str, version: u32, language: &Language, options: &Options) -> Vec<Vec<u8>> {
+    let has = |option: &str| options.front_end.iter().any(|given| given == option);
+    let mut words: Vec<String> = ALWAYS.iter().map(|&word| word.into()).collect();
+    words.push(format!("-cl-std=CL{}", dotted(version.min(CLANG_VERSION))));
+    let names = language.extensions.iter().chain(&language.features);
+    words.push(names.fold("-cl-ext=-all".into(), |list, name| format!("{list},+{name}")));
+    words.extend(["-include".into(), format!("{MEMORY}/{PRELUDE}")]);
+    words.push(format!("-I{MEMORY}"));
+
+    if !has("-Werror") {
+        words.extend(ONCE_WARNINGS.map(|name| format!("-Wno-error={name}")));
+    }
+    // Kernels cast pointers between types all the time, and other platforms let them.
+    if !has("-cl-strict-aliasing") {
+        words.push("-relaxed-aliasing".into());
+    }
+    if !Flag::Ir.is_enabled() && !Flag::Passes.is_enabled() {
+        words.push("-discard-value-names".into());
+    }
+    let code = CODE_OPTIONS.iter().filter(|(option, _)| options.code.contains(*option));
+    words.extend(code.map(|(_, word)| word.to_string()));
+    words.extend(options.front_end.iter().cloned());
+
+    let mut words: Vec<Vec<u8>> = words.into_iter().map(String::into_bytes).collect();
+    for option in &options.preprocessor {
+        let (flag, value) = match option {
+            Preprocessor::Define(value) => ("-D", value),
+            Preprocessor::Undefine(value) => ("-U", value),
+            Preprocessor::IncludeFolder(value) => ("-I", value),
+        };
+        words.extend([flag.into(), value.clone()]);
+    }
+    words.extend(["-I.".into(), file.into()]);
+    words
+}
+
+/// Defines the device's macros, which decide the built-in functions that Clang declares.
+pub fn prelude(version: u32, language: &Language) -> String {
+    let mut text = String::from("#pragma clang system_header\n");
+    let mut define = |name: &str, value: u32| {
+        let _ = writeln!(text, "#undef {name}\n#define {name} {value}");
+    };
+    define("__OPENCL_VERSION__", language.device_version);
+    if language.device_version >= 310 {
+        define("CL_VERSION_3_1", 310);
+    }
+    let features = language.features.iter().filter(|_| version >= 300);
+    for name in language.extensions.iter().chain(features) {
+        define(name, 1);
+    }
+    for name in &language.extensions {
+        // This makes Clang accept the pragma of an extension that it does not know.
+        let _ = writeln!(text, "#pragma OPENCL EXTENSION {name} : begin");
+    }
+    if !language.features.iter().any(|name| name == "__opencl_c_images") {
+        text += "#undef __IMAGE_SUPPORT__\n";
+    }
+    let _ = writeln!(text, "#include \"{BASE_HEADER}\"");
+    if version > CLANG_VERSION {
+        let _ =
+            writeln!(text, "#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ {version}");
+    }
+    text
+}

@@ -1,0 +1,71 @@
+//! OpenCL C to `spir64` IR, by Clang.
+
+mod clang;
+mod files;
+mod invocation;
+
+use std::ffi::{CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use trefoil_compiler::{Dependency, Language, Options, Source};
+use trefoil_llvm::Module;
+
+pub use clang::trefoil_print_stack_on_crash as print_stack_on_crash;
+use files::MEMORY;
+
+/// What diagnostics call the source.
+const SOURCE: &str = "<source>";
+
+/// Embedded, so that nothing of Clang's resource folder is needed at run time.
+const BASE_HEADER_TEXT: &[u8] = include_bytes!(env!("OPENCL_C_BASE_H"));
+
+pub struct Output {
+    /// `None` if the log has errors.
+    pub module: Option<Module>,
+    pub log: String,
+    /// `None` if the module depends on the clock too.
+    pub dependencies: Option<Vec<Dependency>>,
+}
+
+pub fn compile(source: &Source, language: &Language, options: &Options) -> Output {
+    let mut session = clang::Session::default();
+    let module = prepare(&mut session.files, source, language, options)
+        .map_err(|log| session.log = log)
+        .ok()
+        .and_then(|arguments| clang::compile(&arguments, &mut session));
+    Output {
+        module,
+        log: session.log.replace(&format!("{MEMORY}/"), ""),
+        dependencies: (!session.read_clock).then(|| session.files.dependencies()),
+    }
+}
+
+/// Adds the files that are in memory, and returns Clang's arguments.
+fn prepare(
+    files: &mut files::Files,
+    source: &Source,
+    language: &Language,
+    options: &Options,
+) -> Result<Vec<CString>, String> {
+    let version = invocation::version(language, options)?;
+    files.add(Path::new(SOURCE), clean(&source.text));
+    files.add(Path::new(invocation::PRELUDE), invocation::prelude(version, language).into());
+    files.add(Path::new(invocation::BASE_HEADER), BASE_HEADER_TEXT.into());
+    for header in &source.headers {
+        files.add(Path::new(OsStr::from_bytes(&header.name)), clean(&header.text));
+    }
+    let arguments =
+        invocation::arguments(&format!("{MEMORY}/{SOURCE}"), version, language, options);
+    (arguments.into_iter().map(CString::new).collect::<Result<_, _>>())
+        .map_err(|_| "error: an option holds a NUL character\n".into())
+}
+
+/// A source is files that the application has joined, each maybe with a byte-order
+/// mark, and with a length that may count the final NUL.
+fn clean(text: &[u8]) -> Vec<u8> {
+    let end = text.iter().rposition(|&c| c != 0).map_or(0, |last| last + 1);
+    let lines = text[..end].split_inclusive(|&c| c == b'\n');
+    let lines = lines.map(|line| line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line));
+    lines.collect::<Vec<_>>().concat()
+}

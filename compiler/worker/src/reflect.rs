@@ -1,0 +1,170 @@
+//! Reads what the platform must know of each kernel from its `spir64` IR, and lays
+//! out the launch block.
+
+use trefoil_compiler::abi::{
+    BufferArgument, ImageArgument, LaunchHeader, LocalArgument, SamplerArgument,
+};
+use trefoil_compiler::{Access, Argument, ArgumentKind, ImageKind, KernelInfo};
+use trefoil_llvm::{Attribute, Function, Module, Place, TypeKind, Value, sys};
+
+/// Marks the kernels that were compiled with `-cl-kernel-arg-info`. It is stored in program binaries.
+const EXPOSES_ARGUMENT_INFO: &str = "trefoil-argument-info";
+
+const IMAGES: [(&str, ImageKind); 8] = [
+    ("image1d_t", ImageKind::D1),
+    ("image1d_array_t", ImageKind::D1Array),
+    ("image1d_buffer_t", ImageKind::D1Buffer),
+    ("image2d_t", ImageKind::D2),
+    ("image2d_array_t", ImageKind::D2Array),
+    ("image2d_depth_t", ImageKind::D2Depth),
+    ("image2d_array_depth_t", ImageKind::D2ArrayDepth),
+    ("image3d_t", ImageKind::D3),
+];
+
+fn kernel_functions(module: &Module) -> impl Iterator<Item = Function> {
+    let convention = sys::LLVMCallConv::LLVMSPIRKERNELCallConv as u32;
+    let functions = module.functions().into_iter();
+    functions.filter(move |f| f.calling_convention() == convention && !f.is_declaration())
+}
+
+pub fn expose_argument_info(module: &Module) {
+    for kernel in kernel_functions(module) {
+        kernel.add_attribute(Place::Function, Attribute::text(EXPOSES_ARGUMENT_INFO, ""));
+    }
+}
+
+pub fn kernels(module: &Module) -> Result<Vec<KernelInfo>, String> {
+    let describe = |function: Function| {
+        kernel(function).map_err(|cause| format!("kernel '{}': {cause}", function.name()))
+    };
+    kernel_functions(module).map(describe).collect()
+}
+
+fn kernel(function: Function) -> Result<KernelInfo, String> {
+    let mut end = size_of::<LaunchHeader>() as u64;
+    let mut arguments = Vec::new();
+    for (index, parameter) in (0..).zip(function.parameters()) {
+        let (mut argument, size, alignment) = argument(function, index, parameter)?;
+        let offset = end.next_multiple_of(alignment);
+        argument.offset = offset as u32;
+        arguments.push(argument);
+        end = offset + size;
+    }
+    let uniform = function.attribute(Place::Function, "uniform-work-group-size");
+    Ok(KernelInfo {
+        name: function.name(),
+        arguments,
+        block_size: end.try_into().map_err(|_| "its arguments take 4 GiB or more")?,
+        attributes: attributes(function),
+        required_local_size: numbers(function, "reqd_work_group_size")
+            .and_then(|size| size.try_into().ok()),
+        needs_uniform_groups: uniform.is_some_and(|uniform| uniform.as_text() == "true"),
+        exposes_argument_info: function.attribute(Place::Function, EXPOSES_ARGUMENT_INFO).is_some(),
+        usage: Default::default(),
+    })
+}
+
+/// An argument without its offset, and its size and alignment in the launch block.
+fn argument(
+    function: Function,
+    index: u32,
+    parameter: Value,
+) -> Result<(Argument, u64, u64), String> {
+    let text = |kind| {
+        let operands = function.metadata(kind)?.operands();
+        operands.get(index as usize)?.as_node_text()
+    };
+    let [name, type_name, base_type, qualifiers, access] = [
+        "kernel_arg_name",
+        "kernel_arg_type",
+        "kernel_arg_base_type",
+        "kernel_arg_type_qual",
+        "kernel_arg_access_qual",
+    ]
+    .map(|kind| text(kind).unwrap_or_default());
+    let has = |qualifier| qualifiers.split(' ').any(|word| word == qualifier);
+    let attribute = |name| function.attribute(Place::Parameter(index), name);
+    let unsupported =
+        || format!("argument '{name}' is a {type_name}, which the device cannot take");
+
+    let layout = function.layout();
+    let value = |ty, alignment: Option<u64>| {
+        let size = layout.size(ty);
+        let alignment = alignment.unwrap_or(layout.alignment(ty).into());
+        (ArgumentKind::Value { size: size as u32 }, size, alignment)
+    };
+    let (kind, size, alignment) = match (attribute("byval"), parameter.ty().kind()) {
+        (Some(by_value), _) => {
+            value(by_value.as_type(), attribute("align").map(Attribute::as_number))
+        }
+        (_, TypeKind::Pointer(1)) => passed_as::<BufferArgument>(ArgumentKind::Global),
+        (_, TypeKind::Pointer(2)) => passed_as::<BufferArgument>(ArgumentKind::Constant),
+        (_, TypeKind::Pointer(3)) => passed_as::<LocalArgument>(ArgumentKind::Local),
+        (_, TypeKind::Pointer(_)) => return Err(unsupported()),
+        (_, TypeKind::Opaque) if has("pipe") => passed_as::<BufferArgument>(ArgumentKind::Pipe),
+        (_, TypeKind::Opaque) if base_type == "sampler_t" => {
+            passed_as::<SamplerArgument>(ArgumentKind::Sampler)
+        }
+        (_, TypeKind::Opaque) => {
+            let image = IMAGES.iter().find(|(name, _)| *name == base_type);
+            passed_as::<ImageArgument>(ArgumentKind::Image(image.ok_or_else(unsupported)?.1))
+        }
+        _ => value(parameter.ty(), None),
+    };
+    let argument = Argument {
+        kind,
+        offset: 0,
+        access: match access.as_str() {
+            "read_only" => Some(Access::ReadOnly),
+            "write_only" => Some(Access::WriteOnly),
+            "read_write" => Some(Access::ReadWrite),
+            _ => None,
+        },
+        is_const: has("const"),
+        is_restrict: has("restrict"),
+        is_volatile: has("volatile"),
+        name,
+        type_name,
+    };
+    Ok((argument, size, alignment))
+}
+
+fn passed_as<T>(kind: ArgumentKind) -> (ArgumentKind, u64, u64) {
+    (kind, size_of::<T>() as u64, align_of::<T>() as u64)
+}
+
+fn numbers(function: Function, kind: &str) -> Option<Vec<u32>> {
+    let operands = function.metadata(kind)?.operands();
+    operands.into_iter().map(|operand| Some(operand.as_int()? as u32)).collect()
+}
+
+/// As `CL_KERNEL_ATTRIBUTES` has them: separated by spaces, with none inside.
+fn attributes(function: Function) -> String {
+    let sizes = ["reqd_work_group_size", "work_group_size_hint", "intel_reqd_sub_group_size"];
+    let sizes = sizes.into_iter().filter_map(|name| {
+        let numbers: Vec<_> = numbers(function, name)?.iter().map(u32::to_string).collect();
+        Some(format!("{name}({})", numbers.join(",")))
+    });
+    let hint = hinted_type(function).map(|name| format!("vec_type_hint({name})"));
+    sizes.chain(hint).collect::<Vec<_>>().join(" ")
+}
+
+fn hinted_type(function: Function) -> Option<String> {
+    let [value, is_signed] = function.metadata("vec_type_hint")?.operands()[..] else {
+        return None;
+    };
+    let ty = value.ty();
+    let is_unsigned = ty.element().int_bits().is_some() && is_signed.is_zero();
+    let element = match ty.element().kind() {
+        TypeKind::Int(8) => "char",
+        TypeKind::Int(16) => "short",
+        TypeKind::Int(32) => "int",
+        TypeKind::Int(64) => "long",
+        TypeKind::Float(16) => "half",
+        TypeKind::Float(32) => "float",
+        TypeKind::Float(64) => "double",
+        _ => return None,
+    };
+    let lanes = if ty.lanes() > 1 { ty.lanes().to_string() } else { String::new() };
+    Some(format!("{}{element}{lanes}", if is_unsigned { "u" } else { "" }))
+}

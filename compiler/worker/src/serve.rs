@@ -1,0 +1,58 @@
+//! The life of a worker that the library has started. `trefoil_compiler::protocol` has the rules.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::{env, thread};
+
+use trefoil_compiler::protocol::{self, Request};
+
+use crate::pipeline;
+
+/// Leaves the application's children and its descriptors. Call it before any thread starts.
+pub fn detach() -> io::Result<()> {
+    // SAFETY: there is one thread, and nothing in this process owns a descriptor above 2 yet.
+    // A signal set of zeroes is empty.
+    unsafe {
+        // Kernels before 5.9 lack the call; the descriptors then stay open, unused.
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
+        // The thread that started us may have had signals blocked.
+        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        match libc::fork() {
+            -1 => Err(io::Error::last_os_error()),
+            0 => Ok(()),
+            _ => libc::_exit(0),
+        }
+    }
+}
+
+/// Answers requests until the library hangs up.
+pub fn serve() -> io::Result<()> {
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    thread::Builder::new().spawn(exit_on_hang_up)?;
+    protocol::send(&mut socket, &protocol::GREETING)?;
+    loop {
+        // An idle worker must not keep a file system from being unmounted.
+        env::set_current_dir("/")?;
+        let request: Request = protocol::receive(&mut socket)?;
+        protocol::send(&mut socket, &())?;
+        if let Some(folder) = &request.folder {
+            // Only a relative #include needs it, and that then fails with a message.
+            let _ = env::set_current_dir(OsStr::from_bytes(folder));
+        }
+        protocol::send(&mut socket, &pipeline::run(&request.job))?;
+    }
+}
+
+/// Ends a build that nobody waits for any more.
+fn exit_on_hang_up() {
+    // A hang-up is reported without being asked for.
+    let mut socket = libc::pollfd { fd: io::stdin().as_raw_fd(), events: 0, revents: 0 };
+    // SAFETY: poll gets one live entry. _exit runs no destructor under the compiling thread.
+    unsafe {
+        while libc::poll(&mut socket, 1, -1) < 1 {}
+        libc::_exit(0);
+    }
+}
