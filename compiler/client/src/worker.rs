@@ -70,6 +70,7 @@ impl Worker {
             // What the application preloads, or puts on its library path, is not meant for LLVM.
             .env_clear()
             .envs(Setting::Debug.assignment())
+            .current_dir("/")
             .stdin(theirs)
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?)

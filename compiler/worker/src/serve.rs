@@ -34,15 +34,16 @@ pub fn serve() -> io::Result<()> {
     thread::Builder::new().spawn(exit_on_hang_up)?;
     protocol::send(&mut socket, &protocol::GREETING)?;
     loop {
-        // An idle worker must not keep a file system from being unmounted.
-        env::set_current_dir("/")?;
         let request: Request = protocol::receive(&mut socket)?;
         protocol::send(&mut socket, &())?;
         if let Some(folder) = &request.folder {
             // Only a relative #include needs it, and that then fails with a message.
             let _ = env::set_current_dir(OsStr::from_bytes(folder));
         }
-        protocol::send(&mut socket, &pipeline::run(&request.job))?;
+        let reply = pipeline::run(&request.job);
+        // An idle worker must not keep a file system from being unmounted.
+        env::set_current_dir("/")?;
+        protocol::send(&mut socket, &reply)?;
     }
 }
 

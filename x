@@ -1,0 +1,164 @@
+#!/bin/bash
+# Trefoil's one developer script. `./x help` lists what it does.
+set -euo pipefail
+
+root=$(dirname "$(realpath "$0")")
+target=$(cd "$root" && realpath -m "${CARGO_TARGET_DIR:-target}")
+release=$target/release
+
+llvm=22
+build_packages=(g++ "clang-$llvm" "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev"
+    ocl-icd-opencl-dev clinfo)
+
+usage() {
+    cat <<'END'
+Usage: ./x COMMAND
+
+  run                    build, list the devices and render a picture on each
+  run PROGRAM [ARGS...]  run an OpenCL program with only Trefoil visible
+  build                  build; OCL_ICD_VENDORS=target/release/vendors/ then finds Trefoil
+  test [ARGS...]         run the tests; ARGS go to cargo test
+  piglit [REGEX...]      run piglit's OpenCL tests against tests/expectations; see --help
+  bench [ARGS...]        compare Trefoil's speed with that of other platforms
+  lint                   check formatting, and run clippy, shellcheck, ruff and mypy
+
+Each command first installs the Debian packages that it lacks, and names them.
+END
+}
+
+say() {
+    echo "x: $*" >&2
+}
+
+apt_as_root() {
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >&2
+}
+
+# One unreachable source must not stop us; a package that cannot be had will.
+update_package_lists() {
+    apt_as_root update || say "some package lists are out of date"
+}
+
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        say "this is not Debian; make sure that you have the likes of: $*"
+        return
+    fi
+    local package missing=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    say "installing Debian packages: ${missing[*]}"
+    update_package_lists
+    apt_as_root install -y --no-install-recommends "${missing[@]}"
+}
+
+# Installing this libclc would remove the one that Mesa's OpenCL needs.
+unpack_libclc() {
+    local folder=$root/target/libclc package=libclc-$llvm
+    [[ -v TREFOIL_LIBCLC || -d $folder ]] && return
+    say "unpacking the Debian package $package into $folder"
+    apt-cache show "$package" &>/dev/null || update_package_lists
+    rm -rf "$folder.part"
+    mkdir -p "$folder.part"
+    (cd "$folder.part" && apt-get -qq download "$package" >&2 && dpkg -x ./*.deb . && rm ./*.deb)
+    mv "$folder.part" "$folder"
+}
+
+set_up() {
+    if ! command -v cargo >/dev/null; then
+        say "Rust is missing; install it with rustup"
+        exit 1
+    fi
+    install_packages "${build_packages[@]}" "$@"
+    unpack_libclc
+}
+
+# From the root, where cargo finds .cargo/config.toml.
+in_root() {
+    (cd "$root" && "$@")
+}
+
+# Takes further Debian packages.
+build() {
+    set_up "$@"
+    in_root cargo build --release --workspace
+    ln -sf libTrefoilOpenCL.so "$release/libTrefoilOpenCL.so.1"
+    mkdir -p "$release/vendors"
+    echo "$release/libTrefoilOpenCL.so.1" >"$release/vendors/trefoil.icd"
+}
+
+show_only_trefoil() {
+    export OCL_ICD_VENDORS=$release/vendors/
+    unset OCL_ICD_FILENAMES
+}
+
+# Test runs stay out of the user's own program cache.
+use_test_cache() {
+    export XDG_CACHE_HOME=$target/cache
+}
+
+lint() {
+    set_up shellcheck python3-venv
+    local tools=$target/python scripts
+    if [[ ! -x $tools/bin/mypy ]]; then
+        say "installing ruff and mypy into $tools"
+        /usr/bin/python3 -m venv "$tools"
+        "$tools/bin/pip" install --quiet 'ruff==0.14.*' 'mypy==1.18.*'
+    fi
+    cd "$root"
+    cargo fmt --check
+    cargo clippy --release --workspace --all-targets -- -D warnings
+    mapfile -t scripts < <(git ls-files '*.sh')
+    shellcheck x .ci/run "${scripts[@]}"
+    mapfile -t scripts < <(git ls-files '*.py')
+    "$tools/bin/ruff" check "${scripts[@]}"
+    "$tools/bin/ruff" format --check "${scripts[@]}"
+    "$tools/bin/mypy" --strict "${scripts[@]}"
+}
+
+command=${1:-help}
+shift || true
+case $command in
+run)
+    build
+    show_only_trefoil
+    (($# == 0)) || exec "$@"
+    clinfo --list
+    exec "$release/fractal" "$target/fractal.png"
+    ;;
+build)
+    build
+    ;;
+test)
+    build
+    show_only_trefoil
+    use_test_cache
+    in_root cargo test --release --workspace --no-fail-fast "$@"
+    ;;
+piglit)
+    build piglit python3
+    show_only_trefoil
+    use_test_cache
+    exec "$root/tests/run_piglit.py" "$@"
+    ;;
+bench)
+    build
+    in_root cargo run --quiet --release --package trefoil-bench -- "$@"
+    ;;
+lint)
+    lint
+    ;;
+help | -h | --help)
+    usage
+    ;;
+*)
+    say "there is no command '$command'"
+    usage >&2
+    exit 2
+    ;;
+esac
