@@ -77,7 +77,9 @@ def parts(name: str, value: Real, widths: list[int], bits: int) -> str:
     return "\n".join(lines)
 
 
-def odd(name: str, f: Callable[[Real], Real], meaning: str, end: Real, terms: dict[int, int]) -> Fit:
+def odd(
+    name: str, f: Callable[[Real], Real], meaning: str, end: Real, terms: dict[int, int]
+) -> Fit:
     return Fit(
         name,
         f"{meaning} = x + x^3 P(x^2) up to {float(end):.3f}",
