@@ -1,18 +1,18 @@
 //! The functions that are taken from libclc. Its build for `nvptx64--` uses only
 //! generic intrinsics, so a new triple and constant address space make it `spir64`.
+//! They get a prefix: cl/math/libclc.cl defines the built-ins with them.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::{Job, Result, run, tool, update};
+use crate::{Job, Result, assemble, run, tool, update};
 
 /// Each group becomes a module, with the float and double overloads. `@` stands for either type.
-const GROUPS: [(&str, &[(&str, &str)]); 5] = [
+const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     ("asin", &[("acos", "@"), ("acospi", "@"), ("asin", "@"), ("asinpi", "@")]),
     ("asinh", &[("acosh", "@"), ("asinh", "@"), ("atanh", "@")]),
-    ("sinpi", &[("cospi", "@"), ("sinpi", "@"), ("tanpi", "@")]),
     ("roots", &[("cbrt", "@"), ("hypot", "@@")]),
-    ("special", &[("erf", "@"), ("erfc", "@"), ("lgamma", "@"), ("lgamma_r", "@Pi")]),
+    ("special", &[("erf", "@"), ("erfc", "@"), ("lgamma_r", "@Pi")]),
 ];
 
 const TARGET: &str = r#"
@@ -49,8 +49,12 @@ fn extract(library: PathBuf, functions: &[(&str, &str)], output: &Path) -> Resul
             text += line.split(" \"target-features\"").next().unwrap_or(line);
             text += if line.contains("\"target-features\"") { " }\n" } else { "\n" };
         }
+        for (name, _) in functions {
+            let symbol = |name: &str| format!("@_Z{}{name}", name.len());
+            text = text.replace(&symbol(name), &symbol(&format!("__libclc_{name}")));
+        }
         let source = output.with_extension("ll");
         fs::write(&source, text.replace("addrspace(4)", "addrspace(2)"))?;
-        run(tool("llvm-as")?.arg(source).arg("-o").arg(output)).map(drop)
+        assemble(&source, output)
     })
 }

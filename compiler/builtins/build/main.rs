@@ -82,6 +82,10 @@ fn run(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+fn assemble(source: &Path, output: &Path) -> Result<()> {
+    run(tool("llvm-as")?.arg(source).arg("-o").arg(output)).map(drop)
+}
+
 /// Runs `make` unless `output` is newer than `inputs` and was made by the same `recipe`.
 fn update(
     output: &Path,

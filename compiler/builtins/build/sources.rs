@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Job, Result, run, tool, update};
+use crate::{Job, Result, assemble, run, tool, update};
 
 const INTEGERS: &str = "char uchar short ushort int uint long ulong";
 const FLOATS: &str = "half float double";
@@ -39,6 +39,9 @@ pub fn jobs(folder: &Path, out: &Path) -> Result<Vec<Job>> {
         let path = entry?.path();
         if path.is_dir() {
             all.extend(jobs(&path, out)?);
+        } else if path.extension().is_some_and(|extension| extension == "ll") {
+            let output = output_of(&path, None, out);
+            all.push(Box::new(move || assemble(&path, &output).map(|()| output)));
         } else if path.extension().is_some_and(|extension| extension == "cl") {
             let text = fs::read_to_string(&path)?;
             match text.lines().next().and_then(|line| line.strip_prefix("// types:")) {
@@ -55,9 +58,13 @@ pub fn jobs(folder: &Path, out: &Path) -> Result<Vec<Job>> {
     Ok(all)
 }
 
-fn job(source: &Path, ty: Option<&str>, out: &Path) -> Result<Job> {
+fn output_of(source: &Path, ty: Option<&str>, out: &Path) -> PathBuf {
     let stem = source.with_extension("").to_string_lossy().replace('/', "-");
-    let output = out.join(format!("{stem}-{}.bc", ty.unwrap_or("all")));
+    out.join(format!("{stem}-{}.bc", ty.unwrap_or("all")))
+}
+
+fn job(source: &Path, ty: Option<&str>, out: &Path) -> Result<Job> {
+    let output = output_of(source, ty, out);
     let dependencies = output.with_extension("d");
     let mut clang = tool("clang")?;
     clang.args(OPTIONS).arg(source).arg("-o").arg(&output);

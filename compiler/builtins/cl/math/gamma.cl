@@ -24,15 +24,3 @@ OVERLOAD T tgamma(T x) {
     bool flipped = x < -LIMIT && !has_sign(sinpi(x)) != !has_sign(result);
     return flipped ? -result : result;
 }
-
-// libclc has the one for private memory.
-OVERLOAD T lgamma_r(T x, private int *sign);
-
-#define LGAMMA_R(space) \
-    OVERLOAD T lgamma_r(T x, space int *sign) { \
-        int value; \
-        T result = lgamma_r(x, &value); \
-        *sign = value; \
-        return result; \
-    }
-EACH_SHARED_SPACE(LGAMMA_R)

@@ -63,3 +63,17 @@ OVERLOAD T sincos(T x, private T *cosine) {
         return sine; \
     }
 EACH_SHARED_SPACE(SINCOS)
+
+// All steps are exact but the product with pi.
+HELPER struct angle reduce_half_turns(T x) {
+    x = magnitude(x);
+    T within_turn = x - 2 * __builtin_elementwise_floor(x / 2);
+    T shifted = multiply_add(within_turn, 2, ROUNDER);
+    T rest = multiply_add(shifted - ROUNDER, (T)-0.5f, within_turn);
+    return (struct angle){bits_of(shifted), multiply_add(rest, PI_0, rest * PI_1)};
+}
+
+// Adding zero turns a negative zero into a positive one.
+OVERLOAD T sinpi(T x) { return flip_sign(sin_of(reduce_half_turns(x)) + 0, bits_of(x)); }
+OVERLOAD T cospi(T x) { return cos_of(reduce_half_turns(x)) + 0; }
+OVERLOAD T tanpi(T x) { return sinpi(x) / cospi(x); }

@@ -1,0 +1,86 @@
+// types: integers floats
+// Sub-group functions that move or combine values.
+#include "collective.h"
+
+#define LANE get_sub_group_local_id()
+#define EACH_STEP(step) for (uint step = 1; step < __trefoil_sub_group_size(); step *= 2)
+
+OVERLOAD T sub_group_shuffle(T x, uint lane) { return from_lane(x, lane); }
+OVERLOAD T sub_group_broadcast(T x, uint lane) { return from_lane(x, lane); }
+OVERLOAD T sub_group_non_uniform_broadcast(T x, uint lane) { return from_lane(x, lane); }
+OVERLOAD T sub_group_broadcast_first(T x) { return from_lane(x, lowest_lane(active_lanes())); }
+OVERLOAD T sub_group_shuffle_xor(T x, uint mask) { return from_lane(x, LANE ^ mask); }
+OVERLOAD T sub_group_shuffle_up(T x, uint delta) { return from_lane(x, LANE - delta); }
+OVERLOAD T sub_group_shuffle_down(T x, uint delta) { return from_lane(x, LANE + delta); }
+OVERLOAD T sub_group_rotate(T x, int delta) { return from_lane(x, LANE + delta); }
+
+OVERLOAD T sub_group_clustered_rotate(T x, int delta, uint size) {
+    return from_lane(x, (LANE & -size) | ((LANE + delta) & (size - 1)));
+}
+
+OVERLOAD int sub_group_non_uniform_all_equal(T x) {
+    return __trefoil_sub_group_ballot(x != sub_group_broadcast_first(x)) == 0;
+}
+
+// For when the whole sub-group takes part.
+#define UNIFORM(name) \
+    OVERLOAD T sub_group_scan_inclusive_##name(T x) { \
+        EACH_STEP(step) { \
+            T earlier = from_lane(x, LANE - step); \
+            x = LANE >= step ? combine_##name(earlier, x) : x; \
+        } \
+        return x; \
+    } \
+    OVERLOAD T sub_group_scan_exclusive_##name(T x) { \
+        T earlier = from_lane(sub_group_scan_inclusive_##name(x), LANE - 1); \
+        return LANE > 0 ? earlier : IDENTITY_##name; \
+    } \
+    OVERLOAD T sub_group_reduce_##name(T x) { \
+        return from_lane(sub_group_scan_inclusive_##name(x), highest_lane(active_lanes())); \
+    }
+UNIFORM(add)
+UNIFORM(min)
+UNIFORM(max)
+
+HELPER ulong active_in_cluster(uint size) {
+    return active_lanes() & ULONG_MAX >> (64 - size) << (LANE & -size);
+}
+
+// Any set of lanes is a linked list, from each to the one below it, and is scanned
+// by doubling the links. A lane with none left links to -1.
+#define NON_UNIFORM(name) \
+    static T scan_##name(T x, ulong lanes) { \
+        int link = highest_lane(lanes & lanes_below(LANE)); \
+        EACH_STEP(step) { \
+            T earlier = from_lane(x, link); \
+            int next = __trefoil_sub_group_shuffle(link, link < 0 ? 0 : link); \
+            x = link < 0 ? x : combine_##name(earlier, x); \
+            link = link < 0 ? link : next; \
+        } \
+        return x; \
+    } \
+    OVERLOAD T sub_group_non_uniform_scan_inclusive_##name(T x) { \
+        return scan_##name(x, active_lanes()); \
+    } \
+    OVERLOAD T sub_group_non_uniform_scan_exclusive_##name(T x) { \
+        ulong lanes = active_lanes(), below = lanes & lanes_below(LANE); \
+        T earlier = from_lane(scan_##name(x, lanes), highest_lane(below)); \
+        return below ? earlier : IDENTITY_##name; \
+    } \
+    OVERLOAD T sub_group_non_uniform_reduce_##name(T x) { \
+        ulong lanes = active_lanes(); \
+        return from_lane(scan_##name(x, lanes), highest_lane(lanes)); \
+    } \
+    OVERLOAD T sub_group_clustered_reduce_##name(T x, uint size) { \
+        ulong lanes = active_in_cluster(size); \
+        return from_lane(scan_##name(x, lanes), highest_lane(lanes)); \
+    }
+NON_UNIFORM(add)
+NON_UNIFORM(mul)
+NON_UNIFORM(min)
+NON_UNIFORM(max)
+#if !IS_FLOAT
+NON_UNIFORM(and)
+NON_UNIFORM(or)
+NON_UNIFORM(xor)
+#endif

@@ -1,0 +1,48 @@
+// The overloads of read_image and write_image.
+#include "pixel.h"
+
+#define SAMPLER(sampler) ((uint)(size_t)__trefoil_handle(sampler))
+
+// `Color` is the overload's type and `kind` names the function that does the work.
+// `finish` makes a Color of that function's result, and `prepare` does the reverse.
+#define READ(Type, dimensions, n, layered, access, name, Color, kind, finish) \
+    OVERLOAD Color read_image##name(access Type image, int##n at) { \
+        int3 pixel = __image_address(IMAGE(image), CLK_ADDRESS_NONE, place(at, layered), dimensions); \
+        return finish(__image_read##kind(IMAGE(image), pixel)); \
+    }
+
+#define SAMPLE_f(...) __image_filter(__VA_ARGS__)
+#define SAMPLE_i(image, ...) __image_readi(image, __image_nearest(image, __VA_ARGS__))
+#define SAMPLE_ui(image, ...) __image_readui(image, __image_nearest(image, __VA_ARGS__))
+
+#define SAMPLE(Type, dimensions, n, layered, name, Color, kind, finish) \
+    OVERLOAD Color read_image##name(read_only Type image, sampler_t sampler, int##n at) { \
+        int3 pixel = __image_address(IMAGE(image), SAMPLER(sampler), place(at, layered), dimensions); \
+        return finish(__image_read##kind(IMAGE(image), pixel)); \
+    } \
+    OVERLOAD Color read_image##name(read_only Type image, sampler_t sampler, float##n at) { \
+        return finish( \
+            SAMPLE_##kind(IMAGE(image), SAMPLER(sampler), place(at, layered), dimensions, layered)); \
+    }
+
+#define WRITE(Type, dimensions, n, layered, access, name, Color, kind, prepare) \
+    OVERLOAD void write_image##name(access Type image, int##n at, Color color) { \
+        int3 pixel = place(at, layered); \
+        if (layered) \
+            pixel.z = clamp(pixel.z, 0, (int)IMAGE(image)->depth - 1); \
+        __image_write##kind(IMAGE(image), pixel, prepare(color)); \
+    }
+
+#define ALL(EACH, EACH_SAMPLED, name, Color, kind, finish, prepare) \
+    EACH(READ, read_only, name, Color, kind, finish) \
+    EACH(READ, read_write, name, Color, kind, finish) \
+    EACH_SAMPLED(SAMPLE, name, Color, kind, finish) \
+    EACH(WRITE, write_only, name, Color, kind, prepare) \
+    EACH(WRITE, read_write, name, Color, kind, prepare)
+
+#define FIRST(color) (color).x
+ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, f, float4, f, , )
+ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, i, int4, i, , )
+ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, ui, uint4, ui, , )
+ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, h, half4, f, convert_half4, convert_float4)
+ALL(EACH_DEPTH_IMAGE, EACH_DEPTH_IMAGE, f, float, f, FIRST, (float4))

@@ -1,0 +1,20 @@
+// What the overloads in image/access.cl are made of. A `sampler` is its CLK_ bits.
+#pragma once
+#include "image.h"
+
+float4 __image_filter(Image, uint sampler, float3 at, uint dimensions, bool layered);
+// The pixel that a nearest filter takes; outside the image if that is the border.
+int3 __image_nearest(Image, uint sampler, float3 at, uint dimensions, bool layered);
+int3 __image_address(Image, uint sampler, int3 at, uint dimensions);
+
+// Outside the image, reads give the border's colour and writes do nothing.
+float4 __image_readf(Image, int3 at);
+int4 __image_readi(Image, int3 at);
+uint4 __image_readui(Image, int3 at);
+void __image_writef(Image, int3 at, float4 color);
+void __image_writei(Image, int3 at, int4 color);
+void __image_writeui(Image, int3 at, uint4 color);
+
+HELPER bool contains(Image image, int3 at) {
+    return ((uint)at.x < image->width) & ((uint)at.y < image->height) & ((uint)at.z < image->depth);
+}
