@@ -1,0 +1,333 @@
+//! The types of entry points' parameters.
+//!
+//! [`In`] and [`Out`] can only be made, unsafely, from the application's pointers.
+//! Their methods rely on its promise: they are given the counts and sizes that came
+//! with the pointer, or that the specification fixes for it.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Arc;
+
+use opencl_sys::*;
+use trefoil_pipe::HostMemory;
+
+use crate::core::Context;
+use crate::error::Result;
+use crate::object::Object;
+
+pub trait Argument: Sized {
+    /// The type in the C signature.
+    type C: Copy;
+
+    /// # Safety
+    /// `value` is what the application passed, and is valid as the specification requires.
+    unsafe fn convert(value: Self::C) -> Result<Self>;
+
+    /// The context that hears of errors, if this is the first parameter.
+    fn context(self) -> Option<Arc<Context>> {
+        None
+    }
+}
+
+/// An argument whose conversion cannot fail.
+pub trait Unchecked: Sized {
+    type C: Copy;
+
+    /// # Safety
+    /// As for [`Argument::convert`].
+    unsafe fn from_c(value: Self::C) -> Self;
+}
+
+impl<T: Unchecked> Argument for T {
+    type C = T::C;
+
+    unsafe fn convert(value: T::C) -> Result<Self> {
+        // SAFETY: the same condition.
+        Ok(unsafe { T::from_c(value) })
+    }
+}
+
+impl<T: Object> Argument for Arc<T> {
+    type C = *mut c_void;
+
+    unsafe fn convert(handle: *mut c_void) -> Result<Self> {
+        // SAFETY: the application passed it as a handle.
+        unsafe { T::from_handle(handle) }
+    }
+
+    fn context(self) -> Option<Arc<Context>> {
+        T::owner(&self).cloned()
+    }
+}
+
+impl<T: Object> Argument for Option<Arc<T>> {
+    type C = *mut c_void;
+
+    unsafe fn convert(handle: *mut c_void) -> Result<Self> {
+        // SAFETY: the application passed it as a handle.
+        (!handle.is_null()).then(|| unsafe { T::from_handle(handle) }).transpose()
+    }
+}
+
+macro_rules! as_they_are {
+    ($([$($generic:ident),*] $type:ty),*) => {$(
+        impl<$($generic),*> Unchecked for $type {
+            type C = Self;
+
+            unsafe fn from_c(value: Self) -> Self {
+                value
+            }
+        }
+    )*};
+}
+
+as_they_are!(
+    [] i32,
+    [] u32,
+    [] u64,
+    [] usize,
+    [A] Option<unsafe extern "C" fn(A)>,
+    [A, B] Option<unsafe extern "C" fn(A, B)>,
+    [A, B, C] Option<unsafe extern "C" fn(A, B, C)>,
+    [A, B, C, D] Option<unsafe extern "C" fn(A, B, C, D)>
+);
+
+/// A pointer that Trefoil only hands back to the application's callback.
+#[derive(Clone, Copy)]
+pub struct UserData(*mut c_void);
+
+// SAFETY: it is never followed, and the specification lets callbacks run on any thread.
+unsafe impl Send for UserData {}
+// SAFETY: as for Send.
+unsafe impl Sync for UserData {}
+
+impl UserData {
+    pub fn new(pointer: *mut c_void) -> Self {
+        Self(pointer)
+    }
+
+    pub fn get(self) -> *mut c_void {
+        self.0
+    }
+
+    pub fn check_has_callback<F>(self, callback: Option<F>) -> Result<()> {
+        ensure!(
+            callback.is_some() || self.0.is_null(),
+            CL_INVALID_VALUE,
+            "there is user data but no callback"
+        );
+        Ok(())
+    }
+}
+
+impl Unchecked for UserData {
+    type C = *mut c_void;
+
+    unsafe fn from_c(pointer: *mut c_void) -> Self {
+        Self(pointer)
+    }
+}
+
+/// A pointer to what the application gives. It may be null.
+pub struct In<T>(*const T);
+
+/// A pointer to where the application wants something. It may be null.
+pub struct Out<T>(*mut T);
+
+macro_rules! pointers {
+    ($($name:ident: $c:ty),*) => {$(
+        impl<T> Unchecked for $name<T> {
+            type C = $c;
+
+            unsafe fn from_c(pointer: $c) -> Self {
+                Self(pointer)
+            }
+        }
+
+        impl<T> Clone for $name<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<T> Copy for $name<T> {}
+
+        impl<T> $name<T> {
+            pub fn is_null(self) -> bool {
+                self.0.is_null()
+            }
+
+            pub fn address(self) -> usize {
+                self.0 as usize
+            }
+
+            pub fn cast<U>(self) -> $name<U> {
+                $name(self.0.cast())
+            }
+
+            /// Fails with `CL_INVALID_VALUE` on null.
+            pub fn required(self, name: &str) -> Result<Self> {
+                ensure!(!self.is_null(), CL_INVALID_VALUE, "{name} is null");
+                Ok(self)
+            }
+
+            /// The application's bytes, which it keeps for as long as the command or object lasts.
+            pub fn host_memory(self, len: usize) -> HostMemory {
+                // SAFETY: the application's promise.
+                unsafe { HostMemory::borrowed(self.0 as *mut u8, len) }
+            }
+        }
+    )*};
+}
+
+pointers!(In: *const T, Out: *mut T);
+
+impl<T: Copy> In<T> {
+    /// The first `count` elements, or none if the pointer is null.
+    pub fn iter(self, count: usize) -> impl Iterator<Item = T> {
+        let count = if self.is_null() { 0 } else { count };
+        // SAFETY: the application's promise. It need not have aligned its bytes.
+        (0..count).map(move |index| unsafe { self.0.add(index).read_unaligned() })
+    }
+
+    pub fn read(self) -> Option<T> {
+        self.iter(1).next()
+    }
+}
+
+impl<T: Copy + Default + PartialEq> In<T> {
+    /// Up to and with the zero that ends a list, if it stands at a multiple of `stride`.
+    pub fn until_zero(self, stride: usize) -> Vec<T> {
+        let mut list = Vec::new();
+        for element in self.iter(usize::MAX) {
+            list.push(element);
+            if element == T::default() && (list.len() - 1).is_multiple_of(stride) {
+                break;
+            }
+        }
+        list
+    }
+
+    /// A list of names and values. A name that comes twice is the error `code`.
+    pub fn properties(self, code: cl_int) -> Result<Vec<T>> {
+        let list = self.until_zero(2);
+        let names = || list.iter().step_by(2);
+        let repeats = names()
+            .enumerate()
+            .any(|(index, name)| names().take(index).any(|earlier| earlier == name));
+        ensure!(!repeats, code, "a property is given twice");
+        Ok(list)
+    }
+}
+
+/// The names and values of a list from [`In::properties`].
+pub fn pairs<T: Copy>(list: &[T]) -> impl Iterator<Item = (T, T)> {
+    list.chunks_exact(2).map(|pair| (pair[0], pair[1]))
+}
+
+impl In<c_void> {
+    /// Empty if the pointer is null.
+    pub fn bytes<'call>(self, len: usize) -> &'call [u8] {
+        if self.is_null() {
+            return &[];
+        }
+        // SAFETY: the application's promise, which holds until the call returns.
+        unsafe { std::slice::from_raw_parts(self.0.cast(), len) }
+    }
+}
+
+impl In<c_char> {
+    /// Without the zero at its end; empty if the pointer is null.
+    pub fn text<'call>(self) -> &'call [u8] {
+        if self.is_null() {
+            return &[];
+        }
+        // SAFETY: the application's promise, which holds until the call returns.
+        unsafe { CStr::from_ptr(self.0) }.to_bytes()
+    }
+}
+
+impl In<usize> {
+    /// `count` numbers, up to three, and `rest` after them.
+    pub fn triple(self, count: usize, rest: usize) -> Option<[usize; 3]> {
+        let mut numbers = self.iter(count);
+        (!self.is_null()).then(|| [(); 3].map(|()| numbers.next().unwrap_or(rest)))
+    }
+
+    pub fn required_triple(self, name: &str) -> Result<[usize; 3]> {
+        Ok(self.required(name)?.triple(3, 0).unwrap_or_default())
+    }
+}
+
+impl In<*mut c_void> {
+    pub fn objects<T: Object>(self, count: cl_uint) -> Result<Vec<Arc<T>>> {
+        // SAFETY: the application passed them as handles.
+        self.iter(count as usize).map(|handle| unsafe { T::from_handle(handle) }).collect()
+    }
+
+    /// The objects of a list that may not be empty.
+    pub fn required_objects<T: Object>(self, count: cl_uint) -> Result<Vec<Arc<T>>> {
+        ensure!(
+            count > 0 && !self.is_null(),
+            CL_INVALID_VALUE,
+            "the {} list is empty or null",
+            T::NAME
+        );
+        self.objects(count)
+    }
+}
+
+impl<T> Out<T> {
+    /// Does nothing if the pointer is null.
+    pub fn write(self, value: T) {
+        self.write_all([value]);
+    }
+
+    /// Does nothing, and takes no value, if the pointer is null.
+    pub fn write_all(self, values: impl IntoIterator<Item = T>) {
+        if !self.is_null() {
+            for (index, value) in values.into_iter().enumerate() {
+                // SAFETY: the application's promise.
+                unsafe { self.0.add(index).write_unaligned(value) };
+            }
+        }
+    }
+
+    /// For an array that C declares without `const`, although it is only read.
+    pub fn as_input(self) -> In<T> {
+        In(self.0)
+    }
+
+    /// Answers with as many of `items` as fit, and with the number of all.
+    pub fn write_list(self, capacity: cl_uint, count: Out<cl_uint>, items: &[T]) -> Result<()>
+    where
+        T: Copy,
+    {
+        ensure!(
+            capacity > 0 || self.is_null(),
+            CL_INVALID_VALUE,
+            "there is an array, but with no entries"
+        );
+        self.write_all(items.iter().copied().take(capacity as usize));
+        count.write(items.len() as cl_uint);
+        Ok(())
+    }
+}
+
+impl<T> Out<*const T> {
+    /// An array of pointers to what the application gives.
+    pub fn inputs(self, count: cl_uint) -> Vec<In<T>> {
+        self.as_input().iter(count as usize).map(In).collect()
+    }
+}
+
+impl<T> Out<*mut T> {
+    /// An array of pointers to where the application wants something.
+    pub fn outputs(self, count: usize) -> Vec<Out<T>> {
+        self.as_input().iter(count).map(Out).collect()
+    }
+}
+
+/// The object for a handle that the application gave inside a structure or a list of properties.
+pub fn embedded<T: Object>(handle: *mut c_void) -> Result<Arc<T>> {
+    In(&raw const handle).objects(1).map(|mut objects| objects.remove(0))
+}

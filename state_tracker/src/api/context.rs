@@ -1,0 +1,103 @@
+//! Contexts.
+
+use std::ffi::CString;
+
+use super::argument::{embedded, pairs};
+use super::prelude::*;
+
+type Notify = Option<unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
+
+/// A callback that is given an object's handle.
+pub type ObjectCallback = Option<unsafe extern "C" fn(*mut c_void, *mut c_void)>;
+
+#[apply(create)]
+fn clCreateContext(
+    properties: In<cl_context_properties>,
+    count: cl_uint,
+    devices: In<cl_device_id>,
+    notify: Notify,
+    user_data: UserData,
+) -> Result<Arc<Context>> {
+    create_context(properties, notify, user_data, || devices.required_objects(count))
+}
+
+#[apply(create)]
+fn clCreateContextFromType(
+    properties: In<cl_context_properties>,
+    types: cl_device_type,
+    notify: Notify,
+    user_data: UserData,
+) -> Result<Arc<Context>> {
+    create_context(properties, notify, user_data, || Platform::get().devices_of_type(types))
+}
+
+fn create_context(
+    properties: In<cl_context_properties>,
+    notify: Notify,
+    user_data: UserData,
+    devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
+) -> Result<Arc<Context>> {
+    let properties = properties.properties(CL_INVALID_PROPERTY)?;
+    for property in pairs(&properties) {
+        match property {
+            (CL_CONTEXT_PLATFORM, platform) => drop(embedded::<Platform>(platform as _)?),
+            (CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) => {}
+            (name, value) => {
+                bail!(CL_INVALID_PROPERTY, "{name:#x} = {value:#x} is not a context property")
+            }
+        }
+    }
+    user_data.check_has_callback(notify)?;
+    let listener = notify.map(|notify| {
+        Box::new(move |text: &str| {
+            let text = CString::new(text.replace('\0', " ")).unwrap_or_default();
+            // SAFETY: the application gave this function for such calls.
+            unsafe { notify(text.as_ptr(), std::ptr::null(), 0, user_data.get()) }
+        }) as Box<_>
+    });
+    Context::new(&devices()?, properties, listener)
+}
+
+#[apply(status)]
+fn clRetainContext(context: Arc<Context>) -> Result<()> {
+    context.retain();
+    Ok(())
+}
+
+#[apply(status)]
+fn clReleaseContext(context: Arc<Context>) -> Result<()> {
+    context.release()
+}
+
+#[apply(query)]
+fn clGetContextInfo(context: Arc<Context>, name: cl_context_info) -> Result<Info> {
+    Ok(match name {
+        CL_CONTEXT_REFERENCE_COUNT => Info::of(context.reference_count()),
+        CL_CONTEXT_NUM_DEVICES => Info::of(context.devices.len() as cl_uint),
+        CL_CONTEXT_DEVICES => Info::of(&context.devices),
+        CL_CONTEXT_PROPERTIES => Info::of(&context.properties),
+        _ => return Err(Info::unknown(name)),
+    })
+}
+
+#[apply(status)]
+fn clSetContextDestructorCallback(
+    context: Arc<Context>,
+    callback: ObjectCallback,
+    user_data: UserData,
+) -> Result<()> {
+    context.destructors.add(bind(&*context, callback, user_data)?);
+    Ok(())
+}
+
+/// A call of the application's `callback` with an object's handle.
+pub fn bind<T: Object>(
+    object: &T,
+    callback: ObjectCallback,
+    user_data: UserData,
+) -> Result<impl FnOnce() + Send + use<T>> {
+    let Some(callback) = callback else { bail!(CL_INVALID_VALUE, "the callback is null") };
+    let handle = UserData::new(object.handle());
+    // SAFETY: the application gave this function for such a call.
+    Ok(move || unsafe { callback(handle.get(), user_data.get()) })
+}

@@ -1,0 +1,123 @@
+//! `cl_khr_icd`: the dispatch table, and the three symbols that the library exports.
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+
+use super::prelude::*;
+use super::{absent, device, kernel_info, launch, platform, queue};
+
+macro_rules! dispatch_table {
+    ($($module:ident: $($name:ident),*;)* + $($alias:ident = $target:path,)*) => {
+        cl_icd_dispatch {
+            $($($name: Some(super::$module::$name),)*)*
+            $($alias: Some($target),)*
+            // SAFETY: what is left are Windows' entry points, each an `Option` of a function.
+            ..unsafe { std::mem::zeroed() }
+        }
+    };
+}
+
+pub static DISPATCH: cl_icd_dispatch = dispatch_table! {
+    absent: clCreateProgramWithIL, clSetProgramSpecializationConstant,
+        clSetProgramReleaseCallback, clSetDefaultDeviceCommandQueue, clSetCommandQueueProperty,
+        clCreateFromGLBuffer, clCreateFromGLTexture, clCreateEventFromGLsyncKHR,
+        clGetGLObjectInfo, clGetGLTextureInfo, clGetGLContextInfoKHR, clEnqueueAcquireGLObjects,
+        clCreateFromEGLImageKHR, clCreateEventFromEGLSyncKHR, clCreateSubDevicesEXT;
+    buffer: clEnqueueReadBuffer, clEnqueueWriteBuffer, clEnqueueReadBufferRect,
+        clEnqueueWriteBufferRect, clEnqueueCopyBuffer, clEnqueueCopyBufferRect,
+        clEnqueueFillBuffer, clEnqueueMapBuffer;
+    build: clBuildProgram, clCompileProgram, clLinkProgram;
+    context: clCreateContext, clCreateContextFromType, clRetainContext, clReleaseContext,
+        clGetContextInfo, clSetContextDestructorCallback;
+    device: clGetDeviceIDs, clRetainDevice, clReleaseDevice, clCreateSubDevices,
+        clGetDeviceAndHostTimer, clGetHostTimer;
+    device_info: clGetDeviceInfo;
+    event: clCreateUserEvent, clSetUserEventStatus, clRetainEvent, clReleaseEvent,
+        clWaitForEvents, clSetEventCallback, clGetEventInfo, clGetEventProfilingInfo;
+    image: clCreateImage, clCreateImageWithProperties, clCreateImage2D, clCreateImage3D,
+        clGetSupportedImageFormats, clGetImageInfo;
+    image_transfer: clEnqueueReadImage, clEnqueueWriteImage, clEnqueueCopyImage,
+        clEnqueueCopyImageToBuffer, clEnqueueCopyBufferToImage, clEnqueueFillImage,
+        clEnqueueMapImage;
+    kernel: clCreateKernel, clCreateKernelsInProgram, clCloneKernel, clRetainKernel,
+        clReleaseKernel, clSetKernelArg, clSetKernelArgSVMPointer, clSetKernelExecInfo;
+    kernel_info: clGetKernelInfo, clGetKernelArgInfo, clGetKernelWorkGroupInfo,
+        clGetKernelSubGroupInfo;
+    launch: clEnqueueNDRangeKernel, clEnqueueTask, clGetKernelSuggestedLocalWorkSize,
+        clEnqueueNativeKernel;
+    memory: clCreateBuffer, clCreateBufferWithProperties, clCreateSubBuffer, clCreatePipe,
+        clGetPipeInfo, clRetainMemObject, clReleaseMemObject, clSetMemObjectDestructorCallback,
+        clGetMemObjectInfo, clEnqueueUnmapMemObject, clEnqueueMigrateMemObjects;
+    platform: clGetPlatformIDs, clGetPlatformInfo, clUnloadPlatformCompiler, clUnloadCompiler;
+    program: clCreateProgramWithSource, clCreateProgramWithBinary,
+        clCreateProgramWithBuiltInKernels, clRetainProgram, clReleaseProgram, clGetProgramInfo,
+        clGetProgramBuildInfo;
+    queue: clCreateCommandQueue, clCreateCommandQueueWithProperties, clRetainCommandQueue,
+        clReleaseCommandQueue, clGetCommandQueueInfo, clFlush, clFinish,
+        clEnqueueMarkerWithWaitList, clEnqueueBarrierWithWaitList, clEnqueueMarker,
+        clEnqueueBarrier, clEnqueueWaitForEvents;
+    sampler: clCreateSampler, clCreateSamplerWithProperties, clRetainSampler, clReleaseSampler,
+        clGetSamplerInfo;
+    svm: clSVMAlloc, clSVMFree, clEnqueueSVMFree, clEnqueueSVMMemcpy, clEnqueueSVMMemFill,
+        clEnqueueSVMMap, clEnqueueSVMUnmap, clEnqueueSVMMigrateMem;
+    icd: clGetExtensionFunctionAddressForPlatform;
+    +
+    clGetExtensionFunctionAddress = extension_function,
+    clGetKernelSubGroupInfoKHR = kernel_info::clGetKernelSubGroupInfo,
+    clRetainDeviceEXT = device::clRetainDevice,
+    clReleaseDeviceEXT = device::clReleaseDevice,
+    clCreateFromGLRenderbuffer = absent::clCreateFromGLBuffer,
+    clCreateFromGLTexture2D = absent::clCreateFromGLTexture,
+    clCreateFromGLTexture3D = absent::clCreateFromGLTexture,
+    clEnqueueReleaseGLObjects = absent::clEnqueueAcquireGLObjects,
+    clEnqueueAcquireEGLObjectsKHR = absent::clEnqueueAcquireGLObjects,
+    clEnqueueReleaseEGLObjectsKHR = absent::clEnqueueAcquireGLObjects,
+};
+
+#[apply(plain)]
+fn extension_function(name: In<c_char>) -> Result<*mut c_void> {
+    Ok(find_function(name))
+}
+
+#[apply(plain)]
+fn clGetExtensionFunctionAddressForPlatform(
+    _platform: Arc<Platform>,
+    name: In<c_char>,
+) -> Result<*mut c_void> {
+    Ok(find_function(name))
+}
+
+fn find_function(name: In<c_char>) -> *mut c_void {
+    match name.text() {
+        b"clIcdGetPlatformIDsKHR" => platform::clGetPlatformIDs as _,
+        // ocl-icd asks for this one before it has a platform's dispatch table.
+        b"clGetPlatformInfo" => platform::clGetPlatformInfo as _,
+        b"clCreateCommandQueueWithPropertiesKHR" => queue::clCreateCommandQueueWithProperties as _,
+        b"clGetKernelSubGroupInfoKHR" => kernel_info::clGetKernelSubGroupInfo as _,
+        b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSize as _,
+        _ => std::ptr::null_mut(),
+    }
+}
+
+/// The loader exports two of these names too. Trefoil itself never refers to them,
+/// so it cannot be bound to the loader's.
+mod exported {
+    use super::*;
+
+    macro_rules! export {
+        ($($name:ident($($parameter:ident: $type:ty),*) -> $result:ty = $target:path;)*) => {$(
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name($($parameter: $type),*) -> $result {
+                // SAFETY: the arguments are passed on as they came.
+                unsafe { $target($($parameter),*) }
+            }
+        )*};
+    }
+
+    export! {
+        clIcdGetPlatformIDsKHR(capacity: cl_uint, platforms: *mut cl_platform_id, count: *mut cl_uint)
+            -> cl_int = platform::clGetPlatformIDs;
+        clGetPlatformInfo(platform: cl_platform_id, name: cl_uint, size: usize, value: *mut c_void,
+            size_ret: *mut usize) -> cl_int = platform::clGetPlatformInfo;
+        clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void = extension_function;
+    }
+}

@@ -1,0 +1,155 @@
+//! Kernel objects and their arguments.
+
+use trefoil_compiler::{Argument, ArgumentKind};
+
+use super::argument::embedded;
+use super::prelude::*;
+use super::svm::check_any_has_svm;
+
+#[apply(create)]
+fn clCreateKernel(program: Arc<Program>, name: In<c_char>) -> Result<Arc<Kernel>> {
+    Kernel::new(&program, name.required("the kernel's name")?.text())
+}
+
+#[apply(status)]
+fn clCreateKernelsInProgram(
+    program: Arc<Program>,
+    capacity: cl_uint,
+    kernels: Out<cl_kernel>,
+    count: Out<cl_uint>,
+) -> Result<()> {
+    let mut made = Vec::new();
+    for name in program.kernel_names()? {
+        match Kernel::new(&program, name.as_bytes()) {
+            // The specification leaves out a kernel that differs between devices.
+            Err(error) if error.code == CL_INVALID_KERNEL_DEFINITION => {}
+            kernel => made.push(kernel?),
+        }
+    }
+    ensure!(
+        kernels.is_null() || capacity as usize >= made.len(),
+        CL_INVALID_VALUE,
+        "there is no room for {} kernels",
+        made.len()
+    );
+    count.write(made.len() as cl_uint);
+    kernels.write_all(made.into_iter().map(Object::retain));
+    Ok(())
+}
+
+#[apply(create)]
+fn clCloneKernel(kernel: Arc<Kernel>) -> Result<Arc<Kernel>> {
+    kernel.duplicate()
+}
+
+#[apply(status)]
+fn clRetainKernel(kernel: Arc<Kernel>) -> Result<()> {
+    kernel.retain();
+    Ok(())
+}
+
+#[apply(status)]
+fn clReleaseKernel(kernel: Arc<Kernel>) -> Result<()> {
+    kernel.release()
+}
+
+#[apply(status)]
+fn clSetKernelArg(
+    kernel: Arc<Kernel>,
+    index: cl_uint,
+    size: usize,
+    value: In<c_void>,
+) -> Result<()> {
+    let value = argument_value(&kernel, kernel.argument(index)?, size, value)?;
+    kernel.set_argument(index, value);
+    Ok(())
+}
+
+fn argument_value(
+    kernel: &Kernel,
+    argument: &Argument,
+    size: usize,
+    value: In<c_void>,
+) -> Result<ArgumentValue> {
+    let name = &argument.name;
+    let check_size = |expected: usize| {
+        ensure!(
+            size == expected,
+            CL_INVALID_ARG_SIZE,
+            "argument '{name}' has {expected} bytes, not {size}"
+        );
+        Ok(())
+    };
+    let handle = || {
+        check_size(size_of::<cl_mem>()).map(|()| value.cast::<cl_mem>().read().unwrap_or_default())
+    };
+    match argument.kind {
+        ArgumentKind::Value { size: expected } => {
+            check_size(expected as usize)?;
+            ensure!(
+                !value.is_null(),
+                CL_INVALID_ARG_VALUE,
+                "the value of argument '{name}' is null"
+            );
+            Ok(ArgumentValue::bytes(value.bytes(size)))
+        }
+        ArgumentKind::Local => {
+            ensure!(
+                value.is_null(),
+                CL_INVALID_ARG_VALUE,
+                "the local argument '{name}' takes only a size"
+            );
+            ensure!(size > 0, CL_INVALID_ARG_SIZE, "the local argument '{name}' has no bytes");
+            Ok(ArgumentValue::Local(size))
+        }
+        ArgumentKind::Sampler => {
+            let sampler = embedded::<Sampler>(handle()?)?;
+            kernel.program.context.check_owns(&sampler)?;
+            Ok(ArgumentValue::bytes(bytemuck::bytes_of(&sampler.argument)))
+        }
+        ArgumentKind::Global | ArgumentKind::Constant if handle()?.is_null() => {
+            Ok(ArgumentValue::Pointer(0))
+        }
+        _ => kernel.memory_value(argument, &embedded(handle()?)?),
+    }
+}
+
+#[apply(status)]
+fn clSetKernelArgSVMPointer(
+    kernel: Arc<Kernel>,
+    index: cl_uint,
+    pointer: In<c_void>,
+) -> Result<()> {
+    check_any_has_svm(&kernel.program.context)?;
+    let Argument { kind, name, .. } = kernel.argument(index)?;
+    ensure!(
+        matches!(kind, ArgumentKind::Global | ArgumentKind::Constant),
+        CL_INVALID_ARG_VALUE,
+        "argument '{name}' is not a global or constant pointer"
+    );
+    kernel.set_argument(index, ArgumentValue::Pointer(pointer.address()));
+    Ok(())
+}
+
+/// There is nothing to keep: every launch can reach all of its context's shared virtual memory.
+#[apply(status)]
+fn clSetKernelExecInfo(
+    kernel: Arc<Kernel>,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: In<c_void>,
+) -> Result<()> {
+    let context = &kernel.program.context;
+    check_any_has_svm(context)?;
+    ensure!(size == 0 || !value.is_null(), CL_INVALID_VALUE, "the value is null");
+    match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS if size.is_multiple_of(size_of::<usize>()) => {}
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => ensure!(
+            value.cast().read() == Some(CL_FALSE) || context.any_device(Device::uses_system_memory),
+            CL_INVALID_OPERATION,
+            "no device of the context can use the system's memory"
+        ),
+        _ => bail!(CL_INVALID_VALUE, "{name:#x} with {size} bytes is not a setting of a kernel"),
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! Command queues, and the commands that only order others.
+
+use super::argument::pairs;
+use super::prelude::*;
+
+pub const HOST_QUEUE_FLAGS: cl_command_queue_properties =
+    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+const DEVICE_QUEUE_FLAGS: cl_command_queue_properties =
+    CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+
+#[apply(create)]
+fn clCreateCommandQueue(
+    context: Arc<Context>,
+    device: Arc<Device>,
+    flags: cl_command_queue_properties,
+) -> Result<Arc<Queue>> {
+    check_flags(flags, HOST_QUEUE_FLAGS)?;
+    Queue::new(context, device, flags, Vec::new())
+}
+
+#[apply(create)]
+fn clCreateCommandQueueWithProperties(
+    context: Arc<Context>,
+    device: Arc<Device>,
+    properties: In<cl_queue_properties>,
+) -> Result<Arc<Queue>> {
+    let properties = properties.properties(CL_INVALID_VALUE)?;
+    let (mut flags, mut has_size) = (0, false);
+    for (name, value) in pairs(&properties) {
+        match cl_uint::try_from(name) {
+            Ok(CL_QUEUE_PROPERTIES) => flags = value,
+            Ok(CL_QUEUE_SIZE) => has_size = true,
+            _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a queue property"),
+        }
+    }
+    check_flags(flags, HOST_QUEUE_FLAGS | DEVICE_QUEUE_FLAGS)?;
+    if has_size || flags & DEVICE_QUEUE_FLAGS != 0 {
+        const NEEDED: cl_command_queue_properties =
+            CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        ensure!(
+            flags & NEEDED == NEEDED,
+            CL_INVALID_VALUE,
+            "these properties need an out-of-order queue on the device"
+        );
+        bail!(CL_INVALID_QUEUE_PROPERTIES, "{} has no on-device queues", device.name());
+    }
+    Queue::new(context, device, flags, properties)
+}
+
+fn check_flags(
+    flags: cl_command_queue_properties,
+    known: cl_command_queue_properties,
+) -> Result<()> {
+    ensure!(flags & !known == 0, CL_INVALID_VALUE, "{:#x} are not queue flags", flags & !known);
+    Ok(())
+}
+
+#[apply(status)]
+fn clRetainCommandQueue(queue: Arc<Queue>) -> Result<()> {
+    queue.retain();
+    Ok(())
+}
+
+#[apply(status)]
+fn clReleaseCommandQueue(queue: Arc<Queue>) -> Result<()> {
+    queue.hurry();
+    queue.release()
+}
+
+#[apply(query)]
+fn clGetCommandQueueInfo(queue: Arc<Queue>, name: cl_command_queue_info) -> Result<Info> {
+    Ok(match name {
+        CL_QUEUE_CONTEXT => Info::of(&queue.context),
+        CL_QUEUE_DEVICE => Info::of(&queue.device),
+        CL_QUEUE_REFERENCE_COUNT => Info::of(queue.reference_count()),
+        CL_QUEUE_PROPERTIES => Info::of(queue.flags),
+        CL_QUEUE_PROPERTIES_ARRAY => Info::of(&queue.properties),
+        CL_QUEUE_DEVICE_DEFAULT => Info::of(None::<&Arc<Queue>>),
+        CL_QUEUE_SIZE => bail!(CL_INVALID_COMMAND_QUEUE, "only a queue on the device has a size"),
+        _ => return Err(Info::unknown(name)),
+    })
+}
+
+#[apply(status)]
+fn clFlush(queue: Arc<Queue>) -> Result<()> {
+    queue.flush();
+    Ok(())
+}
+
+#[apply(status)]
+fn clFinish(queue: Arc<Queue>) -> Result<()> {
+    queue.finish()
+}
+
+#[apply(enqueue)]
+fn clEnqueueMarkerWithWaitList(_queue: Arc<Queue>) -> Result<Command> {
+    Ok(Command::new(CL_COMMAND_MARKER, None))
+}
+
+#[apply(enqueue)]
+fn clEnqueueBarrierWithWaitList(_queue: Arc<Queue>) -> Result<Command> {
+    Ok(Command::new(CL_COMMAND_BARRIER, None))
+}
+
+#[apply(status)]
+fn clEnqueueMarker(queue: Arc<Queue>, event: Out<cl_event>) -> Result<()> {
+    let event = event.required("event")?;
+    event.write(queue.enqueue(Command::new(CL_COMMAND_MARKER, None), &[])?.retain());
+    Ok(())
+}
+
+#[apply(status)]
+fn clEnqueueBarrier(queue: Arc<Queue>) -> Result<()> {
+    queue.enqueue(Command::new(CL_COMMAND_BARRIER, None), &[]).map(drop)
+}
+
+#[apply(status)]
+fn clEnqueueWaitForEvents(queue: Arc<Queue>, count: cl_uint, events: In<cl_event>) -> Result<()> {
+    let events = events.required_objects::<Event>(count)?;
+    events.iter().try_for_each(|event| queue.context.check_owns(event))?;
+    queue.enqueue(Command::new(CL_COMMAND_BARRIER, None), &events).map(drop)
+}

@@ -1,0 +1,125 @@
+//! What a queue is asked to do, and one command's way through a pipe context.
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+use trefoil_pipe::{self as pipe, Timestamp};
+
+use super::event::Notice;
+use super::{Context, Event};
+use crate::error::{Error, Result, catch_panic};
+
+/// The body of a command. It is kept, with the objects that it holds, until the command has ended.
+pub trait Work: Send {
+    fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()>;
+
+    /// Runs on the host once the device is done, before the event completes.
+    fn complete(&mut self) {}
+}
+
+impl<F: FnMut(&mut dyn pipe::Context) -> Result<()> + Send> Work for F {
+    fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()> {
+        self(context)
+    }
+}
+
+/// A command that has been checked and can be enqueued.
+pub struct Command {
+    pub command_type: cl_command_type,
+    /// `None` if the command only takes its place in the order of events.
+    pub work: Option<Box<dyn Work>>,
+    pub blocking: bool,
+}
+
+impl Command {
+    pub fn new(command_type: cl_command_type, work: Option<Box<dyn Work>>) -> Self {
+        Self { command_type, work, blocking: false }
+    }
+
+    /// A command that calls `body` on the host, once the queue's earlier commands have finished.
+    pub fn on_host(
+        command_type: cl_command_type,
+        mut body: impl FnMut() -> Result<()> + Send + 'static,
+    ) -> Self {
+        let work = move |context: &mut dyn pipe::Context| {
+            super::device::drain(context)?;
+            body()
+        };
+        Self::new(command_type, Some(Box::new(work)))
+    }
+
+    pub fn blocking(self, blocking: cl_bool) -> Self {
+        Self { blocking: blocking != CL_FALSE, ..self }
+    }
+}
+
+/// A command that has gone to a pipe context, or has failed to.
+pub struct Recorded {
+    pub event: Arc<Event>,
+    work: Option<Box<dyn Work>>,
+    outcome: Result<Option<Profile>>,
+}
+
+struct Profile {
+    submitted: u64,
+    started: Box<dyn Timestamp>,
+    ended: Box<dyn Timestamp>,
+}
+
+impl Recorded {
+    /// `status` is what the event shows meanwhile.
+    pub fn new(event: Arc<Event>, context: &mut dyn pipe::Context, status: cl_int) -> Self {
+        let (mut work, may_run) = event.start(status);
+        let outcome = catch_panic(|| {
+            ensure!(
+                may_run,
+                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                "an event in the wait list has failed"
+            );
+            let profiled = event.queue.as_ref().filter(|queue| queue.is_profiled());
+            let submitted = profiled.map(|queue| queue.device.screen.timestamp());
+            let started = profiled.map(|_| context.timestamp()).transpose()?;
+            if let Some(work) = &mut work {
+                work.record(context)?;
+            }
+            let Some((submitted, started)) = submitted.zip(started) else { return Ok(None) };
+            Ok(Some(Profile { submitted, started, ended: context.timestamp()? }))
+        });
+        Self { event, work, outcome }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.outcome.is_err()
+    }
+
+    /// Ends the event, once the device is done with the command or has failed.
+    pub fn end(self, device: &Result<()>) -> Option<Notice> {
+        let Self { event, mut work, outcome } = self;
+        let times = catch_panic(|| {
+            let profile = outcome?;
+            device.clone()?;
+            work.iter_mut().for_each(|work| work.complete());
+            Ok(profile.map(|at| [at.submitted, at.started.nanoseconds(), at.ended.nanoseconds()]))
+        });
+        // Whoever sees the event end may count on its objects being free.
+        drop(work);
+        match times {
+            Ok(times) => event.end(CL_COMPLETE, times),
+            Err(error) => {
+                report(&event, &error);
+                event.end(error.code, None)
+            }
+        }
+    }
+}
+
+/// Makes a failure known where it began, but not along the commands that inherit it.
+fn report(event: &Event, error: &Error) {
+    let inherited = error.code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    if let Some(queue) = event.queue.as_ref().filter(|_| !inherited) {
+        queue.note_fault(error);
+        let subject =
+            format!("a command of type {:#x} on {}", event.command_type, queue.device.name());
+        Context::report(Some(&event.context), &subject, error);
+    }
+}

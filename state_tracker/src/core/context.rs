@@ -1,0 +1,106 @@
+//! A set of devices that share memory objects, programs and events.
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+use trefoil_util::debug;
+
+use super::Device;
+use super::storage::MAX_DOMAINS;
+use super::svm::SvmHeap;
+use crate::error::{Error, Result};
+use crate::object::{Destructors, Header, Object};
+
+/// The application's callback for errors.
+pub type Listener = Box<dyn Fn(&str) + Send + Sync>;
+
+#[repr(C)]
+pub struct Context {
+    pub header: Header,
+    pub devices: Vec<Arc<Device>>,
+    /// The devices that have memory of their own: the roots of `devices`.
+    pub domains: Arc<[Arc<Device>]>,
+    /// As the application gave them.
+    pub properties: Vec<cl_context_properties>,
+    pub svm: SvmHeap,
+    listener: Option<Listener>,
+    pub destructors: Destructors,
+}
+
+impl Context {
+    pub fn new(
+        devices: &[Arc<Device>],
+        properties: Vec<cl_context_properties>,
+        listener: Option<Listener>,
+    ) -> Result<Arc<Self>> {
+        let domains = distinct(devices.iter().map(Device::root));
+        ensure!(
+            domains.len() <= MAX_DOMAINS,
+            CL_OUT_OF_RESOURCES,
+            "a context holds at most {MAX_DOMAINS} devices"
+        );
+        Ok(Arc::new(Self {
+            header: Header::new::<Self>(),
+            devices: distinct(devices),
+            domains: domains.into(),
+            properties,
+            svm: SvmHeap::default(),
+            listener,
+            destructors: Destructors::default(),
+        }))
+    }
+
+    pub fn any_device(&self, test: impl Fn(&Device) -> bool) -> bool {
+        self.devices.iter().any(|device| test(device))
+    }
+
+    pub fn check_has(&self, device: &Device) -> Result<()> {
+        ensure!(
+            device.index_in(&self.devices).is_some(),
+            CL_INVALID_DEVICE,
+            "{} is not a device of the context",
+            device.name()
+        );
+        Ok(())
+    }
+
+    /// The largest of any device.
+    pub fn max_allocation_size(&self) -> usize {
+        self.devices
+            .iter()
+            .map(|device| device.caps().max_allocation_size as usize)
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// Checks that an object was made in this context.
+    pub fn check_owns<T: Object>(&self, object: &Arc<T>) -> Result<()> {
+        ensure!(
+            T::owner(object).is_some_and(|owner| std::ptr::eq(&**owner, self)),
+            CL_INVALID_CONTEXT,
+            "the {} belongs to another context",
+            T::NAME
+        );
+        Ok(())
+    }
+
+    /// Tells the user, and the application if there is a context, why something failed.
+    pub fn report(context: Option<&Self>, subject: &str, error: &Error) {
+        let text = format!("{subject}: error {}: {}", error.code, error.message);
+        debug!(Api, "{text}");
+        if let Some(listener) = context.and_then(|context| context.listener.as_ref()) {
+            listener(&text);
+        }
+    }
+}
+
+/// The devices in their order, each once.
+pub fn distinct<'a>(devices: impl IntoIterator<Item = &'a Arc<Device>>) -> Vec<Arc<Device>> {
+    let mut found = Vec::new();
+    for device in devices {
+        if device.index_in(&found).is_none() {
+            found.push(device.clone());
+        }
+    }
+    found
+}

@@ -1,0 +1,150 @@
+//! A device: a screen, and the compiler for it.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use trefoil_compiler::Compiler;
+use trefoil_pipe::{self as pipe, ComputeCaps, DeviceKind, HostMemoryAccess, Screen};
+
+use super::features;
+use crate::error::Result;
+use crate::object::Header;
+
+/// Limits that the state tracker sets, for every device.
+pub mod limits {
+    pub const PRINTF_BUFFER_SIZE: usize = 1 << 20;
+    pub const PIPE_PACKET_SIZE: u32 = 1 << 16;
+    pub const VARIABLE_SIZE: usize = 16 << 20;
+    pub const CONSTANT_ARGUMENTS: u32 = 64;
+}
+
+#[repr(C)]
+pub struct Device {
+    pub header: Header,
+    pub screen: Arc<dyn Screen>,
+    pub partition: Option<Partition>,
+    compiler: OnceLock<Compiler>,
+    /// Moves memory objects' contents, outside any queue.
+    mover: Mutex<Option<Box<dyn pipe::Context>>>,
+}
+
+/// How a sub-device was made.
+pub struct Partition {
+    pub parent: Arc<Device>,
+    pub properties: Vec<cl_device_partition_property>,
+}
+
+impl Device {
+    pub fn new(screen: Arc<dyn Screen>) -> Arc<Self> {
+        Self::with_partition(screen, None)
+    }
+
+    fn with_partition(screen: Arc<dyn Screen>, partition: Option<Partition>) -> Arc<Self> {
+        Arc::new(Self {
+            header: Header::new::<Self>(),
+            screen,
+            partition,
+            compiler: OnceLock::new(),
+            mover: Mutex::new(None),
+        })
+    }
+
+    pub fn sub_device(
+        self: &Arc<Self>,
+        units: Range<u32>,
+        properties: &[cl_device_partition_property],
+    ) -> Result<Arc<Self>> {
+        let Some(screen) = self.screen.partition(units.clone()) else {
+            bail!(CL_DEVICE_PARTITION_FAILED, "compute units {units:?} cannot be set apart");
+        };
+        let partition = Partition { parent: self.clone(), properties: properties.to_vec() };
+        Ok(Self::with_partition(screen, Some(partition)))
+    }
+
+    /// The device that owns this one's memory.
+    pub fn root(self: &Arc<Self>) -> &Arc<Self> {
+        self.partition.as_ref().map_or(self, |partition| partition.parent.root())
+    }
+
+    pub fn index_in(&self, devices: &[Arc<Self>]) -> Option<usize> {
+        devices.iter().position(|device| std::ptr::eq(&**device, self))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.screen.identity().name
+    }
+
+    pub fn caps(&self) -> &ComputeCaps {
+        self.screen.compute_caps()
+    }
+
+    pub fn device_type(&self) -> cl_device_type {
+        match self.screen.identity().kind {
+            DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
+            DeviceKind::Gpu => CL_DEVICE_TYPE_GPU,
+        }
+    }
+
+    /// Whether any pointer of the process works in a kernel.
+    pub fn uses_system_memory(&self) -> bool {
+        self.caps().host_memory == HostMemoryAccess::System
+    }
+
+    pub fn has_svm(&self) -> bool {
+        self.caps().host_memory != HostMemoryAccess::None
+    }
+
+    pub fn check_has_svm(&self) -> Result<()> {
+        ensure!(
+            self.has_svm(),
+            CL_INVALID_OPERATION,
+            "{} has no shared virtual memory",
+            self.name()
+        );
+        Ok(())
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.caps().images.is_some()
+    }
+
+    pub fn has_sub_groups(&self) -> bool {
+        !self.caps().sub_group_sizes.is_empty()
+    }
+
+    /// Zero for a device that cannot be partitioned.
+    pub fn max_sub_devices(&self) -> u32 {
+        let caps = self.caps();
+        if caps.partitionable && caps.compute_units > 1 { caps.compute_units } else { 0 }
+    }
+
+    pub fn compiler(&self) -> &Compiler {
+        self.compiler
+            .get_or_init(|| Compiler::new(self.screen.compiler_target(), features::language(self)))
+    }
+
+    /// Runs transfers that belong to no queue, and waits for them.
+    pub fn transfer_now(
+        &self,
+        record: impl FnOnce(&mut dyn pipe::Context) -> pipe::Result<()>,
+    ) -> Result<()> {
+        let mut mover = self.mover.lock();
+        // It is put back only on success: a context that has failed may be lost for good.
+        let mut context = mover.take().map_or_else(|| self.screen.create_context(), Ok)?;
+        let recorded = record(&mut *context);
+        drain(&mut *context)?;
+        recorded?;
+        *mover = Some(context);
+        Ok(())
+    }
+}
+
+/// Waits for all that a context has recorded.
+pub fn drain(context: &mut dyn pipe::Context) -> Result<()> {
+    if !context.is_idle() {
+        context.flush()?.wait()?;
+    }
+    Ok(())
+}

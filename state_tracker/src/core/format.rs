@@ -1,0 +1,173 @@
+//! Image formats: which exist, which are supported, and how a colour is stored in them.
+
+use half::f16;
+use opencl_sys::*;
+
+use crate::error::Result;
+
+/// The types in which each channel has bytes of its own, and their sizes.
+const PLAIN_TYPES: [(cl_channel_type, usize); 12] = [
+    (CL_SNORM_INT8, 1),
+    (CL_SNORM_INT16, 2),
+    (CL_UNORM_INT8, 1),
+    (CL_UNORM_INT16, 2),
+    (CL_SIGNED_INT8, 1),
+    (CL_SIGNED_INT16, 2),
+    (CL_SIGNED_INT32, 4),
+    (CL_UNSIGNED_INT8, 1),
+    (CL_UNSIGNED_INT16, 2),
+    (CL_UNSIGNED_INT32, 4),
+    (CL_HALF_FLOAT, 2),
+    (CL_FLOAT, 4),
+];
+
+/// A supported channel order: the components of an RGBA colour as they lie in
+/// memory, and the types that go with it, or `None` for all plain ones.
+type Order = (cl_channel_order, &'static [usize], Option<&'static [cl_channel_type]>);
+
+const ORDERS: [Order; 6] = [
+    (CL_R, &[0], None),
+    (CL_RG, &[0, 1], None),
+    (CL_RGBA, &[0, 1, 2, 3], None),
+    (CL_BGRA, &[2, 1, 0, 3], Some(&[CL_UNORM_INT8])),
+    (CL_DEPTH, &[0], Some(&[CL_UNORM_INT16, CL_FLOAT])),
+    (CL_sRGBA, &[0, 1, 2, 3], Some(&[CL_UNORM_INT8])),
+];
+
+/// A supported format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    pub order: cl_channel_order,
+    pub channel_type: cl_channel_type,
+    channels: &'static [usize],
+    channel_size: usize,
+}
+
+impl Format {
+    pub fn all() -> impl Iterator<Item = Self> {
+        ORDERS.into_iter().flat_map(|(order, channels, types)| {
+            (PLAIN_TYPES.into_iter())
+                .filter(move |(channel_type, _)| {
+                    types.is_none_or(|types| types.contains(channel_type))
+                })
+                .map(move |(channel_type, channel_size)| Self {
+                    order,
+                    channel_type,
+                    channels,
+                    channel_size,
+                })
+        })
+    }
+
+    pub fn new(order: cl_channel_order, channel_type: cl_channel_type) -> Result<Self> {
+        ensure!(
+            exists(order, channel_type),
+            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+            "order {order:#x} with type {channel_type:#x} is not an image format"
+        );
+        Self::all()
+            .find(|format| (format.order, format.channel_type) == (order, channel_type))
+            .ok_or_else(|| {
+                error!(
+                    CL_IMAGE_FORMAT_NOT_SUPPORTED,
+                    "order {order:#x} with type {channel_type:#x} is not supported"
+                )
+            })
+    }
+
+    pub fn pixel_size(self) -> usize {
+        self.channels.len() * self.channel_size
+    }
+
+    pub fn kernels_can_write(self) -> bool {
+        self.order != CL_sRGBA
+    }
+
+    /// Whether an image of this format can be made from one of the other.
+    pub fn can_alias(self, other: Self) -> bool {
+        (self.channel_type, self.channels) == (other.channel_type, other.channels)
+    }
+
+    /// How many 32-bit values a fill colour has.
+    pub fn colour_components(self) -> usize {
+        if self.order == CL_DEPTH { 1 } else { 4 }
+    }
+
+    /// The pixel for a colour, whose components are floats or integers as the type asks.
+    pub fn pack(self, colour: &[u32]) -> Vec<u8> {
+        let channel = |component: usize| {
+            let (bits, mut real) = (colour[component], f32::from_bits(colour[component]));
+            if self.order == CL_sRGBA && component < 3 {
+                real = linear_to_srgb(real);
+            }
+            let unsigned_max = u32::MAX >> (32 - 8 * self.channel_size);
+            let signed_max = (unsigned_max >> 1) as i32;
+            let signed = |value: i32| value.clamp(!signed_max, signed_max) as u32;
+            // The casts from float saturate, and make zero of NaN.
+            match self.channel_type {
+                CL_UNORM_INT8 | CL_UNORM_INT16 => {
+                    ((real * unsigned_max as f32).round_ties_even() as u32).min(unsigned_max)
+                }
+                CL_SNORM_INT8 | CL_SNORM_INT16 => {
+                    signed((real * signed_max as f32).round_ties_even() as i32)
+                }
+                CL_SIGNED_INT8 | CL_SIGNED_INT16 | CL_SIGNED_INT32 => signed(bits as i32),
+                CL_HALF_FLOAT => f16::from_f32(real).to_bits().into(),
+                _ => bits.min(unsigned_max),
+            }
+        };
+        let bytes =
+            |&component| channel(component).to_le_bytes().into_iter().take(self.channel_size);
+        self.channels.iter().flat_map(bytes).collect()
+    }
+}
+
+fn linear_to_srgb(value: f32) -> f32 {
+    let value = f64::from(value);
+    (if value < 0.003_130_8 { value * 12.92 } else { 1.055 * value.powf(1.0 / 2.4) - 0.055 }) as f32
+}
+
+/// Whether the specification allows the pair.
+#[expect(non_upper_case_globals, reason = "OpenCL's names")]
+fn exists(order: cl_channel_order, channel_type: cl_channel_type) -> bool {
+    let is = |types: &[cl_channel_type]| types.contains(&channel_type);
+    let plain_size =
+        PLAIN_TYPES.iter().find(|(plain, _)| *plain == channel_type).map(|(_, size)| *size);
+    match order {
+        CL_R | CL_A | CL_RG | CL_RA | CL_Rx | CL_RGx => plain_size.is_some(),
+        CL_RGBA => plain_size.is_some() || channel_type == CL_UNORM_INT_101010_2,
+        CL_RGB | CL_RGBx => is(&[CL_UNORM_SHORT_565, CL_UNORM_SHORT_555, CL_UNORM_INT_101010]),
+        CL_BGRA | CL_ARGB | CL_ABGR => plain_size == Some(1),
+        CL_INTENSITY | CL_LUMINANCE => is(&[
+            CL_UNORM_INT8,
+            CL_UNORM_INT16,
+            CL_SNORM_INT8,
+            CL_SNORM_INT16,
+            CL_HALF_FLOAT,
+            CL_FLOAT,
+        ]),
+        CL_DEPTH => is(&[CL_UNORM_INT16, CL_FLOAT]),
+        CL_sRGB | CL_sRGBx | CL_sRGBA | CL_sBGRA => channel_type == CL_UNORM_INT8,
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pack(order: cl_channel_order, channel_type: cl_channel_type, colour: [f32; 4]) -> Vec<u8> {
+        Format::new(order, channel_type).unwrap().pack(&colour.map(f32::to_bits))
+    }
+
+    #[test]
+    fn colours_are_rounded_clamped_and_swizzled() {
+        assert_eq!(pack(CL_BGRA, CL_UNORM_INT8, [0.5, 2.0, -1.0, f32::NAN]), [0, 255, 128, 0]);
+        assert_eq!(pack(CL_RG, CL_SNORM_INT8, [-2.0, 1.0, 0.0, 0.0]), [0x80, 0x7f]);
+        assert_eq!(pack(CL_sRGBA, CL_UNORM_INT8, [0.5, 0.0, 1.0, 0.5]), [188, 0, 255, 128]);
+        assert_eq!(pack(CL_R, CL_HALF_FLOAT, [1.0; 4]), [0x00, 0x3c]);
+        let integers = [300, -300i32 as u32, 0, 0];
+        assert_eq!(Format::new(CL_RG, CL_SIGNED_INT8).unwrap().pack(&integers), [0x7f, 0x80]);
+        assert_eq!(Format::new(CL_R, CL_UNSIGNED_INT8).unwrap().pack(&integers), [255]);
+    }
+}

@@ -1,0 +1,216 @@
+//! A kernel object: one function of a program, and the arguments for its next launch.
+
+use std::sync::{Arc, Weak};
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_compiler::{Argument, ArgumentKind, KernelInfo};
+
+use super::program::{Loaded, no_executable};
+use super::{Device, Memory, MemoryKind, Program};
+use crate::error::Result;
+use crate::object::Header;
+
+#[repr(C)]
+pub struct Kernel {
+    pub header: Header,
+    pub program: Arc<Program>,
+    /// For each of the program's devices.
+    codes: Vec<Option<KernelCode>>,
+    /// Any of them: they agree on the name and the arguments.
+    definition: KernelCode,
+    pub(super) arguments: Mutex<Vec<ArgumentValue>>,
+}
+
+/// A kernel as it was built for one device.
+#[derive(Clone)]
+pub struct KernelCode {
+    pub(super) loaded: Arc<Loaded>,
+    pub(super) index: usize,
+}
+
+#[derive(Clone)]
+pub enum ArgumentValue {
+    Unset,
+    /// Goes into the launch block as it is.
+    Bytes(SmallVec<[u8; 16]>),
+    /// The specification lets a kernel object hold no reference to its arguments.
+    Memory(Weak<Memory>),
+    /// Shared virtual memory, or null.
+    Pointer(usize),
+    /// A size.
+    Local(usize),
+}
+
+impl ArgumentValue {
+    pub fn bytes(bytes: &[u8]) -> Self {
+        Self::Bytes(SmallVec::from_slice(bytes))
+    }
+}
+
+impl KernelCode {
+    pub fn info(&self) -> &KernelInfo {
+        &self.loaded.executable.kernels[self.index]
+    }
+
+    pub fn max_group_size(&self) -> usize {
+        self.loaded.program.max_threads_per_block(self.index) as usize
+    }
+
+    pub fn required_group_size(&self) -> Option<[usize; 3]> {
+        self.info().required_local_size.map(|size| size.map(|side| side as usize))
+    }
+
+    pub fn preferred_group_size(&self) -> usize {
+        self.loaded.program.preferred_threads_per_block(self.index) as usize
+    }
+
+    pub fn simd_width(&self) -> usize {
+        self.info().usage.simd_width.max(1) as usize
+    }
+}
+
+impl Kernel {
+    pub fn new(program: &Arc<Program>, name: &[u8]) -> Result<Arc<Self>> {
+        let executables = program.attach_kernel();
+        let (definition, codes) =
+            find(&executables, name).inspect_err(|_| program.detach_kernel())?;
+        let arguments = vec![ArgumentValue::Unset; definition.info().arguments.len()];
+        Ok(Arc::new(Self {
+            header: Header::new::<Self>(),
+            program: program.clone(),
+            codes,
+            definition,
+            arguments: Mutex::new(arguments),
+        }))
+    }
+
+    /// Another object for the same kernel, with the same arguments.
+    pub fn duplicate(&self) -> Result<Arc<Self>> {
+        let copy = Self::new(&self.program, self.info().name.as_bytes())?;
+        copy.arguments.lock().clone_from(&self.arguments.lock());
+        Ok(copy)
+    }
+
+    pub fn info(&self) -> &KernelInfo {
+        self.definition.info()
+    }
+
+    pub fn code_for(&self, device: &Device) -> Result<&KernelCode> {
+        let code =
+            device.index_in(&self.program.devices).and_then(|index| self.codes[index].as_ref());
+        code.ok_or_else(|| {
+            error!(
+                CL_INVALID_PROGRAM_EXECUTABLE,
+                "the program has not been built for {}",
+                device.name()
+            )
+        })
+    }
+
+    pub fn argument(&self, index: cl_uint) -> Result<&Argument> {
+        let KernelInfo { name, arguments, .. } = self.info();
+        arguments.get(index as usize).ok_or_else(|| {
+            error!(
+                CL_INVALID_ARG_INDEX,
+                "{name} has {} arguments, and none with index {index}",
+                arguments.len()
+            )
+        })
+    }
+
+    /// `index` is valid, and `value` suits the argument.
+    pub fn set_argument(&self, index: cl_uint, value: ArgumentValue) {
+        self.arguments.lock()[index as usize] = value;
+    }
+
+    /// Checks that a memory object suits an argument that takes one.
+    pub fn memory_value(&self, argument: &Argument, memory: &Arc<Memory>) -> Result<ArgumentValue> {
+        self.program.context.check_owns(memory)?;
+        match (argument.kind, memory.kind) {
+            (ArgumentKind::Global | ArgumentKind::Constant, MemoryKind::Buffer)
+            | (ArgumentKind::Pipe, MemoryKind::Pipe { .. }) => {}
+            (ArgumentKind::Image(kind), MemoryKind::Image(image)) if image.kind() == kind => {
+                image.check_access(
+                    memory.flags,
+                    argument.access.unwrap_or(trefoil_compiler::Access::ReadOnly),
+                )?;
+            }
+            _ => bail!(
+                CL_INVALID_MEM_OBJECT,
+                "the memory object does not suit the argument '{} {}'",
+                argument.type_name,
+                argument.name
+            ),
+        }
+        Ok(ArgumentValue::Memory(Arc::downgrade(memory)))
+    }
+
+    /// The bytes that a group needs for the `local` arguments as they are now. Saturates.
+    pub fn dynamic_local_size(&self) -> usize {
+        self.arguments.lock().iter().fold(0, |end, value| match value {
+            ArgumentValue::Local(size) => next_local_offset(end).saturating_add(*size),
+            _ => end,
+        })
+    }
+
+    pub fn check_arguments_are_set(&self) -> Result<()> {
+        let unset =
+            self.arguments.lock().iter().position(|value| matches!(value, ArgumentValue::Unset));
+        unset.map_or(Ok(()), |index| Err(self.bad_argument(index, "has not been set")))
+    }
+
+    pub(super) fn bad_argument(&self, index: usize, fault: &str) -> crate::error::Error {
+        let KernelInfo { name, arguments, .. } = self.info();
+        error!(
+            CL_INVALID_KERNEL_ARGS,
+            "argument {index} ('{}') of {name} {fault}", arguments[index].name
+        )
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program.detach_kernel();
+    }
+}
+
+/// Where a `local` argument starts, if the one before it ends at `end`. Saturates.
+pub(super) fn next_local_offset(end: usize) -> usize {
+    end.checked_next_multiple_of(MAX_ALIGNMENT).unwrap_or(usize::MAX)
+}
+
+fn find(
+    executables: &[Option<Arc<Loaded>>],
+    name: &[u8],
+) -> Result<(KernelCode, Vec<Option<KernelCode>>)> {
+    let built = executables.iter().flatten().count();
+    if built == 0 {
+        return Err(no_executable());
+    }
+    let find_in = |loaded: &Arc<Loaded>| {
+        let index =
+            loaded.executable.kernels.iter().position(|kernel| kernel.name.as_bytes() == name)?;
+        Some(KernelCode { loaded: loaded.clone(), index })
+    };
+    let codes: Vec<_> = executables.iter().map(|loaded| find_in(loaded.as_ref()?)).collect();
+    let name = String::from_utf8_lossy(name);
+    let Some(first) = codes.iter().flatten().next() else {
+        bail!(CL_INVALID_KERNEL_NAME, "the program has no kernel '{name}'");
+    };
+    let signature = |code: &KernelCode| -> Vec<_> {
+        code.info()
+            .arguments
+            .iter()
+            .map(|argument| (argument.kind, argument.type_name.clone()))
+            .collect()
+    };
+    ensure!(
+        codes.iter().flatten().filter(|code| signature(code) == signature(first)).count() == built,
+        CL_INVALID_KERNEL_DEFINITION,
+        "the kernel '{name}' is not the same on all devices"
+    );
+    Ok((first.clone(), codes))
+}

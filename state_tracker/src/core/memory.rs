@@ -1,0 +1,301 @@
+//! Memory objects: buffers, images and pipes, each a window on some [`Storage`].
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use trefoil_compiler::abi::PipeHeader;
+use trefoil_pipe::{HostMemory, HostMemoryAccess, Transfer};
+
+use super::storage::Storage;
+use super::{Context, Image, Region};
+use crate::error::Result;
+use crate::object::{Destructors, Header};
+
+/// `cl_mem_flags` that do not contradict each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flags(cl_mem_flags);
+
+impl Flags {
+    pub const KERNEL_ACCESS: cl_mem_flags =
+        CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+    const HOST_ACCESS: cl_mem_flags =
+        CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
+    const HOST_POINTER: cl_mem_flags =
+        CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+
+    pub fn new(bits: cl_mem_flags) -> Result<Self> {
+        let unknown = bits & !(Self::KERNEL_ACCESS | Self::HOST_ACCESS | Self::HOST_POINTER);
+        ensure!(unknown == 0, CL_INVALID_VALUE, "{unknown:#x} are not memory flags");
+        let exclusive = [
+            Self::KERNEL_ACCESS,
+            Self::HOST_ACCESS,
+            CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR,
+            CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR,
+        ];
+        for clash in exclusive.map(|group| bits & group) {
+            ensure!(
+                clash.count_ones() <= 1,
+                CL_INVALID_VALUE,
+                "the flags {clash:#x} exclude each other"
+            );
+        }
+        Ok(Self(bits))
+    }
+
+    pub fn bits(self) -> cl_mem_flags {
+        self.0
+    }
+
+    pub fn has_any(self, bits: cl_mem_flags) -> bool {
+        self.0 & bits != 0
+    }
+
+    /// The flags of an object that is made from one with `parent`'s.
+    pub fn within(self, parent: Self) -> Result<Self> {
+        ensure!(
+            !self.has_any(Self::HOST_POINTER),
+            CL_INVALID_VALUE,
+            "an object that is made from another takes its host pointer flags from that"
+        );
+        let mut bits = self.0 | parent.0 & Self::HOST_POINTER;
+        for group in [Self::KERNEL_ACCESS, Self::HOST_ACCESS] {
+            let (own, given) = (self.0 & group, parent.0 & group);
+            let is_open = given == 0 || given == CL_MEM_READ_WRITE;
+            ensure!(
+                is_open || [0, given, CL_MEM_HOST_NO_ACCESS].contains(&own),
+                CL_INVALID_VALUE,
+                "the flag {own:#x} allows more than the parent object's {given:#x}"
+            );
+            bits |= if own == 0 { given } else { 0 };
+        }
+        Ok(Self(bits))
+    }
+
+    pub fn check_host_may_read(self) -> Result<()> {
+        let denied = self.has_any(CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS);
+        ensure!(!denied, CL_INVALID_OPERATION, "the object's flags forbid the host to read it");
+        Ok(())
+    }
+
+    pub fn check_host_may_write(self) -> Result<()> {
+        let denied = self.has_any(CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS);
+        ensure!(!denied, CL_INVALID_OPERATION, "the object's flags forbid the host to write it");
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum MemoryKind {
+    Buffer,
+    Image(Image),
+    Pipe { packet_size: u32, max_packets: u32 },
+}
+
+/// A region that the application has mapped.
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub address: usize,
+    pub region: Region,
+    pub writable: bool,
+}
+
+#[repr(C)]
+pub struct Memory {
+    pub header: Header,
+    pub kind: MemoryKind,
+    pub flags: Flags,
+    pub size: usize,
+    /// Where the object starts in its storage.
+    pub(super) offset: usize,
+    pub(super) storage: Arc<Storage>,
+    pub uses_svm: bool,
+    /// As the application gave them.
+    pub properties: Vec<cl_mem_properties>,
+    mappings: Mutex<Vec<Mapping>>,
+    // The order of these fields is that of their destructor callbacks.
+    pub destructors: Destructors,
+    /// The object that this one was made from.
+    pub parent: Option<Arc<Memory>>,
+    pub context: Arc<Context>,
+}
+
+impl Memory {
+    /// An object with storage of its own. `host` is the application's memory, if the
+    /// flags ask for any, with the box that is to be copied from it.
+    pub fn new(
+        context: Arc<Context>,
+        kind: MemoryKind,
+        flags: Flags,
+        size: usize,
+        host: Option<(HostMemory, Transfer)>,
+        properties: Vec<cl_mem_properties>,
+    ) -> Result<Arc<Self>> {
+        let domains = &context.domains;
+        let (mut offset, mut uses_svm) = (0, false);
+        let storage = match host {
+            Some((memory, _)) if flags.has_any(CL_MEM_USE_HOST_PTR) => {
+                if let Some((storage, start)) = context.svm.find(memory.address()) {
+                    ensure!(
+                        size <= storage.size() - start,
+                        CL_INVALID_BUFFER_SIZE,
+                        "{size} bytes at the host pointer run past its SVM allocation"
+                    );
+                    (offset, uses_svm) = (start, true);
+                    storage
+                } else {
+                    Arc::new(Storage::over(domains, memory))
+                }
+            }
+            _ => {
+                let is_unified = |device: &Arc<super::Device>| {
+                    device.caps().host_memory >= HostMemoryAccess::Unified
+                };
+                let storage =
+                    if flags.has_any(CL_MEM_ALLOC_HOST_PTR) && domains.iter().all(is_unified) {
+                        Storage::shared(domains, size, false)?
+                    } else {
+                        Storage::new(domains, size)
+                    };
+                if let Some((memory, transfer)) = host {
+                    storage.initialize(&memory, transfer)?;
+                }
+                Arc::new(storage)
+            }
+        };
+        Ok(Arc::new(Self {
+            header: Header::new::<Self>(),
+            kind,
+            flags,
+            size,
+            offset,
+            storage,
+            uses_svm,
+            properties,
+            mappings: Mutex::default(),
+            destructors: Destructors::default(),
+            parent: None,
+            context,
+        }))
+    }
+
+    pub fn pipe(
+        context: Arc<Context>,
+        flags: Flags,
+        packet_size: u32,
+        max_packets: u32,
+    ) -> Result<Arc<Self>> {
+        let header = PipeHeader { packet_size, max_packets, state: Default::default() };
+        let header = bytemuck::bytes_of(&header);
+        let source = HostMemory::allocate(header.len())?;
+        source.write(0, header);
+        let host = Some((source, Transfer::linear(0, 0, header.len())));
+        let size = header.len() + packet_size as usize * max_packets as usize;
+        let limit = context.max_allocation_size();
+        ensure!(
+            size <= limit,
+            CL_MEM_OBJECT_ALLOCATION_FAILURE,
+            "the pipe needs {size} bytes, and the limit is {limit}"
+        );
+        Self::new(
+            context,
+            MemoryKind::Pipe { packet_size, max_packets },
+            flags,
+            size,
+            host,
+            Vec::new(),
+        )
+    }
+
+    /// A sub-buffer, or an image over a buffer or another image. `range` is in bounds.
+    pub fn view(
+        self: &Arc<Self>,
+        kind: MemoryKind,
+        flags: Flags,
+        range: Range<usize>,
+        properties: Vec<cl_mem_properties>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            header: Header::new::<Self>(),
+            kind,
+            flags,
+            size: range.len(),
+            offset: self.offset + range.start,
+            storage: self.storage.clone(),
+            uses_svm: self.uses_svm,
+            properties,
+            mappings: Mutex::default(),
+            destructors: Destructors::default(),
+            parent: Some(self.clone()),
+            context: self.context.clone(),
+        })
+    }
+
+    pub fn check_is_buffer(&self) -> Result<()> {
+        ensure!(
+            matches!(self.kind, MemoryKind::Buffer),
+            CL_INVALID_MEM_OBJECT,
+            "the memory object is not a buffer"
+        );
+        Ok(())
+    }
+
+    pub fn image(&self) -> Result<Image> {
+        match self.kind {
+            MemoryKind::Image(image) => Ok(image),
+            _ => bail!(CL_INVALID_MEM_OBJECT, "the memory object is not an image"),
+        }
+    }
+
+    pub fn whole(&self) -> Result<Region> {
+        Region::linear(0, self.size)
+    }
+
+    /// Where a sub-buffer starts in its buffer.
+    pub fn offset_in_parent(&self) -> usize {
+        self.parent.as_ref().map_or(0, |parent| self.offset - parent.offset)
+    }
+
+    /// The address of the host's copy, which need not be current.
+    pub fn host_address(&self) -> Result<usize> {
+        Ok(self.storage.host()?.address() + self.offset)
+    }
+
+    pub fn check_holds(&self, region: Region) -> Result<()> {
+        let span = region.span();
+        ensure!(
+            span.end <= self.size,
+            CL_INVALID_VALUE,
+            "bytes {span:?} lie outside a memory object of {} bytes",
+            self.size
+        );
+        Ok(())
+    }
+
+    pub fn add_mapping(&self, region: Region, writable: bool) -> Result<Mapping> {
+        let mapping =
+            Mapping { address: self.host_address()? + region.layout.offset, region, writable };
+        let mut mappings = self.mappings.lock();
+        ensure!(
+            !(writable
+                && mappings.iter().any(|other| other.writable && other.region.overlaps(region))),
+            CL_INVALID_OPERATION,
+            "the region overlaps one that is already mapped for writing"
+        );
+        mappings.push(mapping);
+        Ok(mapping)
+    }
+
+    pub fn remove_mapping(&self, address: usize) -> Result<Mapping> {
+        let mut mappings = self.mappings.lock();
+        let Some(index) = mappings.iter().rposition(|mapping| mapping.address == address) else {
+            bail!(CL_INVALID_VALUE, "{address:#x} is not a mapping of this memory object");
+        };
+        Ok(mappings.remove(index))
+    }
+
+    pub fn map_count(&self) -> cl_uint {
+        self.mappings.lock().len() as cl_uint
+    }
+}

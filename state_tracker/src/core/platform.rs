@@ -1,0 +1,54 @@
+//! The one platform, and its devices.
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use opencl_sys::*;
+
+use super::Device;
+use crate::error::Result;
+use crate::object::Header;
+
+#[repr(C)]
+pub struct Platform {
+    pub header: Header,
+    devices: OnceLock<Vec<Arc<Device>>>,
+}
+
+static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| {
+    Arc::new(Platform { header: Header::new::<Platform>(), devices: OnceLock::new() })
+});
+
+impl Platform {
+    pub fn get() -> &'static Self {
+        &PLATFORM
+    }
+
+    /// The drivers are first asked here, so an application that uses another platform pays nothing.
+    pub fn devices(&self) -> &[Arc<Device>] {
+        self.devices
+            .get_or_init(|| trefoil_pipe_loader::screens().into_iter().map(Device::new).collect())
+    }
+
+    /// At least one device, of any type that is in `types`.
+    pub fn devices_of_type(&self, types: cl_device_type) -> Result<Vec<Arc<Device>>> {
+        const KNOWN: cl_device_type = CL_DEVICE_TYPE_DEFAULT
+            | CL_DEVICE_TYPE_CPU
+            | CL_DEVICE_TYPE_GPU
+            | CL_DEVICE_TYPE_ACCELERATOR
+            | CL_DEVICE_TYPE_CUSTOM;
+        ensure!(
+            types == CL_DEVICE_TYPE_ALL || (types != 0 && types & !KNOWN == 0),
+            CL_INVALID_DEVICE_TYPE,
+            "{types:#x} is not a device type"
+        );
+        let found: Vec<_> = (self.devices().iter().enumerate())
+            .filter(|(index, device)| {
+                types & device.device_type() != 0
+                    || (*index == 0 && types & CL_DEVICE_TYPE_DEFAULT != 0)
+            })
+            .map(|(_, device)| device.clone())
+            .collect();
+        ensure!(!found.is_empty(), CL_DEVICE_NOT_FOUND, "there is no device of type {types:#x}");
+        Ok(found)
+    }
+}

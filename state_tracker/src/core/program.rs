@@ -1,0 +1,275 @@
+//! A program, and its build for each device.
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+use trefoil_compiler::{self as compiler, Binary, BinaryKind, Built, Executable, Source, Stage};
+use trefoil_pipe as pipe;
+
+use super::context::distinct;
+use super::{Context, Device};
+use crate::error::{Result, catch_panic};
+use crate::object::Header;
+
+#[repr(C)]
+pub struct Program {
+    pub header: Header,
+    pub context: Arc<Context>,
+    pub devices: Vec<Arc<Device>>,
+    pub origin: Origin,
+    state: Mutex<State>,
+}
+
+pub enum Origin {
+    Source(Vec<u8>),
+    /// One for each device.
+    Binaries(Vec<Arc<Binary>>),
+    Link,
+}
+
+struct State {
+    /// One for each device.
+    builds: Vec<Build>,
+    /// Kernel objects, which forbid another build.
+    kernels: usize,
+}
+
+#[derive(Clone)]
+pub struct Build {
+    pub status: cl_build_status,
+    pub options: Vec<u8>,
+    pub log: String,
+    pub binary: Option<Arc<Binary>>,
+    pub loaded: Option<Arc<Loaded>>,
+}
+
+/// An executable that a device can run.
+pub struct Loaded {
+    pub program: Arc<dyn pipe::Program>,
+    /// Without its code, which the driver has.
+    pub executable: Executable,
+}
+
+impl Build {
+    fn new(status: cl_build_status, options: &[u8], binary: Option<Arc<Binary>>) -> Self {
+        Self { status, options: options.to_vec(), log: String::new(), binary, loaded: None }
+    }
+}
+
+impl Program {
+    /// With [`Origin::Binaries`], `devices` has none twice.
+    pub fn new(context: Arc<Context>, devices: &[Arc<Device>], origin: Origin) -> Arc<Self> {
+        let devices = distinct(devices);
+        let builds = (0..devices.len())
+            .map(|index| Build::new(CL_BUILD_NONE, b"", origin.binary(index)))
+            .collect();
+        let state = Mutex::new(State { builds, kernels: 0 });
+        Arc::new(Self { header: Header::new::<Self>(), context, devices, origin, state })
+    }
+
+    /// The latest build for each device.
+    pub fn builds(&self) -> Vec<Build> {
+        self.state.lock().builds.clone()
+    }
+
+    pub fn build_for(&self, device: &Device) -> Result<Build> {
+        Ok(self.state.lock().builds[self.index_of(device)?].clone())
+    }
+
+    pub fn index_of(&self, device: &Device) -> Result<usize> {
+        let index = device.index_in(&self.devices);
+        index.ok_or_else(|| {
+            error!(CL_INVALID_DEVICE, "{} is not a device of the program", device.name())
+        })
+    }
+
+    /// Those of the first device that has an executable.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let loaded =
+            self.builds().into_iter().find_map(|build| build.loaded).ok_or_else(no_executable)?;
+        Ok(loaded.executable.kernels.iter().map(|kernel| kernel.name.clone()).collect())
+    }
+
+    /// Counts a kernel object, and gives it each device's executable.
+    pub(super) fn attach_kernel(&self) -> Vec<Option<Arc<Loaded>>> {
+        let mut state = self.state.lock();
+        state.kernels += 1;
+        state.builds.iter().map(|build| build.loaded.clone()).collect()
+    }
+
+    pub(super) fn detach_kernel(&self) {
+        self.state.lock().kernels -= 1;
+    }
+
+    /// The outer error means that no build began; the inner one that it failed.
+    pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<Result<()>> {
+        match &self.origin {
+            Origin::Source(text) => {
+                let source = Source { text: text.clone(), headers: Vec::new() };
+                self.run(Stage::Build, devices, options, |_, device| {
+                    device.compiler().build(&source, options)
+                })
+            }
+            Origin::Binaries(binaries) => {
+                self.run(Stage::Build, devices, options, |index, device| {
+                    device.compiler().build_binary(&binaries[index], options)
+                })
+            }
+            Origin::Link => bail!(CL_INVALID_OPERATION, "the program was made by clLinkProgram"),
+        }
+    }
+
+    /// Returns as [`Self::build`] does.
+    pub fn compile(
+        &self,
+        devices: &[Arc<Device>],
+        options: &[u8],
+        headers: Vec<compiler::Header>,
+    ) -> Result<Result<()>> {
+        let source = Source { text: self.source()?.to_vec(), headers };
+        self.run(Stage::Compile, devices, options, |_, device| {
+            device.compiler().compile(&source, options)
+        })
+    }
+
+    /// Makes this new program from `inputs`. Returns as [`Self::build`] does.
+    pub fn link(&self, inputs: &[Arc<Self>], options: &[u8]) -> Result<Result<()>> {
+        let parts: Vec<_> =
+            self.devices.iter().map(|device| link_inputs(inputs, device)).collect::<Result<_>>()?;
+        let devices = self.devices.iter().zip(&parts).filter(|(_, parts)| !parts.is_empty());
+        let devices: Vec<_> = devices.map(|(device, _)| device.clone()).collect();
+        ensure!(
+            !devices.is_empty(),
+            CL_INVALID_OPERATION,
+            "the inputs are not compiled objects or libraries"
+        );
+        self.run(Stage::Link, &devices, options, |index, device| {
+            let parts: Vec<&Binary> = parts[index].iter().map(Arc::as_ref).collect();
+            device.compiler().link(&parts, options)
+        })
+    }
+
+    pub fn source(&self) -> Result<&[u8]> {
+        match &self.origin {
+            Origin::Source(text) => Ok(text),
+            _ => bail!(CL_INVALID_OPERATION, "the program has no source"),
+        }
+    }
+
+    fn run(
+        &self,
+        stage: Stage,
+        devices: &[Arc<Device>],
+        options: &[u8],
+        step: impl Fn(usize, &Device) -> std::result::Result<Built, compiler::Error>,
+    ) -> Result<Result<()>> {
+        let indices: Vec<_> =
+            distinct(devices).iter().map(|device| self.index_of(device)).collect::<Result<_>>()?;
+        self.begin(&indices, options)?;
+        let mut outcome = Ok(());
+        for index in indices {
+            let device = &self.devices[index];
+            let made = catch_panic(|| {
+                load(device, step(index, device).map_err(|cause| failure(stage, cause))?, stage)
+            });
+            let build = match made {
+                Ok((built, loaded)) => {
+                    let binary = Some(Arc::new(built.binary));
+                    Build {
+                        log: built.log,
+                        loaded,
+                        ..Build::new(CL_BUILD_SUCCESS, options, binary)
+                    }
+                }
+                Err(error) => {
+                    let log = error.message.clone();
+                    outcome = outcome.and(Err(error));
+                    Build { log, ..Build::new(CL_BUILD_ERROR, options, self.origin.binary(index)) }
+                }
+            };
+            self.state.lock().builds[index] = build;
+        }
+        match outcome {
+            Err(error) if error.code == error_codes(stage).0 => Err(error),
+            outcome => Ok(outcome),
+        }
+    }
+
+    fn begin(&self, indices: &[usize], options: &[u8]) -> Result<()> {
+        let mut state = self.state.lock();
+        ensure!(state.kernels == 0, CL_INVALID_OPERATION, "the program still has kernel objects");
+        ensure!(
+            indices.iter().all(|&index| state.builds[index].status != CL_BUILD_IN_PROGRESS),
+            CL_INVALID_OPERATION,
+            "the program is being built"
+        );
+        for &index in indices {
+            state.builds[index] =
+                Build::new(CL_BUILD_IN_PROGRESS, options, self.origin.binary(index));
+        }
+        Ok(())
+    }
+}
+
+impl Origin {
+    fn binary(&self, index: usize) -> Option<Arc<Binary>> {
+        match self {
+            Self::Binaries(binaries) => Some(binaries[index].clone()),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn no_executable() -> crate::error::Error {
+    error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built for any device")
+}
+
+/// Each input's object or library for a device; or nothing, if none of them has one.
+fn link_inputs(inputs: &[Arc<Program>], device: &Device) -> Result<Vec<Arc<Binary>>> {
+    let mut parts = Vec::new();
+    for build in inputs.iter().filter_map(|input| input.build_for(device).ok()) {
+        ensure!(
+            build.status != CL_BUILD_IN_PROGRESS,
+            CL_INVALID_OPERATION,
+            "an input is being built"
+        );
+        parts.extend(build.binary.filter(|binary| binary.kind != BinaryKind::Executable));
+    }
+    ensure!(
+        parts.is_empty() || parts.len() == inputs.len(),
+        CL_INVALID_OPERATION,
+        "only some of the inputs are compiled objects or libraries for {}",
+        device.name()
+    );
+    Ok(parts)
+}
+
+fn load(device: &Device, built: Built, stage: Stage) -> Result<(Built, Option<Arc<Loaded>>)> {
+    let Some(executable) = &built.binary.executable else { return Ok((built, None)) };
+    let program = device.screen.create_program(executable);
+    let program =
+        program.map_err(|cause| error!(error_codes(stage).1, "{}error: {cause}\n", built.log))?;
+    let executable = Executable { code: Vec::new(), ..executable.clone() };
+    Ok((built, Some(Arc::new(Loaded { program, executable }))))
+}
+
+/// The codes for invalid options and for a wrong program.
+fn error_codes(stage: Stage) -> (cl_int, cl_int) {
+    match stage {
+        Stage::Build => (CL_INVALID_BUILD_OPTIONS, CL_BUILD_PROGRAM_FAILURE),
+        Stage::Compile => (CL_INVALID_COMPILER_OPTIONS, CL_COMPILE_PROGRAM_FAILURE),
+        Stage::Link => (CL_INVALID_LINKER_OPTIONS, CL_LINK_PROGRAM_FAILURE),
+    }
+}
+
+fn failure(stage: Stage, cause: compiler::Error) -> crate::error::Error {
+    let (invalid_options, failed) = error_codes(stage);
+    let code = match cause {
+        compiler::Error::InvalidOptions(_) => invalid_options,
+        compiler::Error::InvalidBinary(_) if stage == Stage::Build => CL_INVALID_BINARY,
+        // Applications print the log on this code, and the log says what is wrong.
+        _ => failed,
+    };
+    error!(code, "{cause}")
+}

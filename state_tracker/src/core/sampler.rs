@@ -1,0 +1,66 @@
+//! A sampler: how a kernel's reads of an image are addressed and filtered.
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+use trefoil_compiler::abi::SamplerArgument;
+
+use super::{Context, Device};
+use crate::error::Result;
+use crate::object::Header;
+
+#[repr(C)]
+pub struct Sampler {
+    pub header: Header,
+    pub context: Arc<Context>,
+    pub normalized_coords: cl_bool,
+    pub addressing_mode: cl_addressing_mode,
+    pub filter_mode: cl_filter_mode,
+    /// As the application gave them.
+    pub properties: Vec<cl_sampler_properties>,
+    pub argument: SamplerArgument,
+}
+
+impl Sampler {
+    pub fn new(
+        context: Arc<Context>,
+        normalized_coords: cl_bool,
+        addressing_mode: cl_addressing_mode,
+        filter_mode: cl_filter_mode,
+        properties: Vec<cl_sampler_properties>,
+    ) -> Result<Arc<Self>> {
+        ensure!(
+            context.any_device(Device::has_images),
+            CL_INVALID_OPERATION,
+            "no device of the context has images"
+        );
+        ensure!(
+            normalized_coords <= CL_TRUE,
+            CL_INVALID_VALUE,
+            "{normalized_coords} is not a boolean"
+        );
+        // The values of OpenCL C's CLK_ADDRESS_* and CLK_FILTER_*.
+        let addressing = match addressing_mode {
+            CL_ADDRESS_NONE => 0,
+            CL_ADDRESS_CLAMP_TO_EDGE => 2,
+            CL_ADDRESS_CLAMP => 4,
+            CL_ADDRESS_REPEAT => 6,
+            CL_ADDRESS_MIRRORED_REPEAT => 8,
+            other => bail!(CL_INVALID_VALUE, "{other:#x} is not an addressing mode"),
+        };
+        let filter = match filter_mode {
+            CL_FILTER_NEAREST => 0x10,
+            CL_FILTER_LINEAR => 0x20,
+            other => bail!(CL_INVALID_VALUE, "{other:#x} is not a filter mode"),
+        };
+        Ok(Arc::new(Self {
+            header: Header::new::<Self>(),
+            context,
+            normalized_coords,
+            addressing_mode,
+            filter_mode,
+            properties,
+            argument: SamplerArgument { bits: normalized_coords | addressing | filter },
+        }))
+    }
+}

@@ -1,0 +1,318 @@
+//! Runs one queue's ready commands on its pipe context.
+//!
+//! The work has three steps, and any thread may take any of them: *record* a ready
+//! command, *flush* what is recorded, *retire* a flushed batch. A thread that waits
+//! takes them itself, which saves two context switches. The queue's own thread is
+//! there for work that nobody waits for: it acts at once when hurried, and otherwise
+//! on work that has lain untouched for a [`TICK`].
+//!
+//! No event is dropped and no callback runs while the state is locked.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use opencl_sys::*;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use trefoil_pipe::{self as pipe, Fence};
+
+use super::command::Recorded;
+use super::event::Notice;
+use super::{Device, Event};
+use crate::error::{Result, catch_panic};
+
+const TICK: Duration = Duration::from_micros(250);
+/// A batch of this many commands is flushed although more are ready.
+const MAX_BATCH: usize = 1024;
+/// With more batches than this on the device, the oldest is retired first.
+const MAX_BATCHES: usize = 4;
+/// Past this many unfinished commands, enqueueing slows down so that memory stays bounded.
+const MAX_BACKLOG: usize = 8192;
+
+pub struct Scheduler {
+    state: Mutex<State>,
+    /// Wakes the application's threads that wait and have no step to take.
+    changed: Condvar,
+    /// Wakes the queue's thread.
+    alarm: Condvar,
+    backlog: AtomicUsize,
+    /// Whether recording a command is what runs it.
+    runs_on_host: bool,
+}
+
+#[derive(Default)]
+struct State {
+    /// Taken by the thread that records or flushes.
+    context: Option<Box<dyn pipe::Context>>,
+    ready: VecDeque<Arc<Event>>,
+    unflushed: Vec<Recorded>,
+    batches: VecDeque<Batch>,
+    /// Whether a thread has taken a batch and not yet ended its events.
+    retiring: bool,
+    /// Steps taken so far.
+    steps: u64,
+    /// Threads that wait on `changed`.
+    sleepers: usize,
+    /// Whether the queue's thread waits with no time limit.
+    thread_is_parked: bool,
+    hurried: bool,
+    closed: bool,
+}
+
+struct Batch {
+    commands: Vec<Recorded>,
+    fence: Result<Arc<dyn Fence>>,
+}
+
+type Locked<'a> = MutexGuard<'a, State>;
+
+impl State {
+    fn can_record(&self) -> bool {
+        self.context.is_some() && !self.ready.is_empty()
+    }
+
+    fn can_flush(&self) -> bool {
+        self.context.is_some() && !self.unflushed.is_empty()
+    }
+
+    fn can_retire(&self) -> bool {
+        !self.retiring && !self.batches.is_empty()
+    }
+
+    fn has_step(&self) -> bool {
+        self.can_record() || self.can_flush() || self.can_retire()
+    }
+
+    fn nothing_in_flight(&self) -> bool {
+        self.unflushed.is_empty() && self.batches.is_empty() && !self.retiring
+    }
+}
+
+impl Scheduler {
+    pub fn start(device: &Device) -> Result<Arc<Self>> {
+        let context = Some(device.screen.create_context()?);
+        let scheduler = Arc::new(Self {
+            state: Mutex::new(State { context, ..State::default() }),
+            changed: Condvar::new(),
+            alarm: Condvar::new(),
+            backlog: AtomicUsize::new(0),
+            runs_on_host: device.device_type() == CL_DEVICE_TYPE_CPU,
+        });
+        let shared = scheduler.clone();
+        trefoil_util::thread::spawn("trefoil-queue", move || shared.serve()).map_err(|cause| {
+            error!(CL_OUT_OF_HOST_MEMORY, "starting the queue's thread: {cause}")
+        })?;
+        Ok(scheduler)
+    }
+
+    /// Takes a new command, whose dependencies are all in place.
+    pub fn admit(&self, event: &Arc<Event>, caller_will_wait: bool) {
+        let backlog = self.backlog.fetch_add(1, Relaxed);
+        if event.unblock() {
+            let mut state = self.state.lock();
+            state.ready.push_back(event.clone());
+            if !caller_will_wait {
+                self.changed.notify_all();
+                self.unpark(&mut state);
+            }
+        }
+        if backlog > MAX_BACKLOG && !caller_will_wait {
+            self.throttle();
+        }
+    }
+
+    /// Gives the device time to catch up, unless it is the application that it waits for.
+    fn throttle(&self) {
+        let mut state = self.state.lock();
+        if state.context.is_none() || state.retiring || state.has_step() {
+            self.hurry_locked(&mut state);
+            drop(state);
+            std::thread::sleep(TICK);
+        }
+    }
+
+    /// Takes a command whose last blocker has gone.
+    pub fn push_unblocked(&self, event: Arc<Event>) {
+        let mut state = self.state.lock();
+        state.ready.push_back(event);
+        // Whoever has the context will see the command on giving it back.
+        if state.context.is_some() {
+            self.changed.notify_all();
+            self.hurry_locked(&mut state);
+        }
+    }
+
+    /// Has the queue's thread start on whatever can be done.
+    pub fn hurry(&self) {
+        self.hurry_locked(&mut self.state.lock());
+    }
+
+    /// Starts the ready commands, and waits for none.
+    pub fn flush(&self) {
+        let state = &mut self.state.lock();
+        if !self.runs_on_host {
+            while state.can_record() {
+                self.record(state);
+            }
+            self.flush_recorded(state);
+        }
+        self.hurry_locked(state);
+    }
+
+    /// Works on the queue until one of its events has ended.
+    pub fn run_until_ended(&self, event: &Event) {
+        if event.has_ended() {
+            return;
+        }
+        let state = &mut self.state.lock();
+        while !event.has_ended() {
+            // A GPU gets all that is ready, so that it is busy while the application goes on.
+            let wants_more = !event.is_recorded() || (!self.runs_on_host && state.can_flush());
+            if wants_more && state.can_record() {
+                self.record_within_limits(state);
+            } else if state.can_flush() {
+                self.flush_recorded(state);
+            } else if state.can_retire() {
+                self.retire(state);
+            } else {
+                state.sleepers += 1;
+                self.changed.wait(state);
+                state.sleepers -= 1;
+            }
+        }
+        self.hurry_locked(state);
+    }
+
+    /// Ends the queue's thread. Each unfinished command holds its queue, so there is none.
+    pub fn close(&self) {
+        self.state.lock().closed = true;
+        self.alarm.notify_one();
+    }
+
+    fn hurry_locked(&self, state: &mut State) {
+        if state.has_step() {
+            state.hurried = true;
+            state.thread_is_parked = false;
+            self.alarm.notify_one();
+        }
+    }
+
+    /// Has the queue's thread look within a tick or two. While it ticks, this costs nothing.
+    fn unpark(&self, state: &mut State) {
+        if state.has_step() && std::mem::take(&mut state.thread_is_parked) {
+            self.alarm.notify_one();
+        }
+    }
+
+    /// The body of the queue's thread.
+    fn serve(&self) {
+        let state = &mut self.state.lock();
+        let (mut steps_seen, mut work_seen) = (0, false);
+        while !state.closed {
+            let next_look = Instant::now() + TICK;
+            if std::mem::take(&mut state.hurried) || (work_seen && state.steps == steps_seen) {
+                self.catch_up(state);
+            }
+            work_seen = state.has_step();
+            let is_busy = work_seen || state.steps != steps_seen;
+            steps_seen = state.steps;
+            if state.hurried || state.closed {
+                continue;
+            }
+            state.thread_is_parked = !is_busy;
+            if is_busy {
+                self.alarm.wait_until(state, next_look);
+            } else {
+                self.alarm.wait(state);
+            }
+        }
+    }
+
+    /// Makes one batch of all that is ready. A thread that comes to wait takes over.
+    fn catch_up(&self, state: &mut Locked<'_>) {
+        while state.sleepers == 0 && state.can_record() {
+            self.record_within_limits(state);
+        }
+        if state.sleepers == 0 {
+            self.flush_recorded(state);
+        }
+        while state.sleepers == 0 && state.can_retire() {
+            self.retire(state);
+            if state.hurried {
+                break;
+            }
+        }
+    }
+
+    fn record_within_limits(&self, state: &mut Locked<'_>) {
+        if state.batches.len() > MAX_BATCHES && state.can_retire() {
+            self.retire(state);
+        } else {
+            self.record(state);
+        }
+    }
+
+    fn record(&self, state: &mut Locked<'_>) {
+        let Some(mut context) = state.context.take() else { return };
+        let event = state.ready.pop_front();
+        let may_end_now = state.nothing_in_flight();
+        let status = if self.runs_on_host { CL_RUNNING } else { CL_SUBMITTED };
+        let mut notice = None;
+        let in_flight = MutexGuard::unlocked(state, || {
+            let command = Recorded::new(event?, &mut *context, status);
+            if may_end_now && context.is_idle() {
+                notice = self.end(command, &Ok(()));
+                return None;
+            }
+            command.event.mark_recorded(command.has_failed());
+            Some(command)
+        });
+        state.context = Some(context);
+        state.unflushed.extend(in_flight);
+        self.finish_step(state, notice);
+        if state.unflushed.len() >= MAX_BATCH {
+            self.flush_recorded(state);
+        }
+    }
+
+    fn flush_recorded(&self, state: &mut Locked<'_>) {
+        if state.unflushed.is_empty() {
+            return;
+        }
+        let Some(mut context) = state.context.take() else { return };
+        let fence = MutexGuard::unlocked(state, || catch_panic(|| Ok(context.flush()?)));
+        state.context = Some(context);
+        let commands = std::mem::take(&mut state.unflushed);
+        state.batches.push_back(Batch { commands, fence });
+        self.finish_step(state, None);
+    }
+
+    fn retire(&self, state: &mut Locked<'_>) {
+        let Some(Batch { commands, fence }) = state.batches.pop_front() else { return };
+        state.retiring = true;
+        self.unpark(state);
+        let notices: Vec<_> = MutexGuard::unlocked(state, || {
+            let outcome = catch_panic(|| Ok(fence?.wait()?));
+            commands.into_iter().filter_map(|command| self.end(command, &outcome)).collect()
+        });
+        state.retiring = false;
+        self.finish_step(state, notices);
+    }
+
+    fn end(&self, command: Recorded, device: &Result<()>) -> Option<Notice> {
+        self.backlog.fetch_sub(1, Relaxed);
+        command.end(device)
+    }
+
+    /// Callbacks run last, when this thread holds nothing that the queue needs to go on.
+    fn finish_step(&self, state: &mut Locked<'_>, notices: impl IntoIterator<Item = Notice>) {
+        state.steps += 1;
+        self.changed.notify_all();
+        let mut notices = notices.into_iter().peekable();
+        if notices.peek().is_some() {
+            self.unpark(state);
+            MutexGuard::unlocked(state, || notices.for_each(Notice::deliver));
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The work of commands that move bytes: read, write, copy, fill, map and migrate.
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+use trefoil_pipe::{self as pipe, HostMemory, Resource, Transfer};
+
+use super::device::drain;
+use super::{Access, Mapping, Memory, Queue, Region, Work};
+use crate::error::Result;
+
+/// A region of a memory object, as a queue's device will use it.
+pub struct Operand {
+    memory: Arc<Memory>,
+    domain: usize,
+    resource: Arc<dyn Resource>,
+    /// Within the storage.
+    region: Region,
+}
+
+impl Operand {
+    /// Checks the object and the region, and gives the object memory on the device.
+    pub fn new(queue: &Queue, memory: Arc<Memory>, region: Region) -> Result<Self> {
+        queue.context.check_owns(&memory)?;
+        memory.check_holds(region)?;
+        if let super::MemoryKind::Image(image) = memory.kind {
+            image.check_usable_on(&queue.device)?;
+        }
+        let resource = memory.storage.resource(queue.domain)?.clone();
+        Ok(Self { region: region.shifted(memory.offset), memory, domain: queue.domain, resource })
+    }
+
+    pub fn whole(queue: &Queue, memory: Arc<Memory>) -> Result<Self> {
+        let region = memory.whole()?;
+        Self::new(queue, memory, region)
+    }
+
+    pub fn resource(&self) -> &Arc<dyn Resource> {
+        &self.resource
+    }
+
+    /// Where kernels see the region's first byte.
+    pub fn address(&self) -> u64 {
+        self.resource.address() + self.region.layout.offset as u64
+    }
+
+    pub fn acquire(&self, access: Access) -> Result<()> {
+        let keeps_gaps = access == Access::Overwrite && self.region.has_gaps();
+        let access = if keeps_gaps { Access::Modify } else { access };
+        self.memory.storage.acquire(self.domain, self.region.span(), access)
+    }
+
+    fn acquire_on_host(&self, access: Access) -> Result<()> {
+        self.memory.storage.acquire_on_host(self.region.runs(), access)
+    }
+
+    /// There is no work in an empty region.
+    fn work(
+        self,
+        body: impl Fn(&Self, &mut dyn pipe::Context) -> Result<()> + Send + 'static,
+    ) -> Option<Box<dyn Work>> {
+        if self.region.is_empty() {
+            return None;
+        }
+        Some(Box::new(move |context: &mut dyn pipe::Context| body(&self, context)))
+    }
+}
+
+/// Makes one run of a box that has no gaps on either side.
+fn transfer(to: Region, from: Region) -> Transfer {
+    if to.has_gaps() || from.has_gaps() {
+        Transfer { to: to.layout, from: from.layout, extent: to.extent }
+    } else {
+        Transfer::linear(to.layout.offset, from.layout.offset, to.span().len())
+    }
+}
+
+pub fn read(from: Operand, to: HostMemory, region: Region) -> Result<Option<Box<dyn Work>>> {
+    from.memory.flags.check_host_may_read()?;
+    Ok(from.work(move |from, context| {
+        from.acquire(Access::Read)?;
+        Ok(context.read(&to, &from.resource, transfer(region, from.region))?)
+    }))
+}
+
+pub fn write(to: Operand, from: HostMemory, region: Region) -> Result<Option<Box<dyn Work>>> {
+    to.memory.flags.check_host_may_write()?;
+    Ok(to.work(move |to, context| {
+        to.acquire(Access::Overwrite)?;
+        Ok(context.write(&to.resource, &from, transfer(to.region, region))?)
+    }))
+}
+
+pub fn copy(to: Operand, from: Operand) -> Result<Option<Box<dyn Work>>> {
+    ensure!(
+        !(Arc::ptr_eq(&to.memory.storage, &from.memory.storage) && to.region.overlaps(from.region)),
+        CL_MEM_COPY_OVERLAP,
+        "the source and the destination overlap"
+    );
+    Ok(to.work(move |to, context| {
+        from.acquire(Access::Read)?;
+        to.acquire(Access::Overwrite)?;
+        Ok(context.copy(&to.resource, &from.resource, transfer(to.region, from.region))?)
+    }))
+}
+
+/// The pattern's length is a power of two that divides the region's offset and sizes.
+pub fn fill(to: Operand, pattern: Vec<u8>) -> Option<Box<dyn Work>> {
+    to.work(move |to, context| {
+        let Region { layout, extent } = to.region;
+        if layout.offset.is_multiple_of(pattern.len()) {
+            to.acquire(Access::Overwrite)?;
+            return Ok(context.fill(&to.resource, layout, extent, &pattern)?);
+        }
+        // Only an object over shared virtual memory can start so oddly in its storage.
+        drain(context)?;
+        to.memory.storage.host()?.fill(layout, extent, &pattern);
+        to.acquire_on_host(Access::Overwrite)
+    })
+}
+
+/// Makes the host's copy of a region current. The caller has added the mapping.
+pub fn map(operand: Operand, keeps_contents: bool) -> Option<Box<dyn Work>> {
+    operand.work(move |operand, context| {
+        if keeps_contents && operand.memory.storage.has_copies() {
+            drain(context)?;
+            operand.acquire_on_host(Access::Read)?;
+        }
+        Ok(())
+    })
+}
+
+/// Brings the device what the application wrote.
+pub fn unmap(
+    queue: &Queue,
+    memory: Arc<Memory>,
+    mapping: Mapping,
+) -> Result<Option<Box<dyn Work>>> {
+    Ok(Operand::new(queue, memory, mapping.region)?.work(move |operand, _| {
+        if mapping.writable {
+            operand.acquire_on_host(Access::Overwrite)?;
+            operand.acquire(Access::Read)?;
+        }
+        Ok(())
+    }))
+}
+
+pub fn migrate(operands: Vec<Operand>, flags: cl_mem_migration_flags) -> Box<dyn Work> {
+    let discards = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0;
+    let access = if discards { Access::Overwrite } else { Access::Read };
+    Box::new(move |context: &mut dyn pipe::Context| {
+        if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 {
+            return operands.iter().try_for_each(|operand| operand.acquire(access));
+        }
+        drain(context)?;
+        operands.iter().try_for_each(|operand| operand.acquire_on_host(access))
+    })
+}
