@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use trefoil_compiler::protocol::{self, Request};
 
@@ -32,6 +32,8 @@ pub fn detach() -> io::Result<()> {
 pub fn serve() -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     thread::Builder::new().spawn(exit_on_hang_up)?;
+    // If memory runs out, the kernel is to end us rather than the application.
+    let _ = fs::write("/proc/self/oom_score_adj", "1000");
     protocol::send(&mut socket, &protocol::GREETING)?;
     loop {
         let request: Request = protocol::receive(&mut socket)?;
