@@ -68,12 +68,14 @@ pub struct CpuCode {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CpuKernel {
-    /// The same kernel at different widths, the narrowest first.
+    /// The first takes any chunk. The others, by rising width, take only full ones.
     pub variants: Vec<CpuVariant>,
     /// Bytes of `local` variables, rounded up to where dynamic local memory starts.
     pub local_size: u64,
     /// If so, all chunks of a group are under way at once, and each needs its own memory.
     pub has_barriers: bool,
+    /// Whether work-items can reach one another, by barriers, local memory or sub-groups.
+    pub cooperates: bool,
     /// If not, the kernel cannot tell one local size from another.
     pub observes_groups: bool,
     /// Whether chunks are sub-groups, cut from the linear local id. If not, each row is cut on its own.
@@ -93,20 +95,32 @@ pub struct CpuVariant {
     pub state_size: u64,
 }
 
-/// Runs the groups `first_x..end_x`, which are at least one, of row `y` in slice `z`.
-///
-/// All four pointers have the ABI's largest alignment. `step` is the work-items in a
-/// chunk. It is the variant's width, or 1 where a chunk of a row would otherwise hold
-/// global ids from both sides of a multiple of 2³¹: the code counts on `int` ids not
-/// wrapping from one lane to the next.
+/// Groups of one size that follow one another in x.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CpuRun {
+    pub first_group: [u64; 3],
+    pub end_x: u64,
+    /// Where the local ids end.
+    pub size: [u32; 3],
+    /// Where each row's local ids start. Zero unless the work-items do not cooperate.
+    pub first_item: u32,
+    /// The work-items in a chunk. It is the variant's width, or 1 where a chunk of a row
+    /// would otherwise hold global ids from both sides of a multiple of 2³¹: the code
+    /// counts on `int` ids not wrapping from one lane to the next.
+    pub step: u32,
+}
+
+/// Runs at least one work-item. The four blocks of memory have the ABI's largest alignment.
 pub type CpuEntry = unsafe extern "C" fn(
     block: *const u8,
     local: *mut u8,
     private: *mut u8,
     state: *mut u8,
-    first_x: u64,
-    end_x: u64,
-    y: u64,
-    z: u64,
-    step: u32,
+    run: &CpuRun,
 );
+
+/// The symbol of a kernel, by its index in [`Executable::kernels`](crate::Executable).
+pub fn entry_name(kernel: usize) -> String {
+    format!("__kernel_{kernel}")
+}

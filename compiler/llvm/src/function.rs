@@ -104,6 +104,13 @@ impl Value {
         llvm!(LLVMAddCallSiteAttribute(self.0, place.index(), attribute.0));
     }
 
+    /// One of LLVM's own attributes, on a call.
+    pub fn call_attribute(self, place: Place, name: &str) -> Option<Attribute> {
+        let found =
+            llvm!(LLVMGetCallSiteEnumAttribute(self.0, place.index(), attribute_kind(name)));
+        (!found.is_null()).then_some(Attribute(found))
+    }
+
     /// Of a call.
     pub fn set_calling_convention(self, convention: u32) {
         llvm!(LLVMSetInstructionCallConv(self.0, convention));
@@ -140,6 +147,12 @@ impl Function {
         llvm!(LLVMIsDeclaration(self.raw())) != 0
     }
 
+    pub fn is_valid(self) -> bool {
+        use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyFunction};
+        llvm!(LLVMVerifyFunction(self.raw(), LLVMVerifierFailureAction::LLVMPrintMessageAction))
+            == 0
+    }
+
     pub fn is_intrinsic(self) -> bool {
         self.intrinsic_id() != 0
     }
@@ -170,6 +183,25 @@ impl Function {
 
     pub fn blocks(self) -> Vec<Block> {
         list(llvm!(LLVMGetFirstBasicBlock(self.raw())), LLVMGetNextBasicBlock).map(Block).collect()
+    }
+
+    /// The reachable blocks, each before its successors but for back edges.
+    pub fn reverse_post_order(self) -> Vec<Block> {
+        let mut seen = std::collections::HashSet::from([self.entry()]);
+        let mut path = vec![(self.entry(), self.entry().successors())];
+        let mut order = Vec::new();
+        while let Some((block, successors)) = path.last_mut() {
+            match successors.pop() {
+                Some(next) if seen.insert(next) => path.push((next, next.successors())),
+                Some(_) => {}
+                None => {
+                    order.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        order.reverse();
+        order
     }
 
     pub fn entry(self) -> Block {

@@ -114,6 +114,33 @@ impl Value {
         llvm!(LLVMGetNSW(self.0)) != 0
     }
 
+    /// Promises that an addition or multiplication does not wrap. A constant stays as it is.
+    pub fn without_signed_wrap(self) -> Self {
+        if self.is_instruction() {
+            llvm!(LLVMSetNSW(self.0, 1));
+        }
+        self
+    }
+
+    pub fn previous(self) -> Option<Self> {
+        Self::optional(llvm!(LLVMGetPreviousInstruction(self.0)))
+    }
+
+    /// Changes each operand that is `old` to what `new` makes at a place that dominates the use.
+    pub fn replace_operand(self, old: Self, mut new: impl FnMut(&crate::Builder) -> Option<Self>) {
+        let sources = if self.is(Opcode::Phi) { self.incoming() } else { Vec::new() };
+        // A phi must have one value for all edges from one block.
+        let mut made = std::collections::HashMap::new();
+        for (index, _) in (0..).zip(self.operands()).filter(|(_, operand)| *operand == old) {
+            let place = sources.get(index as usize).map_or(self, |(_, from)| from.terminator());
+            if let Some(value) =
+                *made.entry(place).or_insert_with(|| new(&crate::Builder::before(place)))
+            {
+                self.set_operand(index, value);
+            }
+        }
+    }
+
     /// Of an `or`.
     pub fn is_disjoint(self) -> bool {
         llvm!(LLVMGetIsDisjoint(self.0)) != 0

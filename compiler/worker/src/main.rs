@@ -6,8 +6,10 @@ mod library;
 mod link;
 mod passes;
 mod pipeline;
+mod primitives;
 mod reflect;
 mod serve;
+mod spir;
 mod target;
 
 use std::process::ExitCode;

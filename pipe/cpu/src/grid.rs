@@ -1,7 +1,7 @@
 //! How a grid is cut into groups, and groups into chunks.
 
 use trefoil_compiler::abi::LaunchHeader;
-use trefoil_compiler::native::{CPU_MAX_GROUP_SIZE, CpuKernel, CpuVariant};
+use trefoil_compiler::native::{CPU_MAX_GROUP_SIZE, CpuKernel, CpuRun, CpuVariant};
 
 /// Rows this long keep the prefetchers fed; any longer, and a tile's rows leave the cache.
 const TILE_WIDTH: u64 = 256;
@@ -37,29 +37,57 @@ pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32) {
     header.local_size = local.map(|size| size as u32);
 }
 
-/// The widest variant that leaves few lanes empty.
-pub fn choose_variant(kernel: &CpuKernel, row: u32) -> &CpuVariant {
-    let fits = |variant: &&CpuVariant| row.next_multiple_of(variant.width) * 4 <= row * 5;
-    kernel.variants.iter().rfind(fits).unwrap_or(&kernel.variants[0])
-}
-
-/// The chunks of one group that are under way at once.
-pub fn live_chunks(kernel: &CpuKernel, [x, y, z]: [u32; 3], step: u32) -> u64 {
-    match (kernel.has_barriers, kernel.linear_chunks) {
-        (false, _) => 1,
-        (true, true) => (x * y * z).div_ceil(step).into(),
-        (true, false) => (x.div_ceil(step) * y * z).into(),
+/// The groups from `first` on that can run alike: at least one, and at most `count`.
+pub fn next_run(header: &LaunchHeader, kernel: &CpuKernel, first: [u64; 3], count: u64) -> CpuRun {
+    const BOUNDARY: u64 = 1 << 31;
+    let enqueued = header.local_size.map(u64::from);
+    let left = [0, 1, 2].map(|dim| header.global_size[dim] - first[dim] * enqueued[dim]);
+    let first_id = header.global_offset[0].wrapping_add(first[0] * enqueued[0]);
+    let before_boundary =
+        if kernel.linear_chunks { u64::MAX } else { BOUNDARY - first_id % BOUNDARY };
+    let size = [0, 1, 2].map(|dim| left[dim].min(enqueued[dim]));
+    CpuRun {
+        first_group: first,
+        end_x: first[0] + (left[0].min(before_boundary) / enqueued[0]).clamp(1, count),
+        size: size.map(|size| size as u32),
+        first_item: 0,
+        step: if size[0] > before_boundary { 1 } else { kernel.variants[0].width },
     }
 }
 
-/// How many groups from `first` on, at most `count`, can run with one step, and that step.
-pub fn next_run(header: &LaunchHeader, first: u64, count: u64, width: u32) -> (u64, u32) {
-    const BOUNDARY: u64 = 1 << 31;
-    let row = u64::from(header.local_size[0]);
-    let first_id = header.global_offset[0].wrapping_add(first * row);
-    match (BOUNDARY - first_id % BOUNDARY) / row {
-        0 => (1, 1),
-        groups_before_boundary => (count.min(groups_before_boundary), width),
+/// Gives as much of a run as possible to a variant for full chunks.
+pub fn share_among_variants(
+    kernel: &CpuKernel,
+    run: CpuRun,
+) -> impl Iterator<Item = (&CpuVariant, CpuRun)> {
+    let (general, for_full) = kernel.variants.split_first().expect("a kernel has code");
+    let row = if kernel.linear_chunks { run.size.iter().product() } else { run.size[0] };
+    let fits = |variant: &&CpuVariant| {
+        let rest = row % variant.width;
+        run.step != 1 && (rest == 0 || !kernel.cooperates && rest * 3 < row)
+    };
+    let (full, rest) = match for_full.iter().rfind(fits) {
+        None => (None, Some(run)),
+        Some(variant) => {
+            let rest = row % variant.width;
+            let size = [run.size[0] - rest, run.size[1], run.size[2]];
+            let tail = CpuRun { first_item: size[0], ..run };
+            (
+                Some((variant, CpuRun { size, step: variant.width, ..run })),
+                (rest != 0).then_some(tail),
+            )
+        }
+    };
+    full.into_iter().chain(rest.map(|run| (general, run)))
+}
+
+/// The chunks of one group that are under way at once.
+pub fn live_chunks(kernel: &CpuKernel, run: &CpuRun) -> u64 {
+    let [x, y, z] = run.size;
+    match (kernel.has_barriers, kernel.linear_chunks) {
+        (false, _) => 1,
+        (true, true) => (x * y * z).div_ceil(run.step).into(),
+        (true, false) => (x.div_ceil(run.step) * y * z).into(),
     }
 }
 
@@ -67,15 +95,42 @@ pub fn next_run(header: &LaunchHeader, first: u64, count: u64, width: u32) -> (u
 mod tests {
     use super::*;
 
-    #[test]
-    fn only_the_group_across_the_boundary_runs_item_by_item() {
+    fn kernel(cooperates: bool) -> CpuKernel {
+        let variant = |width| CpuVariant { entry: 0, width, private_size: 0, state_size: 0 };
+        CpuKernel {
+            variants: vec![variant(8), variant(32)],
+            local_size: 0,
+            has_barriers: cooperates,
+            cooperates,
+            observes_groups: true,
+            linear_chunks: false,
+            flushes_denormals: false,
+        }
+    }
+
+    fn run_at(x: u64) -> CpuRun {
         let header = LaunchHeader {
             global_offset: [(1 << 31) - 250, 0, 0],
+            global_size: [850, 1, 1],
             local_size: [100, 1, 1],
             ..Default::default()
         };
-        assert_eq!(next_run(&header, 0, 9, 16), (2, 16));
-        assert_eq!(next_run(&header, 2, 7, 16), (1, 1));
-        assert_eq!(next_run(&header, 3, 6, 16), (6, 16));
+        next_run(&header, &kernel(false), [x, 0, 0], 9 - x)
+    }
+
+    #[test]
+    fn runs_end_at_the_boundary_and_at_a_short_group() {
+        let runs = [0, 2, 3, 8].map(run_at).map(|run| (run.end_x, run.size[0], run.step));
+        assert_eq!(runs, [(2, 100, 8), (3, 100, 1), (8, 100, 8), (9, 50, 8)]);
+    }
+
+    #[test]
+    fn rows_are_split_only_where_work_items_do_not_cooperate() {
+        let shares = |kernel| -> Vec<_> {
+            let parts = share_among_variants(&kernel, run_at(0));
+            parts.map(|(variant, run)| (variant.width, run.first_item..run.size[0])).collect()
+        };
+        assert_eq!(shares(kernel(false)), [(32, 0..96), (8, 96..100)]);
+        assert_eq!(shares(kernel(true)), [(8, 0..100)]);
     }
 }

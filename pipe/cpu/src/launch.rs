@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
-use trefoil_compiler::native::CpuVariant;
+use trefoil_compiler::native::{CpuRun, CpuVariant};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
 use crate::float_mode::FloatMode;
@@ -38,7 +38,6 @@ impl Arena {
 struct Groups {
     program: Arc<CpuProgram>,
     kernel: usize,
-    variant: CpuVariant,
     header: LaunchHeader,
     block: HostMemory,
     local_size: u64,
@@ -64,7 +63,6 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let groups = Groups {
         program: program.clone(),
         kernel: launch.kernel,
-        variant: grid::choose_variant(kernel, header.local_size[0]).clone(),
         header,
         block,
         local_size: kernel.local_size + dynamic,
@@ -80,44 +78,49 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
 
 impl Task for Groups {
     fn run(&self, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
-        let (kernel, variant) = (&self.program.kernels[self.kernel], &self.variant);
-        let entry = self.program.entry(variant);
+        let kernel = &self.program.kernels[self.kernel];
         let [columns, rows, _] = self.header.group_count;
+        let _mode = FloatMode::enter(kernel.flushes_denormals);
         while !groups.is_empty() {
             let (x, row) = (groups.start % columns, groups.start / columns);
-            let in_row = (groups.end - groups.start).min(columns - x);
-            let (count, step) = if kernel.linear_chunks {
-                (in_row, variant.width)
-            } else {
-                grid::next_run(&self.header, x, in_row, variant.width)
-            };
-
-            let chunks = grid::live_chunks(kernel, self.header.local_size, step);
-            let private_start = self.local_size as usize;
-            let state_start =
-                private_start.saturating_add(chunks.saturating_mul(variant.private_size) as usize);
-            let local = arena
-                .reserve(state_start.saturating_add((chunks * variant.state_size) as usize))?;
-
-            let _mode = FloatMode::enter(kernel.flushes_denormals);
-            // SAFETY: generated code, called as CpuEntry says, with an arena that is this thread's
-            // alone. What the kernel does through its arguments is the application's affair.
-            unsafe {
-                let (private, state) = (local.add(private_start), local.add(state_start));
-                entry(
-                    self.block.as_ptr(),
-                    local,
-                    private,
-                    state,
-                    x,
-                    x + count,
-                    row % rows,
-                    row / rows,
-                    step,
-                );
+            let run = grid::next_run(
+                &self.header,
+                kernel,
+                [x, row % rows, row / rows],
+                groups.end - groups.start,
+            );
+            groups.start += run.end_x - x;
+            for (variant, run) in grid::share_among_variants(kernel, run) {
+                self.call(variant, &run, grid::live_chunks(kernel, &run), arena)?;
             }
-            groups.start += count;
         }
+        Ok(())
+    }
+}
+
+impl Groups {
+    fn call(
+        &self,
+        variant: &CpuVariant,
+        run: &CpuRun,
+        chunks: u64,
+        arena: &mut Arena,
+    ) -> Result<()> {
+        let private = self.local_size;
+        let state = private.saturating_add(chunks.saturating_mul(variant.private_size));
+        let local = arena.reserve(state.saturating_add(chunks * variant.state_size) as usize)?;
+        let entry = self.program.entry(variant);
+        // SAFETY: generated code, called as CpuEntry says, with an arena that is this thread's
+        // alone. What the kernel does through its arguments is the application's affair.
+        unsafe {
+            entry(
+                self.block.as_ptr(),
+                local,
+                local.add(private as usize),
+                local.add(state as usize),
+                run,
+            )
+        };
         Ok(())
     }
 }

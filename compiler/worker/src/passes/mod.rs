@@ -1,3 +1,6 @@
 //! Passes that serve every target.
 
+pub mod entry;
+pub mod handles;
+pub mod inline;
 pub mod printf;

@@ -4,8 +4,7 @@
 use trefoil_compiler::printf::{Piece, pieces};
 use trefoil_llvm::{Builder, Function, IntPredicate, Module, Opcode, Type, Value};
 
-const GLOBAL: u32 = 1;
-const CONSTANT: u32 = 2;
+use crate::spir::{CONSTANT, GLOBAL};
 /// The size of a length, and the alignment of an item.
 const WORD: u32 = 4;
 

@@ -1,7 +1,14 @@
 //! From a linked `spir64` module to native code, one module a target.
 
+mod cpu;
+mod image;
+mod optimizer;
+
 use trefoil_compiler::{CodeOptions, KernelInfo, Target};
-use trefoil_llvm::Module;
+use trefoil_llvm::{Function, Module};
+
+pub use self::optimizer::Optimizer;
+use crate::{library, passes, spir};
 
 /// The form of the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,18 +26,53 @@ pub struct Code {
 }
 
 /// Sets LLVM up. Call it once, before any other thread runs.
-pub fn initialize() {}
+pub fn initialize() {
+    // A 64-bit counter that differs by lane takes twice the registers.
+    trefoil_llvm::set_options(&["-indvars-widen-indvars=false"]);
+}
 
 /// Compiles an unoptimised module, and fills in each kernel's usage. The error is a build log.
-///
-/// It starts with `passes::printf::lower(&module)` and `library::link(&module, target, options)`.
-/// The CPU driver takes `fmaf`, `floorf` and their kin from the host's libm where SSE2 needs them.
 pub fn compile(
-    _module: Module,
-    _kernels: &mut [KernelInfo],
+    module: Module,
+    kernels: &mut [KernelInfo],
     target: &Target,
-    _options: CodeOptions,
-    _emit: Emit,
+    options: CodeOptions,
+    emit: Emit,
 ) -> Result<Code, String> {
-    Err(format!("there is no code generator for {target:?}"))
+    let variables =
+        module.globals().into_iter().filter(|global| global.address_space() == spir::GLOBAL);
+    let variables_size = variables.map(|global| module.layout().size(global.ty())).sum();
+
+    module.strip_debug_info();
+    passes::printf::lower(&module)?;
+    let bytes = match target {
+        Target::Cpu(cpu) => cpu::compile(module, kernels, cpu, options, emit)?,
+    };
+    Ok(Code { bytes, variables_size })
+}
+
+/// Leaves one function for each kernel, which takes the launch block and calls only primitives.
+fn flatten(
+    module: &Module,
+    kernels: &[KernelInfo],
+    target: &Target,
+    options: CodeOptions,
+    optimizer: &Optimizer,
+    before_inlining: impl FnOnce(),
+) -> Result<Vec<Function>, String> {
+    library::link(module, target, &options)?;
+    passes::handles::lower(module);
+    let entries: Vec<_> = kernels
+        .iter()
+        .enumerate()
+        .map(|(index, info)| passes::entry::add(module, index, info))
+        .collect();
+    before_inlining();
+    passes::inline::all(module, &entries, optimizer)?;
+    for &entry in &entries {
+        crate::primitives::lower(module, entry, crate::primitives::LAUNCH, |_, _| {
+            Some(entry.parameters()[0])
+        });
+    }
+    Ok(entries)
 }

@@ -1,0 +1,50 @@
+//! The functions that each target lowers in its own way.
+//!
+//! `compiler/builtins/cl/include/primitives.h` says what those do that the library calls.
+
+use trefoil_llvm::{Attribute, Builder, Function, Module, Place, Type, Value};
+
+pub const LAUNCH: &str = "__trefoil_launch";
+pub const LOCAL_ID: [&str; 3] =
+    ["__trefoil_local_id_x", "__trefoil_local_id_y", "__trefoil_local_id_z"];
+pub const GROUP_ID: [&str; 3] =
+    ["__trefoil_group_id_x", "__trefoil_group_id_y", "__trefoil_group_id_z"];
+pub const BARRIER: &str = "__trefoil_barrier";
+pub const SUB_GROUP_SIZE: &str = "__trefoil_sub_group_size";
+pub const SUB_GROUP_SHUFFLE: &str = "__trefoil_sub_group_shuffle";
+pub const SUB_GROUP_BALLOT: &str = "__trefoil_sub_group_ballot";
+pub const SUB_GROUP_BARRIER: &str = "__trefoil_sub_group_barrier";
+pub const IS_LOCAL: &str = "__trefoil_is_local";
+pub const IS_PRIVATE: &str = "__trefoil_is_private";
+
+/// Returns where the memory of the group's `local` arguments starts.
+pub const DYNAMIC_LOCAL: &str = "__trefoil_dynamic_local";
+
+/// Declares a primitive that takes nothing and always returns the same to one work-item.
+pub fn declare_query(module: &Module, name: &str, result: Type) -> Function {
+    let query = module.declare(name, result.function(&[]));
+    for flag in ["memory", "nounwind", "willreturn"] {
+        query.add_attribute(Place::Function, Attribute::flag(flag));
+    }
+    query
+}
+
+/// The calls of a primitive in one function.
+pub fn calls(module: &Module, function: Function, name: &str) -> Vec<Value> {
+    module.calls(name).into_iter().filter(|call| call.block().function() == function).collect()
+}
+
+/// Replaces each call of a primitive in `function` by what `emit` makes of its arguments.
+pub fn lower(
+    module: &Module,
+    function: Function,
+    name: &str,
+    emit: impl Fn(&Builder, &[Value]) -> Option<Value>,
+) {
+    for call in calls(module, function, name) {
+        match emit(&Builder::before(call), &call.arguments()) {
+            Some(value) => call.replace_with(value),
+            None => call.erase(),
+        }
+    }
+}

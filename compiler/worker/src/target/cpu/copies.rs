@@ -1,0 +1,75 @@
+//! Spells out `memcpy` and `memset` as loads and stores, which can be widened.
+
+use trefoil_llvm::{Builder, Function, IntPredicate, Layout, Opcode, Place, Type, TypeKind, Value};
+
+/// More elements than this are moved in a loop.
+const UNROLL_LIMIT: i64 = 32;
+
+pub fn expand(function: Function) {
+    for call in function.instructions() {
+        let is_copy = match call.callee().and_then(Function::intrinsic_name).as_deref() {
+            Some("llvm.memcpy") => true,
+            Some("llvm.memset") => false,
+            _ => continue,
+        };
+        let (to, from, length) = (call.operand(0), call.operand(1), call.operand(2));
+        let size = element_size(call, if is_copy { 2 } else { 1 }, function.layout());
+        let ty = Type::int(size * 8);
+        let move_one = |b: &Builder, offset: Value| {
+            let value = match is_copy {
+                true => b.load(ty, b.offset(from, offset)).set_alignment(size),
+                false => b.mul(b.resize(from, ty), ty.constant(0x0101_0101_0101_0101)),
+            };
+            b.store(value, b.offset(to, offset)).set_alignment(size);
+        };
+
+        match length.as_int().filter(|&length| length <= UNROLL_LIMIT * i64::from(size)) {
+            Some(length) => {
+                let b = Builder::before(call);
+                (0..length)
+                    .step_by(size as usize)
+                    .for_each(|offset| move_one(&b, Value::i64(offset)));
+            }
+            None => {
+                let (before, after) = (call.block(), call.split_block());
+                before.terminator().erase();
+                let b = Builder::at_end(before);
+                let length = b.resize(length, Type::int(64));
+                b.when(b.icmp(IntPredicate::Ne, length, Value::i64(0)), || {
+                    b.count(Value::i64(0), length, Value::i64(size.into()), |offset| {
+                        move_one(&b, offset)
+                    });
+                });
+                b.jump(after);
+            }
+        }
+        call.erase();
+    }
+}
+
+/// A private array is laid out best if all accesses to it have one size.
+fn element_size(call: Value, pointers: u32, layout: Layout) -> u32 {
+    let natural = (0..pointers)
+        .find_map(|index| private_element(call.operand(index)))
+        .map_or(4, |ty| layout.size(ty).min(8));
+    let alignment = |index| {
+        call.call_attribute(Place::Parameter(index), "align").map_or(1, |align| align.as_number())
+    };
+    let length = call.operand(2).as_int().map_or(1, |length| length as u64);
+    1 << (0..pointers)
+        .map(alignment)
+        .fold(natural | length, |bits, alignment| bits | alignment)
+        .trailing_zeros()
+}
+
+fn private_element(pointer: Value) -> Option<Type> {
+    let bases = std::iter::successors(Some(pointer), |pointer| {
+        pointer.is(Opcode::Gep).then(|| pointer.operand(0))
+    });
+    let array = bases.last().filter(|base| base.is(Opcode::Alloca))?;
+    let elements = std::iter::successors(Some(array.allocated_type()), |ty| match ty.kind() {
+        TypeKind::Array(element, _) | TypeKind::Vector(element, _) => Some(element),
+        _ => None,
+    });
+    elements.last().filter(|ty| ty.is_scalar())
+}

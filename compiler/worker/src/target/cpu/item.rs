@@ -1,0 +1,314 @@
+//! The function of one work-item: its parameters stand for the primitives.
+
+use std::mem::offset_of;
+
+use trefoil_compiler::KernelInfo;
+use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
+use trefoil_compiler::native::CPU_MAX_GROUP_SIZE;
+use trefoil_llvm::{
+    Attribute, Builder, Function, IntPredicate, Module, Opcode, Ordering, Place, Type, Value,
+};
+
+use crate::passes::entry::{describe_block, load_invariant};
+use crate::{primitives, spir};
+
+const GLOBAL_ID: [&str; 3] =
+    ["__trefoil_global_id_x", "__trefoil_global_id_y", "__trefoil_global_id_z"];
+
+#[derive(Clone, Copy)]
+pub enum Parameter {
+    Block,
+    Local,
+    /// The chunk's own arrays.
+    Private,
+    /// What the chunk keeps across barriers. It lies after all local and private memory.
+    State,
+    GroupX,
+    GroupY,
+    GroupZ,
+    GlobalX,
+    GlobalY,
+    GlobalZ,
+    /// The low half of `GlobalX`.
+    NarrowGlobalX,
+    /// The linear local id, in a kernel that uses sub-groups.
+    LocalX,
+    LocalY,
+    LocalZ,
+    SizeX,
+    SizeY,
+    Lane,
+    /// The work-items in the chunk.
+    Count,
+    /// Where to go on: 0 for the start, or a number that an earlier call returned.
+    Region,
+}
+
+use Parameter::*;
+
+const GROUP: [Parameter; 3] = [GroupX, GroupY, GroupZ];
+
+/// What decides how a kernel can be run. [`CpuKernel`](trefoil_compiler::native::CpuKernel) explains most.
+#[derive(Clone, Copy, Default)]
+pub struct Traits {
+    pub uses_sub_groups: bool,
+    pub has_barriers: bool,
+    pub cooperates: bool,
+    pub observes_groups: bool,
+    pub prints: bool,
+    pub required_row: Option<u32>,
+}
+
+/// A function of the [`Parameter`]s, which returns the region to run next.
+#[derive(Clone, Copy)]
+pub struct Item {
+    pub function: Function,
+}
+
+/// Takes the library's place, so that a kernel that only asks for global ids is seen not to know its group.
+pub fn define_global_id(module: &Module) {
+    let Some(function) =
+        module.function("_Z13get_global_idj").filter(|function| function.is_declaration())
+    else {
+        return;
+    };
+    let (b, dimension) = (Builder::at_end(function.append_block()), function.parameters()[0]);
+    let id = (0..).zip(GLOBAL_ID).fold(Value::i64(0), |otherwise, (index, name)| {
+        let id = b.call(primitives::declare_query(module, name, Type::int(64)), &[]);
+        b.select(b.icmp(IntPredicate::Eq, dimension, Value::i32(index)), id, otherwise)
+    });
+    b.ret(Some(id));
+}
+
+/// The global id of a group's first work-item.
+pub fn group_start(b: &Builder, block: Value, group: Value, dimension: usize) -> Value {
+    let field = |start: usize, bits: u32| {
+        let offset = start + dimension * bits as usize / 8;
+        b.resize(
+            load_invariant(b, Type::int(bits), b.offset_by(block, offset as u64)),
+            Type::int(64),
+        )
+    };
+    b.add(
+        field(offset_of!(LaunchHeader, global_offset), 64),
+        b.mul(group, field(offset_of!(LaunchHeader, local_size), 32)),
+    )
+}
+
+impl Item {
+    pub fn declare(module: &Module) -> Self {
+        let mut types =
+            [spir::CONSTANT, spir::LOCAL, spir::PRIVATE, spir::PRIVATE].map(Type::pointer).to_vec();
+        types.resize(NarrowGlobalX as usize, Type::int(64));
+        types.resize(Region as usize + 1, Type::int(32));
+        let function = module.add_function("item", Type::int(32).function(&types));
+        for id in [LocalX, LocalY, LocalZ, Lane] {
+            function.add_attribute(
+                Place::Parameter(id as u32),
+                Attribute::range(Type::int(32), 0..CPU_MAX_GROUP_SIZE.into()),
+            );
+        }
+        Self { function }
+    }
+
+    /// What is returned after the last region. It compares higher than any.
+    pub fn finished() -> Value {
+        Value::i32(-1)
+    }
+
+    pub fn parameter(self, parameter: Parameter) -> Value {
+        self.function.parameters()[parameter as usize]
+    }
+
+    /// Takes an entry's body, and lowers the primitives that do not depend on the width.
+    pub fn from_entry(
+        module: &Module,
+        entry: Function,
+        info: &KernelInfo,
+        sub_group_size: u32,
+    ) -> (Self, Traits) {
+        let item = Self::declare(module);
+        describe_block(item.function, info);
+        item.function.take_body(entry);
+        entry.parameters()[0].replace_uses_with(item.parameter(Block));
+        entry.erase();
+        for instruction in item.function.instructions() {
+            if instruction.is(Opcode::Ret) {
+                Builder::before(instruction).ret(Some(Self::finished()));
+                instruction.erase();
+            }
+        }
+
+        use primitives::{SUB_GROUP_BALLOT, SUB_GROUP_BARRIER, SUB_GROUP_SHUFFLE, SUB_GROUP_SIZE};
+        let is_called = |name: &&str| !primitives::calls(module, item.function, name).is_empty();
+        let uses_sub_groups =
+            [SUB_GROUP_SIZE, SUB_GROUP_SHUFFLE, SUB_GROUP_BALLOT, SUB_GROUP_BARRIER]
+                .iter()
+                .any(is_called);
+        item.lower_ids(module, uses_sub_groups);
+        item.lower_sub_groups(module, sub_group_size);
+        item.lower_space_queries(module);
+        item.use_narrow_id();
+        (
+            item,
+            Traits {
+                uses_sub_groups,
+                required_row: info.required_local_size.map(|size| size[0]),
+                ..Traits::default()
+            },
+        )
+    }
+
+    fn lower_ids(self, module: &Module, is_linear: bool) {
+        let local_id = |b: &Builder, dimension: usize| {
+            let [id, columns, rows] =
+                [LocalX, SizeX, SizeY].map(|parameter| self.parameter(parameter));
+            match dimension {
+                _ if !is_linear => self.parameter([LocalX, LocalY, LocalZ][dimension]),
+                0 => b.urem(id, columns),
+                1 => b.urem(b.udiv(id, columns), rows),
+                _ => b.udiv(b.udiv(id, columns), rows),
+            }
+        };
+        for dimension in 0..3 {
+            let lower = |names: [&str; 3], emit: &dyn Fn(&Builder) -> Value| {
+                primitives::lower(module, self.function, names[dimension], |b, _| Some(emit(b)));
+            };
+            let group = self.parameter(GROUP[dimension]);
+            lower(primitives::GROUP_ID, &|_| group);
+            lower(primitives::LOCAL_ID, &|b| local_id(b, dimension));
+            lower(GLOBAL_ID, &|b| match is_linear {
+                false => self.parameter([GlobalX, GlobalY, GlobalZ][dimension]),
+                true => b.add(
+                    group_start(b, self.parameter(Block), group, dimension),
+                    b.resize(local_id(b, dimension), Type::int(64)),
+                ),
+            });
+        }
+    }
+
+    fn lower_sub_groups(self, module: &Module, size: u32) {
+        let lower = |name, emit: &dyn Fn(&Builder, &[Value]) -> Option<Value>| {
+            primitives::lower(module, self.function, name, emit)
+        };
+        lower(primitives::SUB_GROUP_SIZE, &|_, _| Some(Value::i32(size as i32)));
+        // Lanes run in lockstep, so only the compiler could reorder them.
+        lower(primitives::SUB_GROUP_BARRIER, &|b, _| {
+            b.fence(Ordering::LLVMAtomicOrderingAcquireRelease, "singlethread");
+            None
+        });
+        if size == 1 {
+            lower(primitives::SUB_GROUP_SHUFFLE, &|_, arguments| Some(arguments[0]));
+            lower(primitives::SUB_GROUP_BALLOT, &|b, arguments| {
+                Some(b.resize(arguments[0], Type::int(64)))
+            });
+        }
+    }
+
+    fn lower_space_queries(self, module: &Module) {
+        for (name, start, end) in
+            [(primitives::IS_LOCAL, Local, Private), (primitives::IS_PRIVATE, Private, State)]
+        {
+            primitives::lower(module, self.function, name, |b, arguments| {
+                let address = |pointer| b.cast(Opcode::PtrToInt, pointer, Type::int(64));
+                let (start, end) = (address(self.parameter(start)), address(self.parameter(end)));
+                Some(b.icmp(
+                    IntPredicate::Ult,
+                    b.sub(address(arguments[0]), start),
+                    b.sub(end, start),
+                ))
+            });
+        }
+    }
+
+    /// LLVM would turn `(long)(int)id` into shifts, in which the vectorizer cannot see that nothing wraps.
+    fn use_narrow_id(self) {
+        for user in self.parameter(GlobalX).users() {
+            if user.is(Opcode::Trunc) && user.ty() == Type::int(32) {
+                user.replace_with(self.parameter(NarrowGlobalX));
+            }
+        }
+    }
+
+    /// To be called once the function is optimised. Returns the size of its `local` variables.
+    pub fn finish(self, module: &Module, traits: &mut Traits) -> u64 {
+        self.use_narrow_id();
+        self.drop_hints();
+        let local_size = self.place_local_variables(module);
+
+        let reads = |start: usize, end: usize| {
+            reads_header(self.parameter(Block), 0, &(start as i64..end as i64))
+        };
+        let is_used = |parameter: &Parameter| self.parameter(*parameter).is_used();
+        traits.has_barriers =
+            !primitives::calls(module, self.function, primitives::BARRIER).is_empty();
+        traits.cooperates = traits.has_barriers || traits.uses_sub_groups || is_used(&Local);
+        traits.observes_groups = traits.cooperates
+            || [GroupX, GroupY, GroupZ, LocalX, LocalY, LocalZ].iter().any(is_used)
+            || reads(offset_of!(LaunchHeader, group_count), offset_of!(LaunchHeader, work_dim));
+        traits.prints = reads(offset_of!(LaunchHeader, printf_buffer), size_of::<LaunchHeader>());
+        local_size
+    }
+
+    /// What holds for one work-item need not for a chunk.
+    fn drop_hints(self) {
+        for call in self.function.instructions() {
+            let name = call.callee().and_then(Function::intrinsic_name);
+            if matches!(
+                name.as_deref(),
+                Some("llvm.assume" | "llvm.lifetime.start" | "llvm.lifetime.end" | "llvm.prefetch")
+            ) {
+                call.erase();
+            }
+        }
+    }
+
+    fn place_local_variables(self, module: &Module) -> u64 {
+        let (layout, start) = (module.layout(), self.parameter(Local));
+        let mut size = 0u64;
+        for variable in
+            module.globals().into_iter().filter(|global| global.address_space() == spir::LOCAL)
+        {
+            let address = variable.value();
+            address.expand_constant_users();
+            let is_here =
+                |user: &Value| user.is_instruction() && user.block().function() == self.function;
+            let users: Vec<_> = address.users().into_iter().filter(is_here).collect();
+            if !users.is_empty() {
+                let bytes = layout.size(variable.ty());
+                // A vector load from the start of an array should stay in one cache line.
+                let offset = size.next_multiple_of(
+                    u64::from(address.alignment()).max(bytes.next_power_of_two().min(64)),
+                );
+                size = offset + bytes;
+                for user in users {
+                    user.replace_operand(address, |b| Some(b.offset_by(start, offset)));
+                }
+            }
+        }
+        let dynamic = size.next_multiple_of(MAX_ALIGNMENT as u64);
+        primitives::lower(module, self.function, primitives::DYNAMIC_LOCAL, |b, _| {
+            Some(b.offset_by(start, dynamic))
+        });
+        size
+    }
+}
+
+/// Whether a pointer `offset` bytes into the launch block may be used to read a part of the header.
+fn reads_header(pointer: Value, offset: i64, part: &std::ops::Range<i64>) -> bool {
+    pointer.users().into_iter().any(|user| {
+        let layout = user.block().function().layout();
+        match user.opcode() {
+            Some(Opcode::Load) => {
+                offset < part.end && part.start < offset + layout.store_size(user.ty()) as i64
+            }
+            Some(Opcode::Gep) => match user.gep_offsets(layout) {
+                (constant, terms) if terms.is_empty() => {
+                    reads_header(user, offset + constant, part)
+                }
+                (constant, _) => offset + constant < part.end,
+            },
+            _ => offset < part.end,
+        }
+    })
+}

@@ -1,0 +1,186 @@
+//! Finds the shape of every value, and which branches and loops diverge.
+
+use std::collections::{HashMap, HashSet};
+
+use trefoil_llvm::{Function, Layout, Opcode, Value};
+
+use super::flow::{BlockId, Edge, Flow, LoopId, Node};
+use super::shape::{self, Rule, Shape};
+use crate::primitives;
+use crate::target::cpu::item::{Item, Parameter};
+
+/// Which of the lanes that ran a node's parent go on to the node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    All,
+    AllOrNone,
+    Some,
+}
+
+pub struct Analysis {
+    pub flow: Flow,
+    layout: Layout,
+    width: u32,
+    shapes: HashMap<Value, Shape>,
+    /// Values that addresses are made from. A guess at any other's stride would go unused.
+    address_parts: HashSet<Value>,
+    /// `(uint)get_global_id(0)`, which wraps neither as a signed nor as an unsigned number.
+    narrow_id: Value,
+    divergent_loops: HashSet<LoopId>,
+    /// Blocks whose lanes may arrive by different edges or at different times.
+    joins: HashSet<BlockId>,
+}
+
+/// The operands that carry data.
+pub fn inputs(instruction: Value) -> Vec<Value> {
+    if instruction.is(Opcode::Call) { instruction.arguments() } else { instruction.operands() }
+}
+
+impl Analysis {
+    pub fn new(item: Item, width: u32) -> Self {
+        let by_lane =
+            |parameter, exact| (item.parameter(parameter), Shape::Strided { stride: 1, exact });
+        let mut analysis = Self {
+            flow: Flow::new(item.function),
+            layout: item.function.layout(),
+            width,
+            shapes: HashMap::from([
+                by_lane(Parameter::Lane, true),
+                by_lane(Parameter::LocalX, true),
+                by_lane(Parameter::GlobalX, false),
+                by_lane(Parameter::NarrowGlobalX, true),
+            ]),
+            address_parts: address_parts(item.function),
+            narrow_id: item.parameter(Parameter::NarrowGlobalX),
+            divergent_loops: HashSet::new(),
+            joins: HashSet::new(),
+        };
+        analysis.solve();
+        analysis
+    }
+
+    /// Starts from "all is uniform", and weakens that until nothing contradicts it.
+    fn solve(&mut self) {
+        let blocks = 0..self.flow.blocks.len();
+        let instructions: Vec<_> =
+            self.flow.blocks.iter().flat_map(|block| block.instructions()).collect();
+        let exit_deciders: Vec<_> =
+            self.flow.loops().map(|header| (header, self.flow.exit_deciders(header))).collect();
+        let edge_deciders: Vec<_> = blocks
+            .filter(|&block| !self.flow.blocks[block].phis().is_empty())
+            .map(|block| (block, self.flow.edge_deciders(block)))
+            .collect();
+
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for &instruction in &instructions {
+                let (old, new) =
+                    (self.shapes.get(&instruction).copied(), self.evaluate(instruction));
+                let shape = old.map_or(new, |old| old.meet(new));
+                let useless =
+                    matches!(shape, Shape::Likely(_)) && !self.address_parts.contains(&instruction);
+                let shape = if useless { Shape::Varying } else { shape };
+                changed |= self.shapes.insert(instruction, shape) != Some(shape);
+            }
+            for (header, deciders) in exit_deciders.iter().rev() {
+                changed |= self.any_diverges(deciders) && self.divergent_loops.insert(*header);
+            }
+            for (block, deciders) in &edge_deciders {
+                let late = self.flow.predecessors[*block]
+                    .iter()
+                    .any(|&from| self.leaves_divergent_loop((from, *block)));
+                changed |= (late || self.any_diverges(deciders)) && self.joins.insert(*block);
+            }
+        }
+    }
+
+    fn evaluate(&self, instruction: Value) -> Shape {
+        if instruction.is(Opcode::Phi) {
+            if self.joins.contains(&self.flow.id(instruction.block())) {
+                return Shape::Varying;
+            }
+            // What comes round a back edge has no shape at first.
+            let known = |value: &Value| {
+                !value.is_undefined()
+                    && (!value.is_instruction() || self.shapes.contains_key(value))
+            };
+            let shapes =
+                instruction.operands().into_iter().filter(known).map(|value| self.shape(value));
+            return shapes.reduce(Shape::meet).unwrap_or(Shape::Uniform);
+        }
+
+        let operands = self.input_shapes(instruction);
+        match instruction.callee().map(Function::name).as_deref() {
+            Some(primitives::BARRIER | primitives::SUB_GROUP_BALLOT) => Shape::Uniform,
+            Some(primitives::SUB_GROUP_SHUFFLE) if operands.contains(&Shape::Uniform) => {
+                Shape::Uniform
+            }
+            _ if matches!(instruction.opcode(), Some(Opcode::AtomicRmw | Opcode::CmpXchg)) => {
+                Shape::Varying
+            }
+            _ if operands.iter().all(|&shape| shape == Shape::Uniform) => Shape::Uniform,
+            _ if instruction.is(Opcode::ZExt) && instruction.operand(0) == self.narrow_id => {
+                Shape::Strided { stride: 1, exact: false }
+            }
+            _ => shape::transfer(instruction, &operands, self.layout, self.width)
+                .map_or(Shape::Varying, |(shape, _)| shape),
+        }
+    }
+
+    pub fn shape(&self, value: Value) -> Shape {
+        self.shapes.get(&value).copied().unwrap_or(Shape::Uniform)
+    }
+
+    pub fn input_shapes(&self, instruction: Value) -> Vec<Shape> {
+        inputs(instruction).into_iter().map(|value| self.shape(value)).collect()
+    }
+
+    /// Of an instruction that is [`Shape::Likely`].
+    pub fn rule(&self, instruction: Value) -> Rule {
+        let found =
+            shape::transfer(instruction, &self.input_shapes(instruction), self.layout, self.width);
+        found.expect("a likely stride has a rule").1
+    }
+
+    pub fn diverges(&self, node: Node) -> bool {
+        match node {
+            Node::Block(block) => self.flow.blocks[block]
+                .condition()
+                .is_some_and(|on| self.shape(on) != Shape::Uniform),
+            Node::Loop(header) => self.divergent_loops.contains(&header),
+        }
+    }
+
+    fn any_diverges(&self, nodes: &[Node]) -> bool {
+        nodes.iter().any(|&node| self.diverges(node))
+    }
+
+    fn leaves_divergent_loop(&self, edge: Edge) -> bool {
+        self.flow.loops_left(edge).iter().any(|header| self.divergent_loops.contains(header))
+    }
+
+    /// Whether the block's phis must be put together lane by lane.
+    pub fn is_join(&self, block: BlockId) -> bool {
+        self.joins.contains(&block)
+    }
+
+    pub fn reach(&self, block: BlockId) -> Reach {
+        match self.flow.reach_deciders(block) {
+            None => Reach::All,
+            Some(deciders) if self.any_diverges(&deciders) => Reach::Some,
+            Some(_) => Reach::AllOrNone,
+        }
+    }
+}
+
+fn address_parts(function: Function) -> HashSet<Value> {
+    let mut pending: Vec<_> =
+        function.instructions().into_iter().filter_map(Value::address).collect();
+    let mut parts = HashSet::new();
+    while let Some(value) = pending.pop() {
+        if value.is_instruction() && value.address().is_none() && parts.insert(value) {
+            pending.extend(inputs(value));
+        }
+    }
+    parts
+}

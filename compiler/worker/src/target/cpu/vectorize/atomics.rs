@@ -1,0 +1,107 @@
+//! Widens atomic read-modify-write operations.
+
+use trefoil_llvm::{AtomicOp, IntPredicate, Opcode, Type, Value};
+
+use super::Vectorizer;
+use super::shape::Shape;
+use crate::spir;
+
+/// An integer operation in which the order of the lanes does not matter.
+struct Combination {
+    /// The suffix of `llvm.vector.reduce`.
+    reduction: &'static str,
+    identity: fn(bits: u32) -> i64,
+}
+
+fn combination(op: AtomicOp) -> Option<Combination> {
+    use AtomicOp::*;
+    let (reduction, identity): (_, fn(u32) -> i64) = match op {
+        LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpSub => ("add", |_| 0),
+        LLVMAtomicRMWBinOpAnd => ("and", |_| -1),
+        LLVMAtomicRMWBinOpOr => ("or", |_| 0),
+        LLVMAtomicRMWBinOpXor => ("xor", |_| 0),
+        LLVMAtomicRMWBinOpMax => ("smax", |bits| i64::MIN >> (64 - bits)),
+        LLVMAtomicRMWBinOpMin => ("smin", |bits| i64::MAX >> (64 - bits)),
+        LLVMAtomicRMWBinOpUMax => ("umax", |_| 0),
+        LLVMAtomicRMWBinOpUMin => ("umin", |_| -1),
+        _ => return None,
+    };
+    Some(Combination { reduction, identity })
+}
+
+impl Vectorizer<'_> {
+    pub(super) fn atomic(&self, atomic: Value) -> Vec<Value> {
+        let result = if atomic.is_used() { atomic.ty() } else { Type::void() };
+        self.combine_lanes(atomic).unwrap_or_else(|| {
+            self.for_each_lane(&atomic.operands(), result, |operands| {
+                self.one_atomic(atomic, operands)
+            })
+        })
+    }
+
+    /// Lanes that update one address need only one operation between them.
+    fn combine_lanes(&self, atomic: Value) -> Option<Vec<Value>> {
+        let (b, address, ty) = (&self.b, atomic.operand(0), atomic.ty());
+        let bits = ty.int_bits().filter(|_| self.shape(address) == Shape::Uniform)?;
+        let Combination { reduction, identity } = combination(atomic.atomic_op())?;
+        if atomic.is_used() && reduction != "add" {
+            return None;
+        }
+        let values = self.vector(atomic.operand(1));
+        let values = self.mask.choose(b, values, values.ty().constant(identity(bits)));
+        let total = b.intrinsic(&format!("llvm.vector.reduce.{reduction}"), ty, &[values]);
+        let old = self.splat(self.one_atomic(atomic, &[self.base(address), total]));
+
+        // Each lane sees what those before it would have left.
+        let shifted = |vector: Value, by: u32| {
+            b.shuffle(
+                vector,
+                vector.ty().zero(),
+                (0..self.width).map(|lane| Some(lane.checked_sub(by).unwrap_or(self.width))),
+            )
+        };
+        let before = (0..self.width.ilog2())
+            .fold(shifted(values, 1), |sums, step| b.add(sums, shifted(sums, 1 << step)));
+        Some(vec![if atomic.atomic_op() == AtomicOp::LLVMAtomicRMWBinOpSub {
+            b.sub(old, before)
+        } else {
+            b.add(old, before)
+        }])
+    }
+
+    fn one_atomic(&self, atomic: Value, operands: &[Value]) -> Value {
+        let is_local = operands[0].ty().address_space() == Some(spir::LOCAL);
+        is_local
+            .then(|| self.unlocked(atomic, operands))
+            .flatten()
+            .unwrap_or_else(|| self.b.copy(atomic, operands, atomic.ty()))
+    }
+
+    /// One thread runs a whole group, so its local memory needs no bus lock.
+    fn unlocked(&self, atomic: Value, operands: &[Value]) -> Option<Value> {
+        use AtomicOp::*;
+        let (b, address, value) = (&self.b, operands[0], operands[1]);
+        let old = b.load(value.ty(), address);
+        if atomic.is(Opcode::CmpXchg) {
+            let matched = b.icmp(IntPredicate::Eq, old, value);
+            b.store(b.select(matched, operands[2], old), address);
+            return Some(b.insert_field(b.insert_field(atomic.ty().poison(), old, 0), matched, 1));
+        }
+        let new = match atomic.atomic_op() {
+            LLVMAtomicRMWBinOpXchg => value,
+            LLVMAtomicRMWBinOpAdd => b.add(old, value),
+            LLVMAtomicRMWBinOpSub => b.sub(old, value),
+            LLVMAtomicRMWBinOpAnd => b.and(old, value),
+            LLVMAtomicRMWBinOpOr => b.or(old, value),
+            LLVMAtomicRMWBinOpXor => b.xor(old, value),
+            LLVMAtomicRMWBinOpFAdd => b.fadd(old, value),
+            op => b.intrinsic(
+                &format!("llvm.{}", combination(op)?.reduction),
+                value.ty(),
+                &[old, value],
+            ),
+        };
+        b.store(new, address);
+        Some(old)
+    }
+}
