@@ -80,7 +80,10 @@ extern "C" void TrefoilRemapTypes(Module *module, const unsigned *spaces, size_t
     made = Function::Create(type, old->getLinkage(), types.space(old->getAddressSpace()), "", module);
     made->copyAttributesFrom(old);
     made->copyMetadata(old, 0);
-    made->takeName(old);
+    // takeName would leave an intrinsic without its id.
+    std::string name = old->getName().str();
+    old->setName("");
+    made->setName(name);
     made->splice(made->end(), old);
     for (auto [from, to] : zip(old->args(), made->args()))
       values[&from] = &to;

@@ -62,6 +62,7 @@ pub fn describe_block(function: Function, info: &KernelInfo) {
     for attribute in [
         Attribute::flag("noalias"),
         Attribute::flag("readonly"),
+        Attribute::number("align", 16),
         Attribute::number("dereferenceable", info.block_size.into()),
     ] {
         function.add_attribute(Place::Parameter(0), attribute);
