@@ -1,0 +1,193 @@
+//! Runs the same kernels on Trefoil and on its peers, through the ICD loader in one
+//! process, compares their results, and prints how much faster Trefoil is.
+
+mod cases;
+mod overhead;
+mod runner;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, fs};
+
+use clap::Parser;
+use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::platform::get_platforms;
+
+use cases::Case;
+use runner::{Prepared, Result, Runner};
+
+#[derive(Parser)]
+struct Arguments {
+    /// Run only the kernels with one of these in their names.
+    filters: Vec<String>,
+    /// A folder of .icd files to take peers from, in place of /etc/OpenCL/vendors.
+    #[arg(long, value_name = "FOLDER")]
+    peers: Vec<PathBuf>,
+    /// Compare GPUs, on larger problems.
+    #[arg(long)]
+    gpu: bool,
+}
+
+/// Platforms take turns, so that a busy spell of the machine hits all alike.
+const ROUNDS: usize = 5;
+const TURN: Duration = Duration::from_millis(40);
+
+/// Long enough for the last platform's threads to stop spinning.
+const PAUSE: Duration = Duration::from_millis(10);
+
+const TOLERANCE: f32 = 1e-3;
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let vendors = tempfile::tempdir()?;
+    gather_platforms(vendors.path(), &arguments.peers)?;
+    let runners = find_runners(arguments.gpu)?;
+
+    print!("\n{:20}", "");
+    runners.iter().enumerate().for_each(|(index, runner)| {
+        print!("{:>width$.18}", runner.name, width = if index == 0 { 12 } else { 20 })
+    });
+    println!();
+    let mut programs = HashMap::new();
+    let (mut rows, mut wrong) = (Vec::new(), Vec::new());
+    let is_chosen = |case: &&Case| {
+        arguments.filters.is_empty()
+            || arguments.filters.iter().any(|part| case.kernel.contains(part))
+    };
+    for case in cases::all(if arguments.gpu { 16 } else { 1 }).iter().filter(is_chosen) {
+        if !programs.contains_key(case.source) {
+            programs.insert(
+                case.source,
+                runners
+                    .iter()
+                    .map(|runner| runner.build(case.source))
+                    .collect::<Result<Vec<_>>>()?,
+            );
+        }
+        let prepared = runners
+            .iter()
+            .zip(&programs[case.source])
+            .map(|(runner, program)| runner.prepare(case, program));
+        let prepared = prepared.collect::<Result<Vec<_>>>()?;
+        let results = prepared
+            .iter()
+            .map(|each| each.launch().and_then(|_| each.result()))
+            .collect::<Result<Vec<_>>>()?;
+        let differing =
+            runners.iter().zip(&results).filter(|(_, result)| !agree(case, &results[0], result));
+        wrong.extend(differing.map(|(runner, _)| format!("{} on {}", case.kernel, runner.name)));
+
+        rows.push(best_times(&prepared)?);
+        print_row(case.kernel, &rows[rows.len() - 1]);
+    }
+    print_means(&rows);
+
+    if arguments.filters.is_empty() || rows.is_empty() {
+        let times = runners.iter().map(overhead::measure).collect::<Result<Vec<_>>>()?;
+        for (index, name) in overhead::NAMES.iter().enumerate() {
+            print_row(name, &times.iter().map(|times| times[index]).collect::<Vec<_>>());
+        }
+    }
+    if wrong.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("results differ from Trefoil's: {}", wrong.join(", ")).into())
+    }
+}
+
+/// Shows the loader the Trefoil beside this program, and the peers.
+fn gather_platforms(vendors: &Path, peers: &[PathBuf]) -> Result<()> {
+    let library = env::current_exe()?.with_file_name("libTrefoilOpenCL.so");
+    fs::write(vendors.join("trefoil.icd"), library.as_os_str().as_encoded_bytes())?;
+    let system = Path::new("/etc/OpenCL/vendors");
+    let folders = peers
+        .iter()
+        .map(PathBuf::as_path)
+        .chain((peers.is_empty() && system.exists()).then_some(system));
+    for (number, folder) in folders.enumerate() {
+        for entry in
+            fs::read_dir(folder).map_err(|error| format!("{}: {error}", folder.display()))?
+        {
+            let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
+            if path.is_file() && name != "trefoil.icd" {
+                fs::copy(path, vendors.join(format!("{number}-{}", name.display())))?;
+            }
+        }
+    }
+    // SAFETY: there is no other thread yet.
+    unsafe { env::set_var("OCL_ICD_VENDORS", vendors) };
+    Ok(())
+}
+
+/// Trefoil's comes first.
+fn find_runners(gpu: bool) -> Result<Vec<Runner>> {
+    let mut runners = Vec::new();
+    for platform in get_platforms()? {
+        let devices = platform
+            .get_devices(if gpu { CL_DEVICE_TYPE_GPU } else { CL_DEVICE_TYPE_CPU })
+            .unwrap_or_default();
+        if let Some(device) = devices.first().map(|&id| Device::new(id)) {
+            println!(
+                "{}: {}, {} compute units, driver {}",
+                platform.name()?,
+                device.name()?,
+                device.max_compute_units()?,
+                device.driver_version()?
+            );
+            runners.push(Runner::new(platform.name()?, &device)?);
+        }
+    }
+    runners.sort_by_key(|runner| (runner.name != "Trefoil", runner.name.clone()));
+    runners
+        .first()
+        .filter(|runner| runner.name == "Trefoil")
+        .ok_or("Trefoil has no such device")?;
+    Ok(runners)
+}
+
+fn agree(case: &Case, ours: &[u32], theirs: &[u32]) -> bool {
+    let is_close = |(&a, &b): (&f32, &f32)| (a - b).abs() <= TOLERANCE * a.abs().max(1.0);
+    let floats = |words| bytemuck::cast_slice::<u32, f32>(words).iter();
+    if case.gives_floats { floats(ours).zip(floats(theirs)).all(is_close) } else { ours == theirs }
+}
+
+fn best_times(prepared: &[Prepared<'_>]) -> Result<Vec<Duration>> {
+    let mut best = vec![Duration::MAX; prepared.len()];
+    for _ in 0..ROUNDS {
+        for (each, best) in prepared.iter().zip(&mut best) {
+            std::thread::sleep(PAUSE);
+            let start = Instant::now();
+            while start.elapsed() < TURN {
+                *best = each.launch()?.min(*best);
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// Each peer's time is followed by how many times faster Trefoil is.
+fn print_row(name: &str, times: &[Duration]) {
+    print!("{name:20}{:>12.2?}", times[0]);
+    times[1..]
+        .iter()
+        .for_each(|time| print!("{time:>12.2?}{:>7.2}×", time.div_duration_f64(times[0])));
+    println!();
+}
+
+fn print_means(rows: &[Vec<Duration>]) {
+    let Some(peers) = rows.first().map(|row| 1..row.len()).filter(|peers| !peers.is_empty()) else {
+        return;
+    };
+    let mean = |peer_time: &dyn Fn(&[Duration]) -> Duration| {
+        (rows.iter().map(|row| peer_time(row).div_duration_f64(row[0]).ln()).sum::<f64>()
+            / rows.len() as f64)
+            .exp()
+    };
+    print!("{:32}", "geometric mean");
+    peers.for_each(|peer| print!("{:>19.2}×", mean(&|row| row[peer])));
+    println!(
+        "\nagainst the faster peer in each: {:.2}×\n",
+        mean(&|row| row[1..].iter().copied().min().unwrap_or_default())
+    );
+}

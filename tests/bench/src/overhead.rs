@@ -1,0 +1,52 @@
+//! What a program waits for besides its kernels.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::cases::{Argument, Case, Words};
+use crate::runner::{Result, Runner};
+
+pub const NAMES: [&str; 5] =
+    ["launch and wait", "cold build, launch", "same build again", "write 64 MiB", "read 64 MiB"];
+
+const TRANSFER_WORDS: usize = 16 << 20;
+
+fn median(count: usize, mut measure: impl FnMut() -> Result<Duration>) -> Result<Duration> {
+    let mut times = (0..count).map(|_| measure()).collect::<Result<Vec<_>>>()?;
+    times.sort();
+    Ok(times[count / 2])
+}
+
+/// In the order of [`NAMES`].
+pub fn measure(runner: &Runner) -> Result<[Duration; 5]> {
+    let case = |words| Case {
+        source: "",
+        kernel: "one_line",
+        global: vec![64],
+        local: Vec::new(),
+        arguments: vec![Argument::Buffer(Words::Zeros, words)],
+        gives_floats: false,
+    };
+    // No cache has seen a kernel with the time in it.
+    let new_source = || -> Result<String> {
+        let now = SystemTime::UNIX_EPOCH.elapsed()?.as_nanos() as u32;
+        Ok(format!("kernel void one_line(global uint *out) {{ out[get_global_id(0)] = {now}u; }}"))
+    };
+    let (small, large, source) = (case(64), case(TRANSFER_WORDS), new_source()?);
+    let build_and_launch = |source: &str| {
+        let start = Instant::now();
+        runner.prepare(&small, &runner.build(source)?)?.launch()?;
+        Ok(start.elapsed())
+    };
+
+    let program = runner.build(&source)?;
+    let (launched, mut moved) =
+        (runner.prepare(&small, &program)?, runner.prepare(&large, &program)?);
+    let mut words = vec![1; TRANSFER_WORDS];
+    Ok([
+        median(2001, || launched.launch())?,
+        median(7, || build_and_launch(&new_source()?))?,
+        median(7, || build_and_launch(&source))?,
+        median(7, || moved.write(&words))?,
+        median(7, || moved.read(&mut words))?,
+    ])
+}

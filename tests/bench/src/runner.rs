@@ -1,0 +1,112 @@
+//! Runs cases on one device.
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use opencl3::command_queue::CommandQueue;
+use opencl3::context::Context;
+use opencl3::device::Device;
+use opencl3::kernel::Kernel;
+use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
+use opencl3::program::Program;
+use opencl3::types::CL_BLOCKING;
+
+use crate::cases::{Argument, Case};
+
+pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+pub struct Runner {
+    pub name: String,
+    queue: CommandQueue,
+    context: Context,
+}
+
+/// A kernel with its arguments set.
+pub struct Prepared<'a> {
+    runner: &'a Runner,
+    case: &'a Case,
+    kernel: Kernel,
+    buffers: Vec<(Buffer<u32>, usize)>,
+}
+
+impl Runner {
+    pub fn new(name: String, device: &Device) -> Result<Self> {
+        let context = Context::from_device(device)?;
+        Ok(Self { name, queue: CommandQueue::create_default(&context, 0)?, context })
+    }
+
+    pub fn build(&self, source: &str) -> Result<Program> {
+        Ok(Program::create_and_build_from_source(&self.context, source, "")?)
+    }
+
+    pub fn prepare<'a>(&'a self, case: &'a Case, program: &Program) -> Result<Prepared<'a>> {
+        let kernel = Kernel::create(program, case.kernel)?;
+        let mut buffers = Vec::new();
+        for (index, &argument) in (0..).zip(&case.arguments) {
+            // SAFETY: a case lists its kernel's arguments, and a buffer copies the words that it is given.
+            unsafe {
+                match argument {
+                    Argument::Int(value) => kernel.set_arg(index, &(value as u32))?,
+                    Argument::Float(value) => kernel.set_arg(index, &value)?,
+                    Argument::Buffer(words, length) => {
+                        let mut words = words.generate(length, index.into());
+                        let buffer = Buffer::create(
+                            &self.context,
+                            CL_MEM_COPY_HOST_PTR,
+                            length,
+                            words.as_mut_ptr().cast(),
+                        )?;
+                        kernel.set_arg(index, &buffer)?;
+                        buffers.push((buffer, length));
+                    }
+                }
+            }
+        }
+        Ok(Prepared { runner: self, case, kernel, buffers })
+    }
+}
+
+impl Prepared<'_> {
+    /// From the enqueue to the end of `clFinish`.
+    pub fn launch(&self) -> Result<Duration> {
+        let (Case { global, local, .. }, queue) = (self.case, &self.runner.queue);
+        let local = if local.is_empty() { std::ptr::null() } else { local.as_ptr() };
+        let start = Instant::now();
+        // SAFETY: both sizes have the given number of dimensions, and all arguments are set.
+        unsafe {
+            queue.enqueue_nd_range_kernel(
+                self.kernel.get(),
+                global.len() as u32,
+                std::ptr::null(),
+                global.as_ptr(),
+                local,
+                &[],
+            )?
+        };
+        queue.finish()?;
+        Ok(start.elapsed())
+    }
+
+    pub fn result(&self) -> Result<Vec<u32>> {
+        let mut words = vec![0; self.buffers[0].1];
+        self.read(&mut words)?;
+        Ok(words)
+    }
+
+    pub fn read(&self, words: &mut [u32]) -> Result<Duration> {
+        let start = Instant::now();
+        // SAFETY: the read blocks, so the slice outlives it.
+        unsafe {
+            self.runner.queue.enqueue_read_buffer(&self.buffers[0].0, CL_BLOCKING, 0, words, &[])?
+        };
+        Ok(start.elapsed())
+    }
+
+    pub fn write(&mut self, words: &[u32]) -> Result<Duration> {
+        let (queue, start) = (&self.runner.queue, Instant::now());
+        // SAFETY: the write blocks, so the slice outlives it.
+        unsafe { queue.enqueue_write_buffer(&mut self.buffers[0].0, CL_BLOCKING, 0, words, &[])? };
+        queue.finish()?;
+        Ok(start.elapsed())
+    }
+}

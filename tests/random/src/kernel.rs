@@ -1,0 +1,231 @@
+//! Random statements, and the kernel around them.
+
+pub const VARIABLES: usize = 5;
+pub const ARRAY_LENGTH: usize = 8;
+/// Input indices are below this.
+pub const INDICES: usize = 2048;
+/// Enough for `INDICES` of the largest type that is read.
+pub const INPUT_WORDS: usize = INDICES * 8;
+/// The words of output that each work-item owns.
+pub const OUTPUT_SLOTS: usize = 16;
+
+const PRELUDE: &str = "
+typedef struct { ulong wide; ushort narrow; uint2 pair; } record;
+uint mix2(uint2 v) { return v.x * 3u + v.y; }
+uint mix4(uint4 v) { return mix2(v.lo) * 5u + mix2(v.hi); }
+uint mix8(uint8 v) { return mix4(v.lo) * 7u + mix4(v.hi); }
+
+kernel void random(global const uint *in, global uint *out, global uint *counters, uint u0, uint u1, uint u2) {
+    const int x = get_global_id(0) - get_global_offset(0);
+    const int items = get_global_size(0) * get_global_size(1) * get_global_size(2);
+    const int item = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + x;
+";
+
+const GROUP: &str = "
+    local uint shared[256], tally[4];
+    const uint size = get_local_size(0) * get_local_size(1) * get_local_size(2);
+    const int me = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
+    if (me == 0) tally[0] = tally[1] = tally[2] = tally[3] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+";
+
+const ARRAYS: &str = "
+    uint words[8], others[8] = { 1, 2, 3 };
+    uchar bytes[8] = { 0 };
+    record records[8] = { { 5, 6 } };
+    for (int i = 0; i < 8; i++) words[i] = item * i;
+";
+
+pub struct Generator {
+    pub random: fastrand::Rng,
+    pub knows_groups: bool,
+    pub has_arrays: bool,
+    has_barriers: bool,
+    /// Of the loops around the statement being made.
+    pub counters: Vec<String>,
+    /// Labels ahead that a `goto` can reach without passing a barrier.
+    exits: Vec<String>,
+    may_break: bool,
+    names: u32,
+}
+
+pub fn generate(seed: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let has_barriers = random.bool();
+    let mut generator = Generator {
+        knows_groups: has_barriers || random.bool(),
+        has_arrays: random.u32(..3) == 0,
+        has_barriers,
+        random,
+        counters: Vec::new(),
+        exits: Vec::new(),
+        may_break: false,
+        names: 0,
+    };
+    generator.kernel()
+}
+
+impl Generator {
+    fn kernel(&mut self) -> String {
+        let mut text = String::from(PRELUDE);
+        text.extend((0..VARIABLES).map(|index| {
+            format!("    uint v{index} = {};\n", self.pick(&["x", "u2", "in[item]", "item * 77u"]))
+        }));
+        text.extend(
+            [(self.has_barriers, GROUP), (self.has_arrays, ARRAYS)]
+                .map(|(has, part)| if has { part } else { "" }),
+        );
+        if self.has_barriers {
+            text += &self.repeat(|this| this.group_statement(2));
+            text += "barrier(CLK_LOCAL_MEM_FENCE);\nv0 += tally[me % 4];\n";
+        }
+        self.exits.push("end".into());
+        text += &self.repeat(|this| this.statement(3));
+        let digest =
+            (0..VARIABLES).fold("0u".to_owned(), |sum, index| format!("({sum} * 31u + v{index})"));
+        format!("{text}out[item] = {digest};\nend:;\n}}\n")
+    }
+
+    fn repeat(&mut self, mut make: impl FnMut(&mut Self) -> String) -> String {
+        (0..self.random.u32(1..4)).map(|_| make(self) + "\n").collect()
+    }
+
+    fn block(&mut self, depth: u32) -> String {
+        format!("{{\n{}}}", self.repeat(|this| this.statement(depth - 1)))
+    }
+
+    fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    /// One that all work-items of a group reach together.
+    fn group_statement(&mut self, depth: u32) -> String {
+        let inner = |this: &mut Self| this.repeat(|this| this.group_statement(depth - 1));
+        match self.random.u32(..if depth == 0 { 4 } else { 7 }) {
+            0 | 1 => self.statement(2),
+            2 | 3 => format!(
+                "shared[me] = {};\nbarrier(CLK_LOCAL_MEM_FENCE);\n{} += shared[{} % size];\nbarrier(CLK_LOCAL_MEM_FENCE);",
+                self.expression(1),
+                self.variable(),
+                self.index(256),
+            ),
+            4 => format!(
+                "if ({} & 1u) {{\n{}}} else {{\n{}}}",
+                self.uniform(),
+                inner(self),
+                inner(self)
+            ),
+            // The compiler cannot know that this one is the same for the whole group.
+            5 => format!("if (in[(uint)me / size + u2] & 1u) {{\n{}}}", inner(self)),
+            _ => {
+                let (counter, limit) = (self.name("i"), self.uniform());
+                format!(
+                    "for (uint {counter} = 0; {counter} < {limit} % 4u; {counter}++) {{\n{}}}",
+                    inner(self)
+                )
+            }
+        }
+    }
+
+    fn statement(&mut self, depth: u32) -> String {
+        match self.random.u32(..if depth == 0 { 9 } else { 19 }) {
+            0 => self.store(),
+            1 if self.has_arrays => format!("{} = {};", self.private_element(), self.expression(1)),
+            2 if self.may_break => {
+                format!("if {} {};", self.condition(1), self.pick(&["break", "continue"]))
+            }
+            3 if !self.exits.is_empty() => {
+                let label = self.exits[self.random.usize(..self.exits.len())].clone();
+                format!("if {} goto {label};", self.condition(1))
+            }
+            4 => self.atomic(),
+            1..=8 => {
+                let depth = self.random.u32(..3);
+                format!(
+                    "{} {} {};",
+                    self.variable(),
+                    self.pick(&["=", "+=", "^="]),
+                    self.expression(depth)
+                )
+            }
+            9 | 10 => format!("if {} {}", self.condition(1), self.block(depth)),
+            11 | 12 => {
+                format!("if {} {} else {}", self.condition(1), self.block(depth), self.block(depth))
+            }
+            13 => {
+                let on = if self.random.bool() { self.uniform() } else { self.variable() };
+                let cases = ["case 0: case 3:", "case 1:", "default:"].map(|case| {
+                    format!("{case} {} {}\n", self.block(1), self.pick(&["break;", ""]))
+                });
+                format!("switch ({on} % 5u) {{\n{}}}", cases.concat())
+            }
+            14 => {
+                let label = self.name("skip");
+                self.exits.push(label.clone());
+                let body = self.block(depth);
+                self.exits.pop();
+                format!("{body}\n{label}:;")
+            }
+            15 if self.random.u32(..3) == 0 => self.irreducible_loop(),
+            _ => self.counted_loop(depth),
+        }
+    }
+
+    fn counted_loop(&mut self, depth: u32) -> String {
+        let counter = self.name("i");
+        let range = match self.random.u32(..3) {
+            0 => format!("0; {counter} < {} % 5u; {counter}++", self.uniform()),
+            1 => format!("x; {counter} < u2; {counter} += 61u"),
+            _ => format!("{} % 6u; {counter} < 5u; {counter}++", self.variable()),
+        };
+        self.counters.push(counter.clone());
+        let could_break = std::mem::replace(&mut self.may_break, true);
+        let body = self.block(depth);
+        self.may_break = could_break;
+        self.counters.pop();
+        format!("for (uint {counter} = {range}) {body}")
+    }
+
+    /// A loop with two ways in.
+    fn irreducible_loop(&mut self) -> String {
+        let [counter, top, middle] = ["i", "top", "middle"].map(|prefix| self.name(prefix));
+        let (start, enters_late) = (self.variable(), self.condition(0));
+        let [first, second] = [(); 2].map(|()| self.block(1));
+        format!(
+            "{{ uint {counter} = {start} % 4u;\nif {enters_late} goto {middle};\n{top}: {first}\n{middle}: {second}\nif (++{counter} < 4u) goto {top}; }}"
+        )
+    }
+
+    /// The output has 16 planes of one word for each work-item; some go together as vectors.
+    fn store(&mut self) -> String {
+        let value = self.expression(1);
+        let plane = |number: u32, ty: &str| format!("((global {ty} *)(out + {number} * items))");
+        match self.random.u32(..8) {
+            0 => format!("vstore4((uint4)({value}, v1, v2, v3), item, out + 8 * items);"),
+            1 => format!("vstore3((uint3)({value}, v4, v0), item, out + 12 * items);"),
+            2 => format!(
+                "{}[item * 2 + {}] = {value};",
+                plane(6, "uint"),
+                self.pick(&["0", "1", "(v0 & 1u)"])
+            ),
+            3 => format!("{}[item] = as_uchar4({value});", plane(5, "uchar4")),
+            4 => format!("{}[item] = {value};", plane(4, "uchar")),
+            5 => format!("{}[items - 1 - item] = {value};", plane(3, "uint")),
+            _ => format!("{}[item] += {value};", plane(self.random.u32(1..3), "uint")),
+        }
+    }
+
+    /// Each counter sees one kind of operation, so that their order does not matter.
+    fn atomic(&mut self) -> String {
+        let (value, kind) = (self.expression(0), self.random.usize(..4));
+        let operation = ["add", "xor", "max", "or"][kind];
+        if self.has_barriers
+            && self.exits.first().is_none_or(|exit| exit != "end")
+            && self.random.bool()
+        {
+            return format!("atomic_{operation}(&tally[{kind}], {value});");
+        }
+        format!("atomic_{operation}(&counters[{} + {}], {value});", kind * 16, self.index(16))
+    }
+}
