@@ -25,7 +25,7 @@ pub struct CpuScreen {
 impl CpuScreen {
     pub fn new() -> Self {
         let target = CpuTarget::host();
-        let caps = compute_caps(&target);
+        let caps = compute_caps();
         Self {
             identity: host::identity(),
             pool: Arc::new(Pool::new(caps.compute_units)),
@@ -35,12 +35,13 @@ impl CpuScreen {
     }
 }
 
-fn compute_caps(target: &CpuTarget) -> ComputeCaps {
+fn compute_caps() -> ComputeCaps {
     let memory = host::memory_size();
     ComputeCaps {
         compute_units: host::cores(),
         clock_mhz: host::clock_mhz(),
-        vector_size: target.isa.vector_bytes(),
+        // The lanes go to work-items, so a program gains nothing by using vector types.
+        vector_size: 4,
         max_grid_size: [u64::MAX; 3],
         max_block_size: [CPU_MAX_GROUP_SIZE; 3],
         max_threads_per_block: CPU_MAX_GROUP_SIZE,
