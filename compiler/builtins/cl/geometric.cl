@@ -48,11 +48,15 @@ HELPER S rescue_exponent(T squares) { return squares < 1 ? BIAS * 3 / 4 : -BIAS 
     OVERLOAD VECTOR(n) normalize(VECTOR(n) p) { \
         T squares = dot(p, p); \
         if (RARELY(is_extreme(squares))) { \
-            p *= power_of_two(rescue_exponent(squares)); \
-            if (dot(p, p) == INF) \
-                for (int i = 0; i < n; i++) \
-                    p[i] = with_sign(is_finite(p[i]) ? 0 : 1, p[i]); \
-            squares = dot(p, p) == 0 ? 1 : dot(p, p); \
+            T factor = power_of_two(rescue_exponent(squares)); \
+            VECTOR(n) scaled = p * factor; \
+            squares = dot(scaled, scaled); \
+            /* Scaling down comes last, or small components would be lost. */ \
+            if (factor < 1 && squares < INF) \
+                return p * rsqrt(squares) * factor; \
+            for (int i = 0; i < n; i++) \
+                p[i] = factor < 1 ? with_sign(is_finite(p[i]) ? 0 : 1, p[i]) : scaled[i]; \
+            squares = squares == 0 ? 1 : dot(p, p); \
         } \
         return p * rsqrt(squares); \
     }

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use trefoil_compiler::native::CPU_MAX_GROUP_SIZE;
-use trefoil_compiler::{CpuTarget, Executable, Target};
+use trefoil_compiler::{CpuIsa, CpuTarget, Executable, Target};
 use trefoil_pipe::{
-    ComputeCaps, Context, HostMemory, HostMemoryAccess, Identity, Program, Resource, Result, Screen,
+    ComputeCaps, Context, HostMemory, HostMemoryAccess, Identity, ImageCaps, Program, Resource,
+    Result, Screen,
 };
 
 use crate::context::CpuContext;
@@ -25,7 +26,7 @@ pub struct CpuScreen {
 impl CpuScreen {
     pub fn new() -> Self {
         let target = CpuTarget::host();
-        let caps = compute_caps();
+        let caps = compute_caps(&target);
         Self {
             identity: host::identity(),
             pool: Arc::new(Pool::new(caps.compute_units)),
@@ -35,7 +36,7 @@ impl CpuScreen {
     }
 }
 
-fn compute_caps() -> ComputeCaps {
+fn compute_caps(target: &CpuTarget) -> ComputeCaps {
     let memory = host::memory_size();
     ComputeCaps {
         compute_units: host::cores(),
@@ -45,7 +46,7 @@ fn compute_caps() -> ComputeCaps {
         max_grid_size: [u64::MAX; 3],
         max_block_size: [CPU_MAX_GROUP_SIZE; 3],
         max_threads_per_block: CPU_MAX_GROUP_SIZE,
-        sub_group_sizes: Vec::new(),
+        sub_group_sizes: vec![target.width.unwrap_or(target.isa.vector_bytes() / 4)],
         max_global_size: memory,
         max_allocation_size: memory / 2,
         max_constant_size: 16 << 20,
@@ -58,14 +59,20 @@ fn compute_caps() -> ComputeCaps {
         host_memory: HostMemoryAccess::System,
         error_correction: false,
         timer_resolution_ns: 1,
-        fp16: false,
+        // SSE2 cannot even convert halves.
+        fp16: target.isa != CpuIsa::Sse2,
         fp64: true,
         fused_multiply_add: true,
         fp32_denormals: true,
         int64_atomics: true,
-        images: None,
-        opencl_c_2: false,
-        pipes: false,
+        images: Some(ImageCaps {
+            max_2d_size: 16384,
+            max_3d_size: 2048,
+            max_array_size: 2048,
+            max_buffer_size: 1 << 27,
+        }),
+        opencl_c_2: true,
+        pipes: true,
         partitionable: true,
     }
 }

@@ -8,7 +8,16 @@ use super::prelude::*;
 
 #[apply(query)]
 fn clGetDeviceInfo(device: Arc<Device>, name: cl_device_info) -> Result<Info> {
-    let topics = [identity, language, execution, arithmetic, memory, images, partitioning];
+    let topics = [
+        identity,
+        language,
+        execution,
+        arithmetic,
+        extended_arithmetic,
+        memory,
+        images,
+        partitioning,
+    ];
     topics.iter().find_map(|topic| topic(&device, name)).ok_or_else(|| Info::unknown(name))
 }
 
@@ -166,6 +175,33 @@ fn arithmetic(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => Info::of(when(caps.fp64, native_width(8))),
         _ => return None,
     })
+}
+
+#[expect(non_upper_case_globals, reason = "OpenCL's names")]
+fn extended_arithmetic(device: &Device, name: cl_device_info) -> Option<Info> {
+    // The names of cl_ext_float_atomics, which opencl-sys lacks.
+    const SINGLE_FP_ATOMICS: cl_device_info = 0x4231;
+    const DOUBLE_FP_ATOMICS: cl_device_info = 0x4232;
+    const HALF_FP_ATOMICS: cl_device_info = 0x4233;
+    /// Load and store, add, and min and max; in global and in local memory.
+    const ALL_FP_ATOMICS: cl_bitfield = 0b111 | 0b111 << 16;
+
+    let fp_atomics = |has| device.caps().opencl_c_2.then(|| Info::of(when(has, ALL_FP_ATOMICS)));
+    match name {
+        SINGLE_FP_ATOMICS => fp_atomics(true),
+        DOUBLE_FP_ATOMICS => fp_atomics(features::double_atomics(device)),
+        HALF_FP_ATOMICS => fp_atomics(features::half_atomics(device)),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => Some(Info::of(
+            CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT
+                | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
+        )),
+        // None of the six kinds of product is faster than its plain code.
+        CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
+        | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => {
+            Some(Info::of([CL_FALSE; 6]))
+        }
+        _ => None,
+    }
 }
 
 fn memory(device: &Device, name: cl_device_info) -> Option<Info> {

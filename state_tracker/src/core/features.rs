@@ -22,12 +22,23 @@ fn opencl_c_2(device: &Device) -> bool {
     device.caps().opencl_c_2
 }
 
+pub fn half_atomics(device: &Device) -> bool {
+    opencl_c_2(device) && device.caps().fp16
+}
+
+pub fn double_atomics(device: &Device) -> bool {
+    opencl_c_2(device) && device.caps().fp64 && device.caps().int64_atomics
+}
+
+/// `cl_khr_subgroups` is not among them, as it requires independent forward progress.
 const EXTENSIONS: &[Row] = &[
+    ("cl_ext_float_atomics", V1, opencl_c_2),
     ("cl_khr_3d_image_writes", V1, Device::has_images),
     ("cl_khr_byte_addressable_store", V1, always),
     ("cl_khr_create_command_queue", V1, always),
     ("cl_khr_depth_images", V1, Device::has_images),
     ("cl_khr_device_uuid", V1, |device| device.screen.identity().uuid.is_some()),
+    ("cl_khr_extended_bit_ops", V1, always),
     ("cl_khr_extended_versioning", V1, always),
     ("cl_khr_fp16", V1, |device| device.caps().fp16),
     ("cl_khr_fp64", V1, |device| device.caps().fp64),
@@ -37,9 +48,18 @@ const EXTENSIONS: &[Row] = &[
     ("cl_khr_image2d_from_buffer", V1, Device::has_images),
     ("cl_khr_int64_base_atomics", V1, |device| device.caps().int64_atomics),
     ("cl_khr_int64_extended_atomics", V1, |device| device.caps().int64_atomics),
+    ("cl_khr_integer_dot_product", make_version(2, 0, 0), always),
     ("cl_khr_local_int32_base_atomics", V1, always),
     ("cl_khr_local_int32_extended_atomics", V1, always),
     ("cl_khr_pci_bus_info", V1, |device| device.screen.identity().pci_address.is_some()),
+    ("cl_khr_subgroup_ballot", V1, Device::has_sub_groups),
+    ("cl_khr_subgroup_clustered_reduce", V1, Device::has_sub_groups),
+    ("cl_khr_subgroup_extended_types", V1, Device::has_sub_groups),
+    ("cl_khr_subgroup_non_uniform_arithmetic", V1, Device::has_sub_groups),
+    ("cl_khr_subgroup_non_uniform_vote", V1, Device::has_sub_groups),
+    ("cl_khr_subgroup_rotate", V1, Device::has_sub_groups),
+    ("cl_khr_subgroup_shuffle", V1, Device::has_sub_groups),
+    ("cl_khr_subgroup_shuffle_relative", V1, Device::has_sub_groups),
     ("cl_khr_suggested_local_work_size", V1, always),
 ];
 
@@ -49,10 +69,26 @@ const C_FEATURES: &[Row] = &[
     ("__opencl_c_atomic_order_seq_cst", V3, opencl_c_2),
     ("__opencl_c_atomic_scope_all_devices", V3, opencl_c_2),
     ("__opencl_c_atomic_scope_device", V3, opencl_c_2),
+    ("__opencl_c_ext_fp16_global_atomic_add", V3, half_atomics),
+    ("__opencl_c_ext_fp16_global_atomic_load_store", V3, half_atomics),
+    ("__opencl_c_ext_fp16_global_atomic_min_max", V3, half_atomics),
+    ("__opencl_c_ext_fp16_local_atomic_add", V3, half_atomics),
+    ("__opencl_c_ext_fp16_local_atomic_load_store", V3, half_atomics),
+    ("__opencl_c_ext_fp16_local_atomic_min_max", V3, half_atomics),
+    ("__opencl_c_ext_fp32_global_atomic_add", V3, opencl_c_2),
+    ("__opencl_c_ext_fp32_global_atomic_min_max", V3, opencl_c_2),
+    ("__opencl_c_ext_fp32_local_atomic_add", V3, opencl_c_2),
+    ("__opencl_c_ext_fp32_local_atomic_min_max", V3, opencl_c_2),
+    ("__opencl_c_ext_fp64_global_atomic_add", V3, double_atomics),
+    ("__opencl_c_ext_fp64_global_atomic_min_max", V3, double_atomics),
+    ("__opencl_c_ext_fp64_local_atomic_add", V3, double_atomics),
+    ("__opencl_c_ext_fp64_local_atomic_min_max", V3, double_atomics),
     ("__opencl_c_fp64", V3, |device| device.caps().fp64),
     ("__opencl_c_generic_address_space", V3, opencl_c_2),
     ("__opencl_c_images", V3, Device::has_images),
     ("__opencl_c_int64", V3, always),
+    ("__opencl_c_integer_dot_product_input_4x8bit", V3, always),
+    ("__opencl_c_integer_dot_product_input_4x8bit_packed", V3, always),
     ("__opencl_c_pipes", V3, |device| device.caps().pipes),
     ("__opencl_c_program_scope_global_variables", V3, opencl_c_2),
     ("__opencl_c_read_write_images", V3, Device::has_images),
