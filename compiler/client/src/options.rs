@@ -26,6 +26,9 @@ bitflags::bitflags! {
         const CORRECTLY_ROUNDED_DIVIDE_SQRT = 1 << 6;
         /// Of a library: the options of a later link apply to it.
         const ENABLE_LINK_OPTIONS = 1 << 7;
+        const ARGUMENT_INFO = 1 << 8;
+        /// Asked for, or implied by OpenCL C 1.x.
+        const UNIFORM_GROUPS = 1 << 9;
     }
 }
 
@@ -50,7 +53,6 @@ pub struct Options {
     /// Options that only the front end reads, as Clang spells them.
     pub front_end: Vec<String>,
     pub code: CodeOptions,
-    pub argument_info: bool,
     pub create_library: bool,
     /// Other vendors' options.
     pub ignored: Vec<String>,
@@ -155,12 +157,13 @@ impl Options {
             "-cl-fp32-correctly-rounded-divide-sqrt" => {
                 self.code |= CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT;
             }
-            "-cl-kernel-arg-info" => self.argument_info = true,
-            "-w" | "-Werror" | "-cl-single-precision-constant" | "-cl-uniform-work-group-size" => {
+            "-cl-kernel-arg-info" => self.code |= CodeOptions::ARGUMENT_INFO,
+            "-cl-uniform-work-group-size" => self.code |= CodeOptions::UNIFORM_GROUPS,
+            "-w" | "-Werror" | "-cl-strict-aliasing" | "-cl-single-precision-constant" => {
                 self.front_end.push(word.into());
             }
             // These allow something that no target makes use of.
-            "-g" | "-cl-strict-aliasing" | "-cl-no-subgroup-ifp" => {}
+            "-g" | "-cl-no-subgroup-ifp" => {}
             "-create-library" => {
                 linking()?;
                 self.create_library = true;

@@ -155,7 +155,9 @@ fn emit(arguments: &Arguments, job: &Job, report: &mut Report) -> Result<Vec<u8>
     let (module, options) = pipeline::make_module(job, report)?;
     let is_generic = arguments.target == TargetName::Generic;
     let form = match arguments.emit {
-        Emit::Args => return Ok(list_arguments(&report.check(reflect::kernels(&module))?).into()),
+        Emit::Args => {
+            return Ok(list_arguments(&report.check(reflect::kernels(&module, options))?).into());
+        }
         Emit::Llvm if is_generic => return Ok(module.to_string().into()),
         Emit::Llvm => target::Emit::Llvm,
         Emit::Asm => target::Emit::Assembly,

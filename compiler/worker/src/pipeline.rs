@@ -45,21 +45,21 @@ pub fn run(job: &Job) -> Reply {
 
 /// The job's `spir64` module, and the options that its code is to be generated with.
 pub fn make_module(job: &Job, report: &mut Report) -> Result<(Module, CodeOptions), Failed> {
-    let (module, options) = match &job.action {
+    Ok(match &job.action {
         Action::Compile(source) | Action::Build(source) => {
             let output = frontend::compile(source, &job.language, &job.options);
             report.log += &output.log;
             report.dependencies = output.dependencies;
-            (output.module.ok_or(Failed)?, job.options.code)
+            let mut options = job.options.code;
+            if job.options.version.is_none_or(|version| version < 200) {
+                options |= CodeOptions::UNIFORM_GROUPS;
+            }
+            (output.module.ok_or(Failed)?, options)
         }
         Action::Link(inputs) => {
             (report.check(link::modules(inputs))?, link::options(inputs, job.options.code))
         }
-    };
-    if job.options.argument_info {
-        reflect::expose_argument_info(&module);
-    }
-    Ok((module, options))
+    })
 }
 
 fn make_binary(job: &Job, report: &mut Report) -> Result<Binary, Failed> {
@@ -83,7 +83,7 @@ pub fn generate(
     form: Emit,
     report: &mut Report,
 ) -> Result<Executable, Failed> {
-    let mut kernels = report.check(reflect::kernels(&module))?;
+    let mut kernels = report.check(reflect::kernels(&module, options))?;
     let code = report.check(target::compile(module, &mut kernels, target, options, form))?;
     Ok(Executable { code: code.bytes, kernels, variables_size: code.variables_size })
 }

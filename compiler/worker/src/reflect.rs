@@ -4,11 +4,8 @@
 use trefoil_compiler::abi::{
     BufferArgument, ImageArgument, LaunchHeader, LocalArgument, SamplerArgument,
 };
-use trefoil_compiler::{Access, Argument, ArgumentKind, ImageKind, KernelInfo};
+use trefoil_compiler::{Access, Argument, ArgumentKind, CodeOptions, ImageKind, KernelInfo};
 use trefoil_llvm::{Attribute, Function, Module, Place, TypeKind, Value, sys};
-
-/// Marks the kernels that were compiled with `-cl-kernel-arg-info`. It is stored in program binaries.
-const EXPOSES_ARGUMENT_INFO: &str = "trefoil-argument-info";
 
 const IMAGES: [(&str, ImageKind); 8] = [
     ("image1d_t", ImageKind::D1),
@@ -21,26 +18,16 @@ const IMAGES: [(&str, ImageKind); 8] = [
     ("image3d_t", ImageKind::D3),
 ];
 
-fn kernel_functions(module: &Module) -> impl Iterator<Item = Function> {
+pub fn kernels(module: &Module, options: CodeOptions) -> Result<Vec<KernelInfo>, String> {
     let convention = sys::LLVMCallConv::LLVMSPIRKERNELCallConv as u32;
-    let functions = module.functions().into_iter();
-    functions.filter(move |f| f.calling_convention() == convention && !f.is_declaration())
-}
-
-pub fn expose_argument_info(module: &Module) {
-    for kernel in kernel_functions(module) {
-        kernel.add_attribute(Place::Function, Attribute::text(EXPOSES_ARGUMENT_INFO, ""));
-    }
-}
-
-pub fn kernels(module: &Module) -> Result<Vec<KernelInfo>, String> {
+    let is_kernel = |f: &Function| f.calling_convention() == convention && !f.is_declaration();
     let describe = |function: Function| {
-        kernel(function).map_err(|cause| format!("kernel '{}': {cause}", function.name()))
+        kernel(function, options).map_err(|cause| format!("kernel '{}': {cause}", function.name()))
     };
-    kernel_functions(module).map(describe).collect()
+    module.functions().into_iter().filter(is_kernel).map(describe).collect()
 }
 
-fn kernel(function: Function) -> Result<KernelInfo, String> {
+fn kernel(function: Function, options: CodeOptions) -> Result<KernelInfo, String> {
     let mut end = size_of::<LaunchHeader>() as u64;
     let mut arguments = Vec::new();
     for (index, parameter) in (0..).zip(function.parameters()) {
@@ -50,7 +37,6 @@ fn kernel(function: Function) -> Result<KernelInfo, String> {
         arguments.push(argument);
         end = offset + size;
     }
-    let uniform = function.attribute(Place::Function, "uniform-work-group-size");
     Ok(KernelInfo {
         name: function.name(),
         arguments,
@@ -58,8 +44,8 @@ fn kernel(function: Function) -> Result<KernelInfo, String> {
         attributes: attributes(function),
         required_local_size: numbers(function, "reqd_work_group_size")
             .and_then(|size| size.try_into().ok()),
-        needs_uniform_groups: uniform.is_some_and(|uniform| uniform.as_text() == "true"),
-        exposes_argument_info: function.attribute(Place::Function, EXPOSES_ARGUMENT_INFO).is_some(),
+        needs_uniform_groups: options.contains(CodeOptions::UNIFORM_GROUPS),
+        exposes_argument_info: options.contains(CodeOptions::ARGUMENT_INFO),
         usage: Default::default(),
     })
 }

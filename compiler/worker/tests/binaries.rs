@@ -9,6 +9,7 @@ const CALLER: &str = "int f(int); kernel void k(global int *out) { *out = f(1); 
 const CALLEE: &str = "int f(int x) { return x + 1; }";
 
 fn object(text: &str, options: &str) -> Binary {
+    let options = format!("-cl-std=CL3.0 {options}");
     compiler().compile(&source(text), options.as_bytes()).unwrap().binary
 }
 
@@ -55,6 +56,19 @@ fn link_options_reach_only_the_libraries_that_allow_it() {
 }
 
 #[test]
+fn one_input_or_a_later_build_can_demand_uniform_groups() {
+    isolated(&[], || {
+        let is_uniform =
+            |binary: &Binary| binary.executable.as_ref().unwrap().kernels[0].needs_uniform_groups;
+        let caller = object(CALLER, "");
+        assert!(is_uniform(&link(&[&caller, &object(CALLEE, "-cl-std=CL1.2")], "")));
+        let free = link(&[&caller, &object(CALLEE, "")], "");
+        let again = compiler().build_binary(&free, b"-cl-uniform-work-group-size").unwrap();
+        assert!(!is_uniform(&free) && is_uniform(&again.binary));
+    });
+}
+
+#[test]
 fn a_linked_binary_builds_again_under_other_options() {
     isolated(&[], || {
         let linked = link(&[&object(CALLER, ""), &object(CALLEE, "")], "-cl-denorms-are-zero");
@@ -76,7 +90,7 @@ fn another_target_compiles_the_ir_again() {
         let loaded = other.load(&compiler().store(&built.binary)).unwrap();
         assert_eq!((loaded.kind, &loaded.executable), (BinaryKind::Executable, &None));
         let again = other.build_binary(&loaded, b"").unwrap().binary;
-        assert_eq!(again.options, CodeOptions::DENORMS_ARE_ZERO);
+        assert!(again.options.contains(CodeOptions::DENORMS_ARE_ZERO));
         assert!(again.executable.unwrap().kernels[0].exposes_argument_info);
     });
 }
@@ -86,7 +100,7 @@ fn another_target_compiles_the_ir_again() {
 fn a_binary_of_the_first_release_builds() {
     isolated(&[], || {
         let loaded = compiler().load(include_bytes!("data/version-1.bin")).unwrap();
-        assert_eq!(loaded.options, CodeOptions::DENORMS_ARE_ZERO);
+        assert_eq!(loaded.options, CodeOptions::DENORMS_ARE_ZERO | CodeOptions::UNIFORM_GROUPS);
         assert_eq!(kernel_names(&compiler().build_binary(&loaded, b"").unwrap()), ["scale"]);
     });
 }

@@ -98,6 +98,19 @@ fn embedded_headers_hide_files_and_find_each_other() {
 }
 
 #[test]
+fn type_punning_works_unless_strict_aliasing_is_asked_for() {
+    isolated(&[], || {
+        fs::write("k.cl", KERNEL).unwrap();
+        let assumes_types = |option| {
+            let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_trefoil-cc"));
+            let output = command.args(["k.cl", "--target=generic", "--emit=llvm", option]).output();
+            String::from_utf8(output.unwrap().stdout).unwrap().contains(", !tbaa")
+        };
+        assert!(!assumes_types("-w") && assumes_types("-cl-strict-aliasing"));
+    });
+}
+
+#[test]
 fn deep_nesting_does_not_exhaust_the_stack() {
     isolated(&[], || {
         let sum = vec!["x"; 20_000].join(" + ");
