@@ -33,7 +33,7 @@ HELPER uint4 as_ballot(ulong lanes) { return (uint4)(lanes, lanes >> 32, 0, 0); 
 HELPER ulong first_lanes(uint count) { return ULONG_MAX >> (64 - count); }
 
 HELPER ulong lanes_of(uint4 ballot) {
-    return (ballot.x | (ulong)ballot.y << 32) & first_lanes(get_sub_group_size());
+    return (ballot.x | (ulong)ballot.y << 32) & first_lanes(SIZE);
 }
 
 HELPER ulong before(void) { return lanes_below(get_sub_group_local_id()); }
