@@ -57,6 +57,19 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     postcard::from_bytes(bytes).map_err(|error| error.to_string())
 }
 
+/// The most work-items in a group on a GPU, unless the kernel requires a size.
+pub const GPU_MAX_GROUP_SIZE: u32 = 1024;
+
+/// Code for an AMD GPU. The kernel argument segment is the launch block, with nothing after it.
+///
+/// NVIDIA's is PTX text, in which each kernel's one parameter is the launch block.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AmdgpuCode {
+    pub image: Image,
+    /// For each kernel, the offset of its AMDHSA kernel descriptor in the image.
+    pub descriptors: Vec<usize>,
+}
+
 /// The most work-items in a group on the CPU. Generated code relies on it.
 pub const CPU_MAX_GROUP_SIZE: u32 = 4096;
 

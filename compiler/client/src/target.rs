@@ -6,6 +6,27 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Target {
     Cpu(CpuTarget),
+    Amdgpu(AmdgpuTarget),
+    Nvptx(NvptxTarget),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AmdgpuTarget {
+    /// Such as `gfx900`.
+    pub processor: String,
+}
+
+impl AmdgpuTarget {
+    /// GFX9 has only waves of 64. Later chips are at their best with 32.
+    pub fn wave_size(&self) -> u32 {
+        if self.processor.starts_with("gfx9") { 64 } else { 32 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct NvptxTarget {
+    /// The compute capability, such as 90 for `sm_90`. At least 70.
+    pub capability: u32,
 }
 
 /// The host's processor.

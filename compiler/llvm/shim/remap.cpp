@@ -51,13 +51,30 @@ struct Remapper final : ValueMapTypeRemapper {
   }
 };
 
+// Two address spaces may become one, and a cast must change the space.
+struct CastRemover final : ValueMaterializer {
+  Remapper &types;
+  ValueToValueMapTy &values;
+
+  CastRemover(Remapper &types, ValueToValueMapTy &values) : types(types), values(values) {}
+
+  Value *materialize(Value *value) override {
+    auto *cast = dyn_cast<ConstantExpr>(value);
+    if (!cast || cast->getOpcode() != Instruction::AddrSpaceCast ||
+        types.remapType(cast->getType()) != types.remapType(cast->getOperand(0)->getType()))
+      return nullptr;
+    return MapValue(cast->getOperand(0), values, RF_NoModuleLevelChanges, &types, this);
+  }
+};
+
 } // namespace
 
 extern "C" void TrefoilRemapTypes(Module *module, const unsigned *spaces, size_t count,
                                   unsigned handleSpace) {
   Remapper types({spaces, count}, handleSpace);
   ValueToValueMapTy values;
-  ValueMapper mapper(values, RF_IgnoreMissingLocals | RF_NoModuleLevelChanges, &types);
+  CastRemover casts(types, values);
+  ValueMapper mapper(values, RF_IgnoreMissingLocals | RF_NoModuleLevelChanges, &types, &casts);
 
   // A global's type is fixed, so each gets a successor that takes over its contents.
   SmallVector<std::pair<GlobalVariable *, GlobalVariable *>> variables;
@@ -77,7 +94,7 @@ extern "C" void TrefoilRemapTypes(Module *module, const unsigned *spaces, size_t
     functions.push_back({&old, nullptr});
   for (auto &[old, made] : functions) {
     auto *type = cast<FunctionType>(types.remapType(old->getFunctionType()));
-    made = Function::Create(type, old->getLinkage(), types.space(old->getAddressSpace()), "", module);
+    made = Function::Create(type, old->getLinkage(), old->getAddressSpace(), "", module);
     made->copyAttributesFrom(old);
     made->copyMetadata(old, 0);
     // takeName would leave an intrinsic without its id.
@@ -96,6 +113,13 @@ extern "C" void TrefoilRemapTypes(Module *module, const unsigned *spaces, size_t
   for (auto [old, made] : functions)
     for (Instruction &instruction : instructions(made))
       mapper.remapInstruction(instruction);
+  for (auto [old, made] : functions)
+    for (Instruction &instruction : make_early_inc_range(instructions(made)))
+      if (isa<AddrSpaceCastInst>(instruction) &&
+          instruction.getType() == instruction.getOperand(0)->getType()) {
+        instruction.replaceAllUsesWith(instruction.getOperand(0));
+        instruction.eraseFromParent();
+      }
 
   for (auto [old, made] : variables)
     old->setInitializer(nullptr);

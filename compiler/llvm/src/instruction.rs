@@ -226,9 +226,14 @@ impl Value {
         (0..llvm!(LLVMGetNumMaskElements(self.0))).map(lane).collect()
     }
 
+    /// The type that a `getelementptr` steps through.
+    pub fn gep_type(self) -> Type {
+        Type(llvm!(LLVMGetGEPSourceElementType(self.0)))
+    }
+
     /// What a `getelementptr` adds to its pointer: a constant, and indices with their scales in bytes.
     pub fn gep_offsets(self, layout: Layout) -> (i64, Vec<(Self, i64)>) {
-        let mut ty = Type(llvm!(LLVMGetGEPSourceElementType(self.0))).array(0);
+        let mut ty = self.gep_type().array(0);
         let (mut constant, mut terms) = (0i64, Vec::new());
         for &index in &self.operands()[1..] {
             match ty.kind() {

@@ -11,8 +11,8 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, ValueEnum};
 use trefoil_compiler::protocol::{Action, Job};
 use trefoil_compiler::{
-    Access, ArgumentKind, Binary, BinaryKind, Compiler, CpuTarget, KernelInfo, Language, Options,
-    Preprocessor, Source, Stage, Target,
+    Access, AmdgpuTarget, ArgumentKind, Binary, BinaryKind, Compiler, CpuTarget, KernelInfo,
+    Language, NvptxTarget, Options, Preprocessor, Source, Stage, Target,
 };
 
 use crate::pipeline::{self, Failed, Report};
@@ -24,8 +24,8 @@ use crate::{reflect, target};
 struct Arguments {
     /// The OpenCL C source
     file: PathBuf,
-    /// What to compile for
-    #[arg(long, value_enum, default_value = "cpu")]
+    /// cpu (this machine's), gfxNNN, sm_NN, or generic for the front end alone
+    #[arg(long, value_parser = parse_target, default_value = "cpu")]
     target: TargetName,
     /// What to write
     #[arg(long, value_enum, default_value = "asm")]
@@ -39,12 +39,21 @@ const AFTER_HELP: &str = "It also takes the options of clBuildProgram, such as -
     -I FOLDER, -cl-std=CL3.0 and -cl-fast-relaxed-math.\n\n\
     The exit status is 1 if the program has errors, and 2 if the command line has.";
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, PartialEq)]
 enum TargetName {
-    /// This machine's processor, or what TREFOIL_CPU_ISA and TREFOIL_CPU_WIDTH ask for
-    Cpu,
-    /// No device: only the front end runs
+    Device(Target),
     Generic,
+}
+
+fn parse_target(name: &str) -> Result<TargetName, &'static str> {
+    let capability = name.strip_prefix("sm_").and_then(|number| number.parse().ok());
+    Ok(TargetName::Device(match (name, capability) {
+        ("generic", _) => return Ok(TargetName::Generic),
+        ("cpu", _) => Target::Cpu(CpuTarget::host()),
+        (_, Some(capability @ 70..)) => Target::Nvptx(NvptxTarget { capability }),
+        _ if name.starts_with("gfx") => Target::Amdgpu(AmdgpuTarget { processor: name.into() }),
+        _ => return Err("the targets are cpu, gfxNNN, sm_NN from sm_70 on, and generic"),
+    }))
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -66,7 +75,7 @@ pub fn run() -> io::Result<ExitCode> {
     let arguments = Arguments::parse_from(own);
     let mut options = Options::from_words(Stage::Build, build_options)
         .unwrap_or_else(|error| refuse(&error.to_string()));
-    if (arguments.target, arguments.emit) == (TargetName::Generic, Emit::Asm) {
+    if arguments.target == TargetName::Generic && arguments.emit == Emit::Asm {
         refuse("the generic target has no assembly; choose another --emit");
     }
     if arguments.emit == Emit::Binary && arguments.output.is_none() && io::stdout().is_terminal() {
@@ -78,7 +87,10 @@ pub fn run() -> io::Result<ExitCode> {
         options.preprocessor.insert(0, Preprocessor::IncludeFolder(folder.into()));
     }
     let job = Job {
-        target: Target::Cpu(CpuTarget::host()),
+        target: match &arguments.target {
+            TargetName::Device(target) => target.clone(),
+            TargetName::Generic => Target::Cpu(CpuTarget::host()),
+        },
         language: language(),
         options,
         action: Action::Build(read_source(&arguments.file).map_err(naming(&arguments.file))?),

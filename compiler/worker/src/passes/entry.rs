@@ -36,9 +36,13 @@ pub fn add(module: &Module, index: usize, info: &KernelInfo) -> Function {
                 }
                 copy
             }
-            (ArgumentKind::Value { .. } | ArgumentKind::Global | ArgumentKind::Constant, _) => {
-                load_invariant(&b, ty, slot)
-            }
+            (ArgumentKind::Value { .. } | ArgumentKind::Global, _) => load_invariant(&b, ty, slot),
+            // A target that has no constant space of its own can then see where this points.
+            (ArgumentKind::Constant, _) => b.cast(
+                Opcode::AddrSpaceCast,
+                load_invariant(&b, Type::pointer(spir::GLOBAL), slot),
+                ty,
+            ),
             (ArgumentKind::Local, _) => {
                 let start =
                     b.call(primitives::declare_query(module, primitives::DYNAMIC_LOCAL, ty), &[]);

@@ -3,4 +3,6 @@
 pub mod entry;
 pub mod handles;
 pub mod inline;
+pub mod local;
 pub mod printf;
+pub mod retarget;

@@ -3,13 +3,20 @@
 
 use std::collections::HashMap;
 
+use object::read::elf::ElfFile64;
 use object::{
-    Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionFlags, elf,
+    LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
+    SectionFlags, elf,
 };
 use trefoil_compiler::native::{Image, PAGE_SIZE, Relocation};
 
 /// `jmp *0(%rip)`, which is followed by the address to jump to.
 const X86_JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+
+const R_AMDGPU_ABS64: elf::RelocationType = elf::RelocationType(3);
+const R_AMDGPU_REL64: elf::RelocationType = elf::RelocationType(5);
+const R_AMDGPU_REL32_LO: elf::RelocationType = elf::RelocationType(10);
+const R_AMDGPU_REL32_HI: elf::RelocationType = elf::RelocationType(11);
 
 pub struct Linked {
     pub image: Image,
@@ -22,7 +29,8 @@ pub fn link(object: &[u8]) -> Result<Linked, String> {
 }
 
 fn try_link(object: &[u8]) -> Result<Linked, Box<dyn std::error::Error>> {
-    let file = object::File::parse(object)?;
+    let file = ElfFile64::<LittleEndian>::parse(object)?;
+    let machine = file.elf_header().e_machine.get(LittleEndian);
     let mut image = Image::default();
     let mut starts = HashMap::new();
     let mut place_sections = |image: &mut Image, writable: bool| -> object::Result<()> {
@@ -78,14 +86,17 @@ fn try_link(object: &[u8]) -> Result<Linked, Box<dyn std::error::Error>> {
             let distance = target - offset as i64;
             let mut patch =
                 |bytes: &[u8]| image.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
-            match (file.architecture(), r_type) {
-                (object::Architecture::X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) => {
+            match (machine, r_type) {
+                (elf::EM_X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) => {
                     patch(&i32::try_from(distance)?.to_le_bytes())
                 }
-                (object::Architecture::X86_64, elf::R_X86_64_64) => {
+                (elf::EM_X86_64, elf::R_X86_64_64) | (elf::EM_AMDGPU, R_AMDGPU_ABS64) => {
                     patch(&target.to_le_bytes());
                     image.relocations.push(Relocation { offset, import: None });
                 }
+                (elf::EM_AMDGPU, R_AMDGPU_REL64) => patch(&distance.to_le_bytes()),
+                (elf::EM_AMDGPU, R_AMDGPU_REL32_LO) => patch(&distance.to_le_bytes()[..4]),
+                (elf::EM_AMDGPU, R_AMDGPU_REL32_HI) => patch(&distance.to_le_bytes()[4..]),
                 (_, other) => {
                     return Err(format!("relocations of type {other:?} are not known").into());
                 }

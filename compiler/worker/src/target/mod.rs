@@ -1,8 +1,13 @@
 //! From a linked `spir64` module to native code, one module a target.
 
+mod amdgpu;
 mod cpu;
+mod gpu;
 mod image;
+mod nvptx;
 mod optimizer;
+
+use std::collections::HashSet;
 
 use trefoil_compiler::{CodeOptions, KernelInfo, Target};
 use trefoil_llvm::{Function, Module};
@@ -44,11 +49,28 @@ pub fn compile(
     let variables_size = variables.map(|global| module.layout().size(global.ty())).sum();
 
     module.strip_debug_info();
+    let printing = callers(module.function("printf"));
+    for info in kernels.iter_mut() {
+        info.usage.prints =
+            module.function(&info.name).is_some_and(|kernel| printing.contains(&kernel));
+    }
     passes::printf::lower(&module)?;
     let bytes = match target {
         Target::Cpu(cpu) => cpu::compile(module, kernels, cpu, options, emit)?,
+        Target::Amdgpu(chip) => amdgpu::compile(module, kernels, chip, options, emit)?,
+        Target::Nvptx(card) => nvptx::compile(module, kernels, card, options, emit)?,
     };
     Ok(Code { bytes, variables_size })
+}
+
+/// The functions from which a call of `callee` can be reached.
+fn callers(callee: Option<Function>) -> HashSet<Function> {
+    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(callee));
+    while let Some(function) = pending.pop() {
+        let callers = function.calls().into_iter().map(|call| call.block().function());
+        pending.extend(callers.filter(|&caller| found.insert(caller)));
+    }
+    found
 }
 
 /// Leaves one function for each kernel, which takes the launch block and calls only primitives.

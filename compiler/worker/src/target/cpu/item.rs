@@ -10,6 +10,7 @@ use trefoil_llvm::{
 };
 
 use crate::passes::entry::{describe_block, load_invariant};
+use crate::passes::local;
 use crate::{primitives, spir};
 
 const GLOBAL_ID: [&str; 3] =
@@ -55,7 +56,6 @@ pub struct Traits {
     pub has_barriers: bool,
     pub cooperates: bool,
     pub observes_groups: bool,
-    pub prints: bool,
     pub required_row: Option<u32>,
 }
 
@@ -246,7 +246,6 @@ impl Item {
         traits.observes_groups = traits.cooperates
             || [GroupX, GroupY, GroupZ, LocalX, LocalY, LocalZ].iter().any(is_used)
             || reads(offset_of!(LaunchHeader, group_count), offset_of!(LaunchHeader, work_dim));
-        traits.prints = reads(offset_of!(LaunchHeader, printf_buffer), size_of::<LaunchHeader>());
         local_size
     }
 
@@ -264,26 +263,11 @@ impl Item {
     }
 
     fn place_local_variables(self, module: &Module) -> u64 {
-        let (layout, start) = (module.layout(), self.parameter(Local));
-        let mut size = 0u64;
-        for variable in
-            module.globals().into_iter().filter(|global| global.address_space() == spir::LOCAL)
-        {
-            let address = variable.value();
-            address.expand_constant_users();
-            let is_here =
-                |user: &Value| user.is_instruction() && user.block().function() == self.function;
-            let users: Vec<_> = address.users().into_iter().filter(is_here).collect();
-            if !users.is_empty() {
-                let bytes = layout.size(variable.ty());
-                // A vector load from the start of an array should stay in one cache line.
-                let offset = size.next_multiple_of(
-                    u64::from(address.alignment()).max(bytes.next_power_of_two().min(64)),
-                );
-                size = offset + bytes;
-                for user in users {
-                    user.replace_operand(address, |b| Some(b.offset_by(start, offset)));
-                }
+        let start = self.parameter(Local);
+        let (variables, size) = local::lay_out(module, self.function);
+        for local::Variable { address, offset, users } in variables {
+            for user in users {
+                user.replace_operand(address, |b| Some(b.offset_by(start, offset)));
             }
         }
         let dynamic = size.next_multiple_of(MAX_ALIGNMENT as u64);

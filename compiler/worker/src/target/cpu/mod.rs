@@ -132,7 +132,7 @@ impl Compilation<'_> {
             private_size: variants[0].private_size / u64::from(native_width),
             simd_width: plans.last().map_or(native_width, |plan| plan.width),
             sub_group_size: native_width,
-            prints: traits.prints,
+            prints: info.usage.prints,
             cooperates: traits.cooperates,
         };
         Ok(CpuKernel {

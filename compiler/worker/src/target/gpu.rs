@@ -1,0 +1,120 @@
+//! What the GPU targets have in common: each work-item is a hardware thread, so only the primitives need lowering.
+
+use trefoil_compiler::native::{self, GPU_MAX_GROUP_SIZE};
+use trefoil_compiler::{CodeOptions, KernelInfo, KernelUsage, Target, abi};
+use trefoil_llvm::{Attribute, Builder, Function, Module, Place, Type, Value};
+
+use super::Optimizer;
+use crate::passes::local;
+use crate::passes::retarget::{self, Mapping};
+use crate::{primitives, spir};
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// Pointers are in the target's address spaces.
+pub trait Gpu {
+    const MAPPING: Mapping;
+    /// Intrinsics, up to the name of the axis.
+    const LOCAL_ID: &str;
+    const GROUP_ID: &str;
+    /// Intrinsics that tell where a generic pointer points.
+    const IS_LOCAL: &str;
+    const IS_PRIVATE: &str;
+
+    fn target(&self) -> Target;
+    fn sub_group_size(&self) -> u32;
+    fn barrier(&self, b: &Builder);
+    fn sub_group_barrier(&self, b: &Builder);
+    fn shuffle(&self, b: &Builder, value: Value, lane: Value) -> Value;
+    /// An integer with a bit for each lane.
+    fn ballot(&self, b: &Builder, predicate: Value) -> Value;
+    /// Makes a function whose parameter points to the launch block a kernel that is given the block itself.
+    fn make_kernel(&self, entry: Function, block: Type, group_sizes: std::ops::RangeInclusive<u32>);
+}
+
+/// Leaves a module that is ready for the target's optimiser, and returns its kernels.
+pub fn lower<G: Gpu>(
+    gpu: &G,
+    module: &Module,
+    kernels: &mut [KernelInfo],
+    options: CodeOptions,
+    optimizer: &Optimizer,
+) -> Result<Vec<Function>, String> {
+    let entries = super::flatten(module, kernels, &gpu.target(), options, optimizer, || {})?;
+    let dynamic_local = module.add_global("dynamic_local", Type::bytes(0), spir::LOCAL).value();
+    dynamic_local.set_alignment(abi::MAX_ALIGNMENT as u32);
+    for (info, entry) in kernels.iter_mut().zip(entries) {
+        use primitives::*;
+        let (_, local_size) = local::lay_out(module, entry);
+        let links = [BARRIER, DYNAMIC_LOCAL, SUB_GROUP_SHUFFLE, SUB_GROUP_BALLOT];
+        info.usage = KernelUsage {
+            local_size,
+            simd_width: gpu.sub_group_size(),
+            sub_group_size: gpu.sub_group_size(),
+            cooperates: local_size > 0
+                || links.iter().any(|name| !calls(module, entry, name).is_empty()),
+            ..info.usage
+        };
+        lower(module, entry, DYNAMIC_LOCAL, |_, _| Some(dynamic_local));
+    }
+    retarget::run(module, &G::MAPPING);
+    optimizer.machine.adopt(module);
+
+    let finish = |(index, info): (usize, &KernelInfo)| {
+        let entry = module.function(&native::entry_name(index)).expect("retargeting keeps names");
+        lower_primitives(gpu, module, entry);
+        if options.contains(CodeOptions::DENORMS_ARE_ZERO) {
+            entry.add_attribute(
+                Place::Function,
+                Attribute::text("denormal-fp-math-f32", "preserve-sign,preserve-sign"),
+            );
+        }
+        // With non-uniform groups, the last may be smaller than what is required.
+        let most = info
+            .required_local_size
+            .map_or(GPU_MAX_GROUP_SIZE, |size| size.into_iter().fold(1, u32::saturating_mul));
+        entry.remove_attribute(Place::Parameter(0), "noalias");
+        gpu.make_kernel(
+            entry,
+            Type::bytes(info.block_size.into()),
+            1..=most.min(GPU_MAX_GROUP_SIZE),
+        );
+        entry
+    };
+    Ok(kernels.iter().enumerate().map(finish).collect())
+}
+
+fn lower_primitives<G: Gpu>(gpu: &G, module: &Module, entry: Function) {
+    let lower = |name, emit: &dyn Fn(&Builder, &[Value]) -> Option<Value>| {
+        primitives::lower(module, entry, name, emit)
+    };
+    for (dimension, axis) in AXES.iter().enumerate() {
+        let id =
+            |b: &Builder, prefix: &str| b.intrinsic(&format!("{prefix}{axis}"), Type::int(32), &[]);
+        lower(primitives::LOCAL_ID[dimension], &|b, _| Some(id(b, G::LOCAL_ID)));
+        lower(primitives::GROUP_ID[dimension], &|b, _| {
+            Some(b.resize(id(b, G::GROUP_ID), Type::int(64)))
+        });
+    }
+    lower(primitives::IS_LOCAL, &|b, pointer| {
+        Some(b.intrinsic(G::IS_LOCAL, Type::bool(), pointer))
+    });
+    lower(primitives::IS_PRIVATE, &|b, pointer| {
+        Some(b.intrinsic(G::IS_PRIVATE, Type::bool(), pointer))
+    });
+    lower(primitives::SUB_GROUP_SIZE, &|_, _| Some(Value::i32(gpu.sub_group_size() as i32)));
+    lower(primitives::SUB_GROUP_SHUFFLE, &|b, arguments| {
+        Some(gpu.shuffle(b, arguments[0], arguments[1]))
+    });
+    lower(primitives::SUB_GROUP_BALLOT, &|b, arguments| {
+        Some(b.resize(gpu.ballot(b, arguments[0]), Type::int(64)))
+    });
+    lower(primitives::BARRIER, &|b, _| {
+        gpu.barrier(b);
+        None
+    });
+    lower(primitives::SUB_GROUP_BARRIER, &|b, _| {
+        gpu.sub_group_barrier(b);
+        None
+    });
+}
