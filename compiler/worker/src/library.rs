@@ -18,6 +18,9 @@ pub fn link(module: &Module, target: &Target, options: &CodeOptions) -> Result<(
         use_native_maths(module);
     }
     narrow_doubles_in_software(module);
+    for (from, to) in replacements(target) {
+        redirect(module, from, to);
+    }
 
     // The library is put together apart. Each link walks all of its destination, and
     // our functions must not bind to those of the program's that have the same names.
@@ -70,9 +73,8 @@ fn undefined(module: &Module) -> impl Iterator<Item = Function> {
 fn define_all(library: &Module, target: &Target) -> Result<(), String> {
     let mut tried = HashSet::new();
     loop {
-        if matches!(target, Target::Cpu(cpu) if cpu.isa == CpuIsa::Sse2) {
-            redirect(library, "__half_to_float", "__soft_half_to_float");
-            redirect(library, "__float_to_half", "__soft_float_to_half");
+        for (from, to) in replacements(target) {
+            redirect(library, from, to);
         }
         let mut names = undefined(library).map(Function::name);
         let Some(name) = names.find(|name| !tried.contains(name)) else {
@@ -88,6 +90,36 @@ fn define_all(library: &Module, target: &Target) -> Result<(), String> {
             None => {}
         }
         tried.insert(name);
+    }
+}
+
+/// The library's functions for which a target has something else.
+fn replacements(target: &Target) -> &'static [(&'static str, &'static str)] {
+    match target {
+        Target::Cpu(cpu) if cpu.isa == CpuIsa::Sse2 => &[
+            ("__half_to_float", "__soft_half_to_float"),
+            ("__float_to_half", "__soft_float_to_half"),
+        ],
+        Target::Cpu(_) => &[],
+        Target::Amdgpu(_) => &[
+            ("_Z10native_cosf", "llvm.cos.f32"),
+            ("_Z10native_sinf", "llvm.sin.f32"),
+            ("_Z11native_exp2f", "llvm.amdgcn.exp2.f32"),
+            ("_Z11native_log2f", "llvm.amdgcn.log.f32"),
+            ("_Z11native_sqrtf", "llvm.amdgcn.sqrt.f32"),
+            ("_Z12native_recipf", "llvm.amdgcn.rcp.f32"),
+            ("_Z12native_rsqrtf", "llvm.amdgcn.rsq.f32"),
+        ],
+        Target::Nvptx(_) => &[
+            ("_Z10native_cosf", "llvm.nvvm.cos.approx.ftz.f"),
+            ("_Z10native_sinf", "llvm.nvvm.sin.approx.ftz.f"),
+            ("_Z11native_exp2f", "llvm.nvvm.ex2.approx.ftz.f32"),
+            ("_Z11native_log2f", "llvm.nvvm.lg2.approx.ftz.f"),
+            ("_Z11native_sqrtf", "llvm.nvvm.sqrt.approx.ftz.f"),
+            ("_Z12native_recipf", "llvm.nvvm.rcp.approx.ftz.f"),
+            ("_Z12native_rsqrtf", "llvm.nvvm.rsqrt.approx.ftz.f"),
+            ("_Z5rsqrtf", "llvm.nvvm.rsqrt.approx.f"),
+        ],
     }
 }
 

@@ -1,51 +1,17 @@
-// types: float
-// The native_ and half_ functions. They flush denormals and do not reduce huge
-// angles, but are accurate enough to serve for -cl-fast-relaxed-math too.
-#include "exponential.h"
-#include "trigonometric.h"
+// The other native_ functions, and the half_ ones, which have all the edge cases of the full ones.
+#include "common.h"
 
-OVERLOAD T native_sin(T x) { return sin_of_small(x); }
-OVERLOAD T native_cos(T x) { return cos_of_small(x); }
+OVERLOAD float native_tan(float x) { return native_sin(x) * native_recip(native_cos(x)); }
+OVERLOAD float native_exp(float x) { return native_exp2(x * M_LOG2E_F); }
+OVERLOAD float native_exp10(float x) { return native_exp2(x * (float)(M_LN10 / M_LN2)); }
+OVERLOAD float native_log(float x) { return native_log2(x) * M_LN2_F; }
+OVERLOAD float native_log10(float x) { return native_log2(x) * (float)(M_LN2 / M_LN10); }
+OVERLOAD float native_powr(float x, float y) { return native_exp2(y * native_log2(x)); }
+OVERLOAD float native_divide(float x, float y) { return x * native_recip(y); }
 
-OVERLOAD T native_tan(T x) {
-    struct angle a = reduce_small(x);
-    return sin_of(a) / cos_of(a);
-}
-
-// The exponent is added to the result's own; at the upper limit that makes infinity.
-OVERLOAD T native_exp2(T x) {
-    S exponent;
-    x = x > BIAS + 1 ? BIAS + 1 : x;
-    T rest = x - nearest_multiple(x, 1, &exponent);
-    T result = POLYNOMIAL(rest, 1, NATIVE_EXP2_TERMS);
-    result = from_bits(bits_of(result) + ((U)exponent << FRACTION_BITS));
-    return x >= 1 - BIAS ? result : x < 0 ? 0 : x;
-}
-
-OVERLOAD T native_exp(T x) { return native_exp2(x * M_LOG2E_F); }
-OVERLOAD T native_exp10(T x) { return native_exp2(x * (T)(M_LN10 / M_LN2)); }
-
-OVERLOAD T native_log(T x) { return with_log_edges(x, log_of(factor_normal(x, 0), -0.0f)); }
-OVERLOAD T native_log2(T x) { return with_log_edges(x, log2_of(factor_normal(x, 0))); }
-OVERLOAD T native_log10(T x) { return native_log(x) * M_LOG10E_F; }
-OVERLOAD T native_powr(T x, T y) { return native_exp2(y * native_log2(x)); }
-
-#define SAME(name, as) OVERLOAD T name(T x) { return as(x); }
-SAME(half_sin, native_sin)
-SAME(half_cos, native_cos)
-SAME(half_tan, native_tan)
-SAME(half_exp, exp)
-SAME(half_exp2, exp2)
-SAME(half_exp10, exp10)
-SAME(half_log, log)
-SAME(half_log2, log2)
-SAME(half_log10, log10)
-SAME(half_sqrt, sqrt)
-SAME(half_rsqrt, rsqrt)
-SAME(native_sqrt, sqrt)
-SAME(native_rsqrt, rsqrt)
-OVERLOAD T half_powr(T x, T y) { return powr(x, y); }
-OVERLOAD T half_recip(T x) { return 1 / x; }
-OVERLOAD T half_divide(T x, T y) { return x / y; }
-OVERLOAD T native_recip(T x) { return 1 / x; }
-OVERLOAD T native_divide(T x, T y) { return x / y; }
+#define HALF(name) OVERLOAD float half_##name(float x) { return name(x); }
+HALF(sin) HALF(cos) HALF(tan) HALF(exp) HALF(exp2) HALF(exp10)
+HALF(log) HALF(log2) HALF(log10) HALF(sqrt) HALF(rsqrt)
+OVERLOAD float half_powr(float x, float y) { return powr(x, y); }
+OVERLOAD float half_recip(float x) { return 1 / x; }
+OVERLOAD float half_divide(float x, float y) { return x / y; }

@@ -95,6 +95,8 @@ fn add_attributes(function: Function, info: &KernelInfo) {
     for (key, value) in [
         ("prefer-vector-width", "512"),
         ("min-legal-vector-width", "512"),
+        // Refining an estimate is no faster than dividing, and fails where denormals are flushed.
+        ("reciprocal-estimates", "!divf,!vec-divf"),
         ("probe-stack", "inline-asm"),
     ] {
         function.add_attribute(Place::Function, Attribute::text(key, value));
