@@ -13,3 +13,5 @@ mod api;
 mod core;
 mod object;
 mod os;
+#[cfg(test)]
+mod tests;

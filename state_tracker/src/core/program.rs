@@ -212,6 +212,19 @@ impl Program {
     }
 }
 
+#[cfg(test)]
+impl Program {
+    /// A program for mock screens, which no compiler has a target for.
+    pub fn from_executable(context: &Arc<Context>, executable: Executable) -> Arc<Self> {
+        let made = Self::new(context.clone(), &context.devices, Origin::Link);
+        for (build, device) in made.state.lock().builds.iter_mut().zip(&made.devices) {
+            let program = device.screen.create_program(&executable).unwrap();
+            build.loaded = Some(Arc::new(Loaded { program, executable: executable.clone() }));
+        }
+        made
+    }
+}
+
 impl Origin {
     fn binary(&self, index: usize) -> Option<Arc<Binary>> {
         match self {

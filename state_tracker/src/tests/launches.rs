@@ -1,0 +1,111 @@
+//! The launch block and the resources that a driver is given.
+
+use std::sync::atomic::Ordering::SeqCst;
+
+use trefoil_compiler::abi::{LaunchHeader, LocalArgument};
+use trefoil_compiler::{Argument, ArgumentKind, Executable, KernelInfo, KernelUsage};
+use trefoil_pipe::HostMemoryAccess;
+
+use super::*;
+use crate::error::Result;
+
+/// The mock's kernel, with a buffer and two `local` arguments of the given sizes.
+fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kernel> {
+    let argument = |(kind, offset)| Argument {
+        kind,
+        offset,
+        name: "argument".into(),
+        type_name: "char*".into(),
+        access: None,
+        is_const: false,
+        is_restrict: false,
+        is_volatile: false,
+    };
+    let info = KernelInfo {
+        name: "increment".into(),
+        arguments: [
+            (ArgumentKind::Global, 120),
+            (ArgumentKind::Local, 136),
+            (ArgumentKind::Local, 140),
+        ]
+        .map(argument)
+        .into(),
+        block_size: 144,
+        usage: KernelUsage { local_size: 96, simd_width: 32, ..KernelUsage::default() },
+        ..KernelInfo::default()
+    };
+    let program = Program::from_executable(
+        &rig.context,
+        Executable { kernels: vec![info], ..Executable::default() },
+    );
+    let kernel = Kernel::new(&program, b"increment").unwrap();
+    kernel.set_argument(0, buffer);
+    kernel.set_argument(1, ArgumentValue::Local(local_sizes[0]));
+    kernel.set_argument(2, ArgumentValue::Local(local_sizes[1]));
+    kernel
+}
+
+fn run(rig: &Rig, queue: usize, kernel: &Kernel) -> Result<()> {
+    let work =
+        launch::new(&rig.queues[queue], kernel, Grid::new(2, [5, 6, 0], [128, 10, 1])?, None)?;
+    assert_eq!(rig.enqueue(queue, work, &[]).wait(), CL_COMPLETE);
+    Ok(())
+}
+
+#[test]
+fn the_block_holds_the_grid_and_aligned_local_offsets() {
+    let rig = Rig::gpus(1);
+    let buffer = rig.buffer(CL_MEM_COPY_HOST_PTR, &[0; 4]);
+    run(&rig, 0, &kernel(&rig, ArgumentValue::Memory(Arc::downgrade(&buffer)), [130, 4])).unwrap();
+    let (block, _) = rig.screens[0].last_launch.lock().clone();
+    let header: LaunchHeader = bytemuck::pod_read_unaligned(&block[..120]);
+    assert_eq!(
+        (header.work_dim, header.global_offset, header.global_size),
+        (2, [5, 6, 0], [128, 10, 1])
+    );
+    assert_eq!((header.local_size, header.group_count), ([64, 1, 1], [2, 10, 1]));
+    assert_eq!(
+        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&block[136..]).map(|local| local.offset),
+        [0, 256]
+    );
+}
+
+#[test]
+fn local_memory_is_limited_with_the_kernel_s_own_counted() {
+    let rig = Rig::gpus(1);
+    let buffer = rig.buffer(CL_MEM_COPY_HOST_PTR, &[0; 4]);
+    let outcome = |sizes| {
+        run(&rig, 0, &kernel(&rig, ArgumentValue::Memory(Arc::downgrade(&buffer)), sizes))
+            .map_err(|error| error.code)
+    };
+    assert_eq!(outcome([1, 3872]), Ok(()));
+    assert_eq!(outcome([1, 3873]), Err(CL_OUT_OF_RESOURCES));
+    assert_eq!(outcome([usize::MAX, 2]), Err(CL_OUT_OF_RESOURCES));
+}
+
+#[test]
+fn kernels_on_two_devices_take_turns_on_a_buffer() {
+    let rig = Rig::gpus(2);
+    let buffer = rig.buffer(CL_MEM_COPY_HOST_PTR, &[10, 20]);
+    let kernel = kernel(&rig, ArgumentValue::Memory(Arc::downgrade(&buffer)), [1, 1]);
+    for queue in [0, 0, 1, 0, 1] {
+        run(&rig, queue, &kernel).unwrap();
+    }
+    assert_eq!(
+        rig.screens[0].bytes_uploaded.load(SeqCst),
+        4,
+        "two launches in a row need one upload"
+    );
+    assert_eq!(rig.read(0, &buffer, &[]), [15, 25]);
+}
+
+#[test]
+fn a_remote_device_is_given_all_shared_virtual_memory_and_no_other_pointer() {
+    let rig = Rig::new([ComputeCaps { host_memory: HostMemoryAccess::Remote, ..mock::caps() }]);
+    let [first, _] =
+        [(); 2].map(|()| rig.context.svm.allocate(&rig.context.domains, 100, 1).unwrap());
+    run(&rig, 0, &kernel(&rig, ArgumentValue::Pointer(first + 10), [1, 1])).unwrap();
+    assert_eq!(rig.screens[0].last_launch.lock().1, 2);
+    let outside = run(&rig, 0, &kernel(&rig, ArgumentValue::Pointer(first + 100), [1, 1]));
+    assert_eq!(outside.unwrap_err().code, CL_INVALID_OPERATION);
+}

@@ -1,0 +1,13 @@
+//! Trefoil's API, as an application sees it.
+
+mod buffers;
+mod contexts;
+mod devices;
+mod events;
+mod images;
+mod kernels;
+mod launches;
+mod lifetimes;
+mod programs;
+mod queues;
+mod svm;
