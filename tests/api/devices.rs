@@ -14,7 +14,9 @@ fn the_platform_names_itself() {
 fn every_device_query_of_opencl_3_is_answered_with_its_type_s_size() {
     let fixture = Fixture::new();
     let unassigned = [0x105f, 0x106a, 0x106b, 0x106c, 0x106d, 0x106e];
-    for name in (CL_DEVICE_TYPE..=CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED).filter(|name| !unassigned.contains(name)) {
+    for name in (CL_DEVICE_TYPE..=CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED)
+        .filter(|name| !unassigned.contains(name))
+    {
         assert!(try_query!(clGetDeviceInfo(fixture.device(), name)).is_ok(), "{name:#x}");
     }
     let sizes = [
@@ -45,7 +47,10 @@ fn a_query_refuses_an_unknown_name_and_too_little_room() {
     let device = devices()[0];
     assert_eq!(try_query!(clGetDeviceInfo(device, 0)), Err(CL_INVALID_VALUE));
     let mut room = [0xffu8; 8];
-    fails!(CL_INVALID_VALUE, clGetDeviceInfo(device, CL_DEVICE_TYPE, 7, output(&mut room), null_mut()));
+    fails!(
+        CL_INVALID_VALUE,
+        clGetDeviceInfo(device, CL_DEVICE_TYPE, 7, output(&mut room), null_mut())
+    );
     assert_eq!(room, [0xff; 8]);
 }
 
@@ -58,7 +63,10 @@ fn devices_are_found_by_type() {
     assert_eq!(find(CL_DEVICE_TYPE_DEFAULT), (CL_SUCCESS, 1));
     assert_eq!(find(CL_DEVICE_TYPE_CUSTOM), (CL_DEVICE_NOT_FOUND, 0));
     assert_eq!(find(1 << 20).0, CL_INVALID_DEVICE_TYPE);
-    fails!(CL_INVALID_VALUE, clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, [null_mut()].as_mut_ptr(), null_mut()));
+    fails!(
+        CL_INVALID_VALUE,
+        clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, [null_mut()].as_mut_ptr(), null_mut())
+    );
 }
 
 #[test]
@@ -72,7 +80,13 @@ fn the_timers_run_forward() {
 
 fn partition(device: cl_device_id, properties: &[isize]) -> Result<Vec<Owned>, cl_int> {
     let (mut parts, mut count) = (vec![null_mut(); 4096], 0);
-    match call!(clCreateSubDevices(device, properties.as_ptr(), 4096, parts.as_mut_ptr(), &raw mut count)) {
+    match call!(clCreateSubDevices(
+        device,
+        properties.as_ptr(),
+        4096,
+        parts.as_mut_ptr(),
+        &raw mut count
+    )) {
         CL_SUCCESS => Ok(parts.into_iter().take(count as usize).map(Owned::device).collect()),
         code => Err(code),
     }
@@ -81,19 +95,35 @@ fn partition(device: cl_device_id, properties: &[isize]) -> Result<Vec<Owned>, c
 #[test]
 fn sub_devices_share_a_buffer_and_know_their_origin() {
     let fixture = Fixture::new();
-    let (device, units) = (fixture.device(), fixture.device_info(CL_DEVICE_MAX_COMPUTE_UNITS).get::<u32>() as isize);
+    let (device, units) =
+        (fixture.device(), fixture.device_info(CL_DEVICE_MAX_COMPUTE_UNITS).get::<u32>() as isize);
     if fixture.device_info(CL_DEVICE_PARTITION_MAX_SUB_DEVICES).get::<u32>() == 0 {
-        return assert_eq!(partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 1, 0]).unwrap_err(), CL_INVALID_VALUE);
+        return assert_eq!(
+            partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 1, 0]).unwrap_err(),
+            CL_INVALID_VALUE
+        );
     }
-    assert_eq!(partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 1, 0]).unwrap().len(), units as usize);
-    assert_eq!(partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 0, 0]).unwrap_err(), CL_INVALID_VALUE);
+    assert_eq!(
+        partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 1, 0]).unwrap().len(),
+        units as usize
+    );
+    assert_eq!(
+        partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 0, 0]).unwrap_err(),
+        CL_INVALID_VALUE
+    );
     let too_many = [CL_DEVICE_PARTITION_BY_COUNTS, units, 1, 0, 0];
     assert_eq!(partition(device, &too_many).unwrap_err(), CL_INVALID_DEVICE_PARTITION_COUNT);
 
     let by_counts = [CL_DEVICE_PARTITION_BY_COUNTS, 1, units - 1, 0, 0];
     let parts = partition(device, &by_counts).unwrap();
-    assert_eq!(query!(clGetDeviceInfo(*parts[1], CL_DEVICE_MAX_COMPUTE_UNITS)).get::<u32>(), units as u32 - 1);
+    assert_eq!(
+        query!(clGetDeviceInfo(*parts[1], CL_DEVICE_MAX_COMPUTE_UNITS)).get::<u32>(),
+        units as u32 - 1
+    );
     assert_eq!(query!(clGetDeviceInfo(*parts[0], CL_DEVICE_PARENT_DEVICE)).handle(), device);
-    assert_eq!(query!(clGetDeviceInfo(*parts[0], CL_DEVICE_PARTITION_TYPE)).list::<isize>(), by_counts);
+    assert_eq!(
+        query!(clGetDeviceInfo(*parts[0], CL_DEVICE_PARTITION_TYPE)).list::<isize>(),
+        by_counts
+    );
     crate::contexts::take_turns(&[*parts[0], *parts[1]]);
 }

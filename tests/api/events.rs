@@ -24,8 +24,14 @@ fn a_user_event_is_set_once_to_a_final_status() {
 fn a_wait_list_must_agree_with_its_length() {
     let fixture = Fixture::new();
     let event = fixture.user_event();
-    fails!(CL_INVALID_EVENT_WAIT_LIST, clEnqueueMarkerWithWaitList(*fixture.queue, 1, null(), null_mut()));
-    fails!(CL_INVALID_EVENT_WAIT_LIST, clEnqueueMarkerWithWaitList(*fixture.queue, 0, &*event, null_mut()));
+    fails!(
+        CL_INVALID_EVENT_WAIT_LIST,
+        clEnqueueMarkerWithWaitList(*fixture.queue, 1, null(), null_mut())
+    );
+    fails!(
+        CL_INVALID_EVENT_WAIT_LIST,
+        clEnqueueMarkerWithWaitList(*fixture.queue, 0, &*event, null_mut())
+    );
 }
 
 #[test]
@@ -79,7 +85,9 @@ fn failure_follows_wait_lists_and_leaves_the_queue_working() {
 }
 
 fn chain(fixture: &Fixture, head: &Owned) -> Owned {
-    let marker = |after: &Owned| enqueue!(clEnqueueMarkerWithWaitList(*fixture.queue) after [**after]).unwrap();
+    let marker = |after: &Owned| {
+        enqueue!(clEnqueueMarkerWithWaitList(*fixture.queue) after [**after]).unwrap()
+    };
     (1..1_000_000).fold(marker(head), |last, _| marker(&last))
 }
 
@@ -99,7 +107,9 @@ fn profiling_times_are_ordered_and_only_there_when_asked_for() {
     let (buffer, gate) = (fixture.buffer(&[0u32]), fixture.user_event());
     let queue = fixture.new_queue(CL_QUEUE_PROFILING_ENABLE);
     let events = [&queue, &queue, &fixture.queue].map(|queue| fill(queue, &buffer, 1, &gate));
-    let time = |event: &Owned, name| try_query!(clGetEventProfilingInfo(**event, name)).map(|time| time.get::<u64>());
+    let time = |event: &Owned, name| {
+        try_query!(clGetEventProfilingInfo(**event, name)).map(|time| time.get::<u64>())
+    };
     assert_eq!(time(&events[0], CL_PROFILING_COMMAND_QUEUED), Err(CL_PROFILING_INFO_NOT_AVAILABLE));
     ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
     assert_eq!(events.each_ref().map(wait), [CL_COMPLETE; 3]);

@@ -8,7 +8,10 @@ const fn format(order: cl_channel_order, channel_type: cl_channel_type) -> cl_im
 }
 
 /// The third size is the depth or the number of layers.
-fn description(image_type: cl_mem_object_type, [width, height, third]: [usize; 3]) -> cl_image_desc {
+fn description(
+    image_type: cl_mem_object_type,
+    [width, height, third]: [usize; 3],
+) -> cl_image_desc {
     cl_image_desc {
         image_type,
         image_width: width,
@@ -23,14 +26,34 @@ fn description(image_type: cl_mem_object_type, [width, height, third]: [usize; 3
     }
 }
 
-fn image(fixture: &Fixture, flags: cl_mem_flags, format: cl_image_format, description: cl_image_desc, host: *mut c_void) -> Result<Owned, cl_int> {
+fn image(
+    fixture: &Fixture,
+    flags: cl_mem_flags,
+    format: cl_image_format,
+    description: cl_image_desc,
+    host: *mut c_void,
+) -> Result<Owned, cl_int> {
     create!(clCreateImage(*fixture.context, flags, &format, &description, host)).map(Owned::memory)
 }
 
-fn read(fixture: &Fixture, image: &Owned, origin: [usize; 3], region: [usize; 3]) -> Result<Vec<u8>, cl_int> {
+fn read(
+    fixture: &Fixture,
+    image: &Owned,
+    origin: [usize; 3],
+    region: [usize; 3],
+) -> Result<Vec<u8>, cl_int> {
     let pixel: usize = query!(clGetImageInfo(**image, CL_IMAGE_ELEMENT_SIZE)).get();
     let mut bytes = vec![0u8; pixel * region.iter().product::<usize>()];
-    enqueue!(clEnqueueReadImage(*fixture.queue, **image, CL_TRUE, origin.as_ptr(), region.as_ptr(), 0, 0, output(&mut bytes)))?;
+    enqueue!(clEnqueueReadImage(
+        *fixture.queue,
+        **image,
+        CL_TRUE,
+        origin.as_ptr(),
+        region.as_ptr(),
+        0,
+        0,
+        output(&mut bytes)
+    ))?;
     Ok(bytes)
 }
 
@@ -48,14 +71,32 @@ fn creation_checks_format_size_and_pitches() {
         (BYTE, cl_image_desc { image_height: 0, ..plain }, CL_INVALID_IMAGE_SIZE),
         (BYTE, cl_image_desc { image_width: usize::MAX, ..plain }, CL_INVALID_IMAGE_SIZE),
         (BYTE, cl_image_desc { image_row_pitch: 8, ..plain }, CL_INVALID_IMAGE_DESCRIPTOR),
-        (BYTE, cl_image_desc { image_type: CL_MEM_OBJECT_BUFFER, ..plain }, CL_INVALID_IMAGE_DESCRIPTOR),
-        (BYTE, cl_image_desc { image_type: CL_MEM_OBJECT_IMAGE1D_BUFFER, ..plain }, CL_INVALID_IMAGE_DESCRIPTOR),
+        (
+            BYTE,
+            cl_image_desc { image_type: CL_MEM_OBJECT_BUFFER, ..plain },
+            CL_INVALID_IMAGE_DESCRIPTOR,
+        ),
+        (
+            BYTE,
+            cl_image_desc { image_type: CL_MEM_OBJECT_IMAGE1D_BUFFER, ..plain },
+            CL_INVALID_IMAGE_DESCRIPTOR,
+        ),
     ];
     for (format, description, code) in cases {
-        assert_eq!(image(&fixture, 0, format, description, null_mut()).unwrap_err(), code, "{format:?} {description:?}");
+        assert_eq!(
+            image(&fixture, 0, format, description, null_mut()).unwrap_err(),
+            code,
+            "{format:?} {description:?}"
+        );
     }
-    assert_eq!(create!(clCreateImage2D(*fixture.context, 0, &BYTE, 4, 4, 8, null_mut())), Err(CL_INVALID_IMAGE_SIZE));
-    assert_eq!(create!(clCreateImage3D(*fixture.context, 0, &BYTE, 4, 4, 1, 0, 0, null_mut())), Err(CL_INVALID_IMAGE_SIZE));
+    assert_eq!(
+        create!(clCreateImage2D(*fixture.context, 0, &mut { BYTE }, 4, 4, 8, null_mut())),
+        Err(CL_INVALID_IMAGE_SIZE)
+    );
+    assert_eq!(
+        create!(clCreateImage3D(*fixture.context, 0, &mut { BYTE }, 4, 4, 1, 0, 0, null_mut())),
+        Err(CL_INVALID_IMAGE_SIZE)
+    );
 }
 
 #[test]
@@ -71,9 +112,17 @@ fn host_memory_with_pitches_is_copied_or_used() {
     ];
     for flags in [CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR] {
         for (image_type, origin, region, expected) in cases {
-            let description = cl_image_desc { image_row_pitch: 10, image_slice_pitch: 40, ..description(image_type, [3; 3]) };
+            let description = cl_image_desc {
+                image_row_pitch: 10,
+                image_slice_pitch: 40,
+                ..description(image_type, [3; 3])
+            };
             let image = image(&fixture, flags, BYTE, description, output(&mut host)).unwrap();
-            assert_eq!(read(&fixture, &image, origin, region).unwrap(), expected, "{image_type:#x}");
+            assert_eq!(
+                read(&fixture, &image, origin, region).unwrap(),
+                expected,
+                "{image_type:#x}"
+            );
             assert_eq!(read(&fixture, &image, [0, 0, 3], [1; 3]), Err(CL_INVALID_VALUE));
         }
     }
@@ -83,17 +132,35 @@ fn host_memory_with_pitches_is_copied_or_used() {
 fn fills_copies_and_maps_touch_only_their_pixels() {
     let Some(fixture) = Fixture::with(IMAGES) else { return };
     let (queue, buffer) = (*fixture.queue, fixture.buffer(&counting()));
-    let flat = image(&fixture, 0, BYTE, description(CL_MEM_OBJECT_IMAGE2D, [3, 2, 0]), null_mut()).unwrap();
-    let layers = image(&fixture, 0, BYTE, description(CL_MEM_OBJECT_IMAGE1D_ARRAY, [3, 0, 2]), null_mut()).unwrap();
+    let flat = image(&fixture, 0, BYTE, description(CL_MEM_OBJECT_IMAGE2D, [3, 2, 0]), null_mut())
+        .unwrap();
+    let layers =
+        image(&fixture, 0, BYTE, description(CL_MEM_OBJECT_IMAGE1D_ARRAY, [3, 0, 2]), null_mut())
+            .unwrap();
     let triples = [[0, 0, 0], [1, 0, 0], [2, 0, 0], [1, 2, 1], [3, 2, 1]];
     let [zero, second, third, column, whole] = triples.each_ref().map(|triple| triple.as_ptr());
     enqueue!(clEnqueueCopyBufferToImage(queue, *buffer, *layers, 10, zero, whole)).unwrap();
     enqueue!(clEnqueueFillImage(queue, *flat, input(&[999u32; 4]), zero, whole)).unwrap();
     enqueue!(clEnqueueCopyImage(queue, *layers, *flat, zero, second, column)).unwrap();
-    assert_eq!(enqueue!(clEnqueueCopyImage(queue, *flat, *flat, zero, zero, column)).unwrap_err(), CL_MEM_COPY_OVERLAP);
+    assert_eq!(
+        enqueue!(clEnqueueCopyImage(queue, *flat, *flat, zero, zero, column)).unwrap_err(),
+        CL_MEM_COPY_OVERLAP
+    );
 
     let mut pitch = 0;
-    let mapped = create!(clEnqueueMapImage(queue, *flat, CL_TRUE, CL_MAP_WRITE, third, column, &raw mut pitch, null_mut(), 0, null(), null_mut()));
+    let mapped = create!(clEnqueueMapImage(
+        queue,
+        *flat,
+        CL_TRUE,
+        CL_MAP_WRITE,
+        third,
+        column,
+        &raw mut pitch,
+        null_mut(),
+        0,
+        null(),
+        null_mut()
+    ));
     // SAFETY: two rows are mapped.
     unsafe { mapped.unwrap().cast::<u8>().add(pitch).write(77) };
     enqueue!(clEnqueueUnmapMemObject(queue, *flat, mapped.unwrap())).unwrap();
@@ -105,8 +172,15 @@ fn fills_copies_and_maps_touch_only_their_pixels() {
 fn an_image_over_a_buffer_shares_its_bytes() {
     let Some(fixture) = Fixture::with(IMAGES) else { return };
     let buffer = fixture.buffer(&counting());
-    let over = |size| cl_image_desc { image_row_pitch: 64, buffer: *buffer, ..description(CL_MEM_OBJECT_IMAGE2D, size) };
-    assert_eq!(image(&fixture, 0, BYTE, over([8, 5, 0]), null_mut()).unwrap_err(), CL_INVALID_IMAGE_SIZE);
+    let over = |size| cl_image_desc {
+        image_row_pitch: 64,
+        buffer: *buffer,
+        ..description(CL_MEM_OBJECT_IMAGE2D, size)
+    };
+    assert_eq!(
+        image(&fixture, 0, BYTE, over([8, 5, 0]), null_mut()).unwrap_err(),
+        CL_INVALID_IMAGE_SIZE
+    );
     let image = image(&fixture, 0, BYTE, over([8, 4, 0]), null_mut()).unwrap();
     enqueue!(clEnqueueFillBuffer(*fixture.queue, *buffer, input(&[9u8]), 1, 65, 1)).unwrap();
     assert_eq!(read(&fixture, &image, [1, 0, 0], [1, 3, 1]).unwrap(), [1, 9, 129]);
@@ -116,7 +190,14 @@ fn an_image_over_a_buffer_shares_its_bytes() {
 fn a_fill_stores_what_a_kernel_stores_in_every_writable_format() {
     let Some(fixture) = Fixture::with(IMAGES) else { return };
     let (mut formats, mut count) = ([BYTE; 256], 0);
-    ok!(clGetSupportedImageFormats(*fixture.context, CL_MEM_WRITE_ONLY, CL_MEM_OBJECT_IMAGE1D, 256, formats.as_mut_ptr(), &raw mut count));
+    ok!(clGetSupportedImageFormats(
+        *fixture.context,
+        CL_MEM_WRITE_ONLY,
+        CL_MEM_OBJECT_IMAGE1D,
+        256,
+        formats.as_mut_ptr(),
+        &raw mut count
+    ));
     assert!(count >= 37);
     let source = "
         kernel void real(write_only image1d_t image, float4 colour) { write_imagef(image, 0, colour); }
@@ -125,14 +206,34 @@ fn a_fill_stores_what_a_kernel_stores_in_every_writable_format() {
     let program = fixture.program(source, "");
     for format in &formats[..count as usize] {
         let (name, colour) = match format.image_channel_data_type {
-            CL_SIGNED_INT8..=CL_SIGNED_INT32 => ("with_sign", [-200i32, 40_000, -7, 100].map(i32::cast_unsigned)),
+            CL_SIGNED_INT8..=CL_SIGNED_INT32 => {
+                ("with_sign", [-200i32, 40_000, -7, 100].map(i32::cast_unsigned))
+            }
             CL_UNSIGNED_INT8..=CL_UNSIGNED_INT32 => ("without_sign", [300, 70_000, 7, 100]),
             _ => ("real", [0.375, 1.5, -0.625, 0.125].map(f32::to_bits)),
         };
-        let image = image(&fixture, 0, *format, description(CL_MEM_OBJECT_IMAGE1D, [2, 0, 0]), null_mut()).unwrap();
-        enqueue!(clEnqueueFillImage(*fixture.queue, *image, input(&colour), [1, 0, 0].as_ptr(), [1; 3].as_ptr())).unwrap();
-        fixture.run(&kernel_of(&program, name), &[Arg::Object(&image), Arg::value(&colour)], &[1], &[]);
-        assert_eq!(read(&fixture, &image, [0; 3], [1; 3]), read(&fixture, &image, [1, 0, 0], [1; 3]), "{format:x?}");
+        let image =
+            image(&fixture, 0, *format, description(CL_MEM_OBJECT_IMAGE1D, [2, 0, 0]), null_mut())
+                .unwrap();
+        enqueue!(clEnqueueFillImage(
+            *fixture.queue,
+            *image,
+            input(&colour),
+            [1, 0, 0].as_ptr(),
+            [1; 3].as_ptr()
+        ))
+        .unwrap();
+        fixture.run(
+            &kernel_of(&program, name),
+            &[Arg::Object(&image), Arg::value(&colour)],
+            &[1],
+            &[],
+        );
+        assert_eq!(
+            read(&fixture, &image, [0; 3], [1; 3]),
+            read(&fixture, &image, [1, 0, 0], [1; 3]),
+            "{format:x?}"
+        );
     }
 }
 
@@ -140,8 +241,18 @@ fn a_fill_stores_what_a_kernel_stores_in_every_writable_format() {
 fn a_sampler_object_sets_addressing_and_filtering() {
     let Some(fixture) = Fixture::with(IMAGES) else { return };
     let source = "kernel void test(read_only image1d_t image, sampler_t sampler, float x, global float *out) { *out = read_imagef(image, sampler, x).x; }";
-    let (kernel, out, mut pixels) = (fixture.kernel(source, ""), fixture.buffer(&[0f32]), [10f32, 20.0, 30.0, 40.0]);
-    let mut make = |flags, image_type| image(&fixture, flags, format(CL_R, CL_FLOAT), description(image_type, [4, 1, 0]), output(&mut pixels)).unwrap();
+    let (kernel, out, mut pixels) =
+        (fixture.kernel(source, ""), fixture.buffer(&[0f32]), [10f32, 20.0, 30.0, 40.0]);
+    let mut make = |flags, image_type| {
+        image(
+            &fixture,
+            flags,
+            format(CL_R, CL_FLOAT),
+            description(image_type, [4, 1, 0]),
+            output(&mut pixels),
+        )
+        .unwrap()
+    };
     let line = make(CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE1D);
     let cases = [
         (CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_LINEAR, 1f32, 15f32),
@@ -151,12 +262,25 @@ fn a_sampler_object_sets_addressing_and_filtering() {
         (CL_TRUE, CL_ADDRESS_MIRRORED_REPEAT, CL_FILTER_NEAREST, 1.3, 30.0),
     ];
     for (normalized, addressing, filter, x, expected) in cases {
-        let sampler = Owned::sampler(create!(clCreateSampler(*fixture.context, normalized, addressing, filter)).unwrap());
-        fixture.run(&kernel, &[Arg::Object(&line), Arg::Object(&sampler), Arg::value(&x), Arg::Object(&out)], &[1], &[]);
+        let sampler = Owned::sampler(
+            create!(clCreateSampler(*fixture.context, normalized, addressing, filter)).unwrap(),
+        );
+        fixture.run(
+            &kernel,
+            &[Arg::Object(&line), Arg::Object(&sampler), Arg::value(&x), Arg::Object(&out)],
+            &[1],
+            &[],
+        );
         assert_eq!(fixture.read::<f32>(&out), [expected], "{addressing:#x}");
     }
-    assert_eq!(create!(clCreateSampler(*fixture.context, CL_TRUE, 0, CL_FILTER_LINEAR)), Err(CL_INVALID_VALUE));
-    let (flat, unreadable) = (make(CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D), make(CL_MEM_COPY_HOST_PTR | CL_MEM_WRITE_ONLY, CL_MEM_OBJECT_IMAGE1D));
+    assert_eq!(
+        create!(clCreateSampler(*fixture.context, CL_TRUE, 0, CL_FILTER_LINEAR)),
+        Err(CL_INVALID_VALUE)
+    );
+    let (flat, unreadable) = (
+        make(CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D),
+        make(CL_MEM_COPY_HOST_PTR | CL_MEM_WRITE_ONLY, CL_MEM_OBJECT_IMAGE1D),
+    );
     fails!(CL_INVALID_MEM_OBJECT, clSetKernelArg(*kernel, 0, 8, input(&[*flat])));
     fails!(CL_INVALID_ARG_VALUE, clSetKernelArg(*kernel, 0, 8, input(&[*unreadable])));
     fails!(CL_INVALID_SAMPLER, clSetKernelArg(*kernel, 1, 8, input(&[*line])));

@@ -12,9 +12,14 @@ fn kernels_are_listed_and_found_by_name() {
     assert_eq!(query!(clGetProgramInfo(*program, CL_PROGRAM_KERNEL_NAMES)).text(), "test;other");
     assert_eq!(create!(clCreateKernel(*program, c"tes".as_ptr())), Err(CL_INVALID_KERNEL_NAME));
     let mut kernels = [null_mut(); 2];
-    fails!(CL_INVALID_VALUE, clCreateKernelsInProgram(*program, 1, kernels.as_mut_ptr(), null_mut()));
+    fails!(
+        CL_INVALID_VALUE,
+        clCreateKernelsInProgram(*program, 1, kernels.as_mut_ptr(), null_mut())
+    );
     ok!(clCreateKernelsInProgram(*program, 2, kernels.as_mut_ptr(), null_mut()));
-    let counts = kernels.map(Owned::kernel).map(|kernel| query!(clGetKernelInfo(*kernel, CL_KERNEL_NUM_ARGS)).get::<u32>());
+    let counts = kernels
+        .map(Owned::kernel)
+        .map(|kernel| query!(clGetKernelInfo(*kernel, CL_KERNEL_NUM_ARGS)).get::<u32>());
     assert_eq!(counts, [3, 0]);
     assert_eq!(build(&program, ""), CL_SUCCESS, "no failed call has left a kernel attached");
 }
@@ -24,10 +29,19 @@ fn argument_information_is_there_on_request() {
     let fixture = Fixture::new();
     let kernel = fixture.kernel(ARGUMENTS, "-cl-kernel-arg-info");
     let info = |index, name| query!(clGetKernelArgInfo(*kernel, index, name));
-    assert_eq!([info(1, CL_KERNEL_ARG_TYPE_NAME).text(), info(2, CL_KERNEL_ARG_NAME).text()], ["float4*", "count"]);
+    assert_eq!(
+        [info(1, CL_KERNEL_ARG_TYPE_NAME).text(), info(2, CL_KERNEL_ARG_NAME).text()],
+        ["float4*", "count"]
+    );
     assert_eq!(info(1, CL_KERNEL_ARG_ADDRESS_QUALIFIER).get::<u32>(), CL_KERNEL_ARG_ADDRESS_LOCAL);
-    assert_eq!(info(0, CL_KERNEL_ARG_TYPE_QUALIFIER).get::<u64>(), (CL_KERNEL_ARG_TYPE_CONST | CL_KERNEL_ARG_TYPE_RESTRICT).into());
-    assert_eq!(try_query!(clGetKernelArgInfo(*kernel, 3, CL_KERNEL_ARG_NAME)), Err(CL_INVALID_ARG_INDEX));
+    assert_eq!(
+        info(0, CL_KERNEL_ARG_TYPE_QUALIFIER).get::<u64>(),
+        (CL_KERNEL_ARG_TYPE_CONST | CL_KERNEL_ARG_TYPE_RESTRICT).into()
+    );
+    assert_eq!(
+        try_query!(clGetKernelArgInfo(*kernel, 3, CL_KERNEL_ARG_NAME)),
+        Err(CL_INVALID_ARG_INDEX)
+    );
 }
 
 #[test]
@@ -47,7 +61,11 @@ fn arguments_are_checked_against_their_declarations() {
         (2, 4, null(), CL_INVALID_ARG_VALUE),
     ];
     for (index, size, value, code) in cases {
-        assert_eq!(call!(clSetKernelArg(*kernel, index, size, value)), code, "argument {index} of {size} bytes");
+        assert_eq!(
+            call!(clSetKernelArg(*kernel, index, size, value)),
+            code,
+            "argument {index} of {size} bytes"
+        );
     }
     assert_eq!(fixture.launch(&kernel, &[4, 2], &[]).unwrap_err(), CL_INVALID_KERNEL_ARGS);
     let info = |name| query!(clGetKernelWorkGroupInfo(*kernel, null_mut(), name));
@@ -85,7 +103,8 @@ fn every_kind_of_argument_arrives() {
 #[test]
 fn a_launch_and_a_clone_keep_the_arguments_of_their_moment() {
     let fixture = Fixture::new();
-    let kernel = fixture.kernel("kernel void test(global int *out, int index) { out[index] = index; }", "");
+    let kernel =
+        fixture.kernel("kernel void test(global int *out, int index) { out[index] = index; }", "");
     let (out, gate) = (fixture.buffer(&[0; 4]), fixture.user_event());
     let set = |index: i32| set_arguments(&kernel, &[Arg::Object(&out), Arg::value(&index)]);
     set(1);
@@ -98,7 +117,11 @@ fn a_launch_and_a_clone_keep_the_arguments_of_their_moment() {
     assert_eq!(fixture.read::<i32>(&out), [0, 1, 2, 0]);
     drop(out);
     ok!(clFinish(*fixture.queue));
-    assert_eq!(fixture.launch(&kernel, &[1], &[]).unwrap_err(), CL_INVALID_KERNEL_ARGS, "its buffer is gone");
+    assert_eq!(
+        fixture.launch(&kernel, &[1], &[]).unwrap_err(),
+        CL_INVALID_KERNEL_ARGS,
+        "its buffer is gone"
+    );
 }
 
 #[test]
@@ -106,11 +129,16 @@ fn sub_group_queries_agree_with_the_kernel() {
     let Some(fixture) = Fixture::with("__opencl_c_subgroups") else { return };
     let source = "kernel void test(global ulong *out) { out[0] = get_max_sub_group_size(); out[1] = get_num_sub_groups(); }";
     let (kernel, out) = (fixture.kernel(source, "-cl-std=CL3.0"), fixture.buffer(&[0usize; 2]));
-    let ask = |name, given: &[usize]| query!(clGetKernelSubGroupInfo(*kernel, null_mut(), name, size_of_val(given), input(given)));
+    let ask = |name, given: &[usize]| {
+        query!(clGetKernelSubGroupInfo(*kernel, null_mut(), name, size_of_val(given), input(given)))
+    };
     fixture.run(&kernel, &[Arg::Object(&out)], &[25, 3], &[25, 3]);
     let names = [CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE];
     assert_eq!(fixture.read::<usize>(&out), names.map(|name| ask(name, &[25, 3]).get::<usize>()));
     let local = ask(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, &[3]).list();
     assert_eq!(ask(CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE, &local).get::<usize>(), 3);
-    assert_eq!(ask(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, &[usize::MAX]).list::<usize>(), [0; 3]);
+    assert_eq!(
+        ask(CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT, &[usize::MAX]).list::<usize>(),
+        [0; 3]
+    );
 }

@@ -14,17 +14,38 @@ const VISIT: &str = "
 fn every_work_item_runs_once_in_the_suggested_groups() {
     let fixture = Fixture::new();
     let kernel = fixture.kernel(VISIT, "");
-    let suggest = call!(clGetExtensionFunctionAddressForPlatform(platform(), c"clGetKernelSuggestedLocalWorkSizeKHR".as_ptr()));
+    let suggest = call!(clGetExtensionFunctionAddressForPlatform(
+        platform(),
+        c"clGetKernelSuggestedLocalWorkSizeKHR".as_ptr()
+    ));
     // SAFETY: this is the type of the function with that name.
-    let suggest = unsafe { std::mem::transmute::<*mut c_void, clGetKernelSuggestedLocalWorkSizeKHR_t>(suggest) }.unwrap();
+    let suggest = unsafe {
+        std::mem::transmute::<*mut c_void, clGetKernelSuggestedLocalWorkSizeKHR_t>(suggest)
+    }
+    .unwrap();
     for global in [&[1][..], &[10_007], &[65_536], &[33, 65], &[5, 7, 130]] {
         let (count, dimensions, offset) = (global.iter().product(), global.len(), [3, 1 << 33, 9]);
         let (visits, seen) = (fixture.buffer(&vec![0; count]), fixture.buffer(&[0usize; 6]));
         set_arguments(&kernel, &[Arg::Object(&visits), Arg::Object(&seen)]);
         let mut expected = [0, 0, 0, 1, 1, 1];
         expected[..dimensions].copy_from_slice(&offset[..dimensions]);
-        ok!(suggest(*fixture.queue, *kernel, dimensions as u32, offset.as_ptr(), global.as_ptr(), expected[3..].as_mut_ptr()));
-        enqueue!(clEnqueueNDRangeKernel(*fixture.queue, *kernel, dimensions as u32, offset.as_ptr(), global.as_ptr(), null())).unwrap();
+        ok!(suggest(
+            *fixture.queue,
+            *kernel,
+            dimensions as u32,
+            offset.as_ptr(),
+            global.as_ptr(),
+            expected[3..].as_mut_ptr()
+        ));
+        enqueue!(clEnqueueNDRangeKernel(
+            *fixture.queue,
+            *kernel,
+            dimensions as u32,
+            offset.as_ptr(),
+            global.as_ptr(),
+            null()
+        ))
+        .unwrap();
         assert!(fixture.read::<i32>(&visits) == vec![1; count], "{global:?}");
         assert_eq!(fixture.read::<usize>(&seen), expected);
     }
@@ -33,10 +54,18 @@ fn every_work_item_runs_once_in_the_suggested_groups() {
 #[test]
 fn the_last_group_may_be_short_in_opencl_c_3() {
     let fixture = Fixture::new();
-    let allowed = fixture.device_info(CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT).get::<u32>() == CL_TRUE;
-    let (kernel, visits, seen) = (fixture.kernel(VISIT, "-cl-std=CL3.0"), fixture.buffer(&[0; 70]), fixture.buffer(&[0u64; 6]));
+    let allowed =
+        fixture.device_info(CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT).get::<u32>() == CL_TRUE;
+    let (kernel, visits, seen) = (
+        fixture.kernel(VISIT, "-cl-std=CL3.0"),
+        fixture.buffer(&[0; 70]),
+        fixture.buffer(&[0u64; 6]),
+    );
     set_arguments(&kernel, &[Arg::Object(&visits), Arg::Object(&seen)]);
-    assert_eq!(fixture.launch(&kernel, &[10, 7], &[4, 4]).err(), (!allowed).then_some(CL_INVALID_WORK_GROUP_SIZE));
+    assert_eq!(
+        fixture.launch(&kernel, &[10, 7], &[4, 4]).err(),
+        (!allowed).then_some(CL_INVALID_WORK_GROUP_SIZE)
+    );
     assert_eq!(fixture.read::<i32>(&visits), [i32::from(allowed); 70]);
 }
 
@@ -55,9 +84,14 @@ fn grids_are_checked() {
         (&[side + 1], &[side + 1], CL_INVALID_WORK_ITEM_SIZE),
     ];
     for (global, local, code) in cases {
-        assert_eq!(fixture.launch(&kernel, global, local).unwrap_err(), code, "{global:?} in {local:?}");
+        assert_eq!(
+            fixture.launch(&kernel, global, local).unwrap_err(),
+            code,
+            "{global:?} in {local:?}"
+        );
     }
-    let past_the_end = enqueue!(clEnqueueNDRangeKernel(*fixture.queue, *kernel, 1, &usize::MAX, &2, null()));
+    let past_the_end =
+        enqueue!(clEnqueueNDRangeKernel(*fixture.queue, *kernel, 1, &usize::MAX, &2, null()));
     assert_eq!(past_the_end.unwrap_err(), CL_INVALID_GLOBAL_OFFSET);
     assert_eq!(wait(&fixture.launch(&kernel, &[8, 0], &[]).unwrap()), CL_COMPLETE);
 }
@@ -65,37 +99,55 @@ fn grids_are_checked() {
 #[test]
 fn a_required_size_is_used_when_none_is_given() {
     let fixture = Fixture::new();
-    let kernel = fixture.kernel(format!("__attribute__((reqd_work_group_size(3, 2, 1))) {VISIT}"), "");
+    let kernel =
+        fixture.kernel(format!("__attribute__((reqd_work_group_size(3, 2, 1))) {VISIT}"), "");
     let (visits, seen) = (fixture.buffer(&[0; 36]), fixture.buffer(&[0u64; 6]));
     fixture.run(&kernel, &[Arg::Object(&visits), Arg::Object(&seen)], &[6, 6], &[]);
     assert_eq!(fixture.read::<u64>(&seen)[3..], [3, 2, 1]);
     assert_eq!(fixture.launch(&kernel, &[6, 6], &[2, 3]).unwrap_err(), CL_INVALID_WORK_GROUP_SIZE);
-    assert_eq!(enqueue!(clEnqueueTask(*fixture.queue, *kernel)).unwrap_err(), CL_INVALID_WORK_GROUP_SIZE);
+    assert_eq!(
+        enqueue!(clEnqueueTask(*fixture.queue, *kernel)).unwrap_err(),
+        CL_INVALID_WORK_GROUP_SIZE
+    );
 }
 
 #[test]
 fn printf_keeps_its_place_among_the_host_s_lines() {
     let printed = in_own_process(|| {
         let fixture = Fixture::new();
-        let kernel = fixture.kernel(r#"kernel void test(int n) { printf("device %d %s\n", n, "says"); }"#, "");
+        let kernel = fixture
+            .kernel(r#"kernel void test(int n) { printf("device %d %s\n", n, "says"); }"#, "");
         let print = libc::puts;
         for n in 0..2 {
             call!(print(c"host".as_ptr()));
             fixture.run(&kernel, &[Arg::value(&n)], &[1], &[]);
         }
     });
-    assert!(printed.as_ref().is_none_or(|text| text.contains("host\ndevice 0 says\nhost\ndevice 1 says\n")), "{printed:?}");
+    assert!(
+        printed
+            .as_ref()
+            .is_none_or(|text| text.contains("host\ndevice 0 says\nhost\ndevice 1 says\n")),
+        "{printed:?}"
+    );
 }
 
 #[test]
 fn printf_drops_whole_records_when_its_buffer_is_full() {
     let printed = in_own_process(|| {
         let fixture = Fixture::new();
-        fixture.run(&fixture.kernel(r#"kernel void test(void) { printf("<%d>\n", 7); }"#, ""), &[], &[1 << 18], &[]);
+        fixture.run(
+            &fixture.kernel(r#"kernel void test(void) { printf("<%d>\n", 7); }"#, ""),
+            &[],
+            &[1 << 18],
+            &[],
+        );
     });
     if let Some(text) = printed {
         let whole = text.matches("<7>\n").count();
-        assert!((1 << 14..1 << 18).contains(&whole) && text.matches('<').count() == whole, "{whole}");
+        assert!(
+            (1 << 14..1 << 18).contains(&whole) && text.matches('<').count() == whole,
+            "{whole}"
+        );
     }
 }
 
@@ -109,7 +161,9 @@ fn a_native_kernel_gets_a_copy_of_its_arguments_with_pointers_for_buffers() {
         }
     }
     let fixture = Fixture::new();
-    let is_native = fixture.device_info(CL_DEVICE_EXECUTION_CAPABILITIES).get::<u64>() & CL_EXEC_NATIVE_KERNEL != 0;
+    let is_native = fixture.device_info(CL_DEVICE_EXECUTION_CAPABILITIES).get::<u64>()
+        & CL_EXEC_NATIVE_KERNEL
+        != 0;
     let (buffer, gate) = (fixture.buffer(&[0usize]), fixture.user_event());
     let mut arguments = [42, *buffer as usize];
     let mut locations = [input(&arguments[1..])];

@@ -23,12 +23,18 @@ fn released_objects_last_until_their_commands_end() {
     let fixture = Fixture::new();
     let (buffer, gate) = (fixture.buffer(&[0u32]), fixture.user_event());
     let (sender, ends) = mpsc::channel();
-    ok!(clSetContextDestructorCallback(*fixture.context, Some(report), reporting(&sender, "context")));
+    ok!(clSetContextDestructorCallback(
+        *fixture.context,
+        Some(report),
+        reporting(&sender, "context")
+    ));
     ok!(clSetMemObjectDestructorCallback(*buffer, Some(report), reporting(&sender, "first")));
     ok!(clSetMemObjectDestructorCallback(*buffer, Some(report), reporting(&sender, "second")));
     fill(&fixture.queue, &buffer, 9, &gate);
     let mut value = [0u32];
-    let read = enqueue!(clEnqueueReadBuffer(*fixture.queue, *buffer, CL_FALSE, 0, 4, output(&mut value))).unwrap();
+    let read =
+        enqueue!(clEnqueueReadBuffer(*fixture.queue, *buffer, CL_FALSE, 0, 4, output(&mut value)))
+            .unwrap();
     drop((buffer, fixture, sender));
     assert!(ends.try_recv().is_err());
 
@@ -56,7 +62,8 @@ fn reference_counts_are_the_application_s_own() {
 fn a_million_launches_leave_memory_flat() {
     in_own_process(|| {
         let fixture = Fixture::new();
-        let (kernel, count) = (fixture.kernel("kernel void test(global int *n) { ++*n; }", ""), fixture.buffer(&[0]));
+        let (kernel, count) =
+            (fixture.kernel("kernel void test(global int *n) { ++*n; }", ""), fixture.buffer(&[0]));
         set_arguments(&kernel, &[Arg::Object(&count)]);
         let peak_after = |launches| {
             (0..launches).for_each(|_| drop(fixture.launch(&kernel, &[1], &[]).unwrap()));
@@ -72,7 +79,8 @@ fn a_million_launches_leave_memory_flat() {
 /// The `status` files of the queues' threads.
 fn queue_threads() -> Vec<String> {
     let tasks = std::fs::read_dir("/proc/self/task").unwrap();
-    let statuses = tasks.filter_map(|task| std::fs::read_to_string(task.ok()?.path().join("status")).ok());
+    let statuses =
+        tasks.filter_map(|task| std::fs::read_to_string(task.ok()?.path().join("status")).ok());
     statuses.filter(|status| status.contains("trefoil-queue")).collect()
 }
 
@@ -86,7 +94,12 @@ fn a_queue_s_thread_blocks_signals_sleeps_when_idle_and_ends_with_its_queue() {
         let fixture = Fixture::new();
         enqueue!(clEnqueueMarkerWithWaitList(*fixture.queue)).unwrap();
         // A thread that kept waking would never show the same count of switches twice.
-        let switches = || queue_threads().concat().split_once("\nvoluntary_ctxt_switches").map(|(_, count)| count.to_owned());
+        let switches = || {
+            queue_threads()
+                .concat()
+                .split_once("\nvoluntary_ctxt_switches")
+                .map(|(_, count)| count.to_owned())
+        };
         let is_still = |_| {
             let before = switches();
             pause();
@@ -94,7 +107,9 @@ fn a_queue_s_thread_blocks_signals_sleeps_when_idle_and_ends_with_its_queue() {
         };
         assert!((0..500).any(is_still));
         let status = queue_threads().concat();
-        let blocked = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigBlk:\t")?, 16).ok());
+        let blocked = status
+            .lines()
+            .find_map(|line| u64::from_str_radix(line.strip_prefix("SigBlk:\t")?, 16).ok());
         assert_ne!(blocked.unwrap() & 1 << (libc::SIGINT - 1), 0);
         drop(fixture);
         assert!((0..500).inspect(|_| pause()).any(|_| queue_threads().is_empty()));
@@ -112,11 +127,13 @@ fn the_process_exits_with_work_in_flight_and_calls_from_an_exit_handler() {
         let (register, exit) = (libc::atexit, libc::exit);
         call!(register(at_exit));
         let (fixture, busy) = (Fixture::new(), Fixture::new());
-        let (buffer, gate, large) = (fixture.buffer(&[0u32]), fixture.user_event(), busy.buffer(&[0u8; 1 << 16]));
+        let (buffer, gate, large) =
+            (fixture.buffer(&[0u32]), fixture.user_event(), busy.buffer(&[0u8; 1 << 16]));
         fill(&fixture.queue, &buffer, 6, &gate);
         ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
         for _ in 0..5000 {
-            enqueue!(clEnqueueFillBuffer(*busy.queue, *large, input(&[1u8]), 1, 0, 1 << 16)).unwrap();
+            enqueue!(clEnqueueFillBuffer(*busy.queue, *large, input(&[1u8]), 1, 0, 1 << 16))
+                .unwrap();
         }
         *LEFT.lock().unwrap() = Some((fixture, buffer));
         call!(exit(0))

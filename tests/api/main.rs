@@ -1,5 +1,7 @@
 //! Trefoil's API, as an application sees it.
 
+#![allow(deprecated, reason = "most applications still use the old calls")]
+
 mod buffers;
 mod contexts;
 mod devices;

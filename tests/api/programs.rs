@@ -17,13 +17,26 @@ fn build_info(fixture: &Fixture, program: &Owned, name: cl_program_build_info) -
 
 fn binary_of(program: &Owned) -> Vec<u8> {
     let mut binary = vec![0u8; query!(clGetProgramInfo(**program, CL_PROGRAM_BINARY_SIZES)).get()];
-    ok!(clGetProgramInfo(**program, CL_PROGRAM_BINARIES, 8, output(&mut [binary.as_mut_ptr()]), null_mut()));
+    ok!(clGetProgramInfo(
+        **program,
+        CL_PROGRAM_BINARIES,
+        8,
+        output(&mut [binary.as_mut_ptr()]),
+        null_mut()
+    ));
     binary
 }
 
 fn from_binary(fixture: &Fixture, binary: &[u8]) -> Result<Owned, cl_int> {
     let (mut status, mut binaries) = (1, [binary.as_ptr()]);
-    let made = create!(clCreateProgramWithBinary(*fixture.context, 1, &fixture.device(), &binary.len(), binaries.as_mut_ptr(), &raw mut status));
+    let made = create!(clCreateProgramWithBinary(
+        *fixture.context,
+        1,
+        &fixture.device(),
+        &binary.len(),
+        binaries.as_mut_ptr(),
+        &raw mut status
+    ));
     assert_eq!(status, made.err().unwrap_or(CL_SUCCESS));
     made.map(Owned::program)
 }
@@ -31,13 +44,33 @@ fn from_binary(fixture: &Fixture, binary: &[u8]) -> Result<Owned, cl_int> {
 fn compile(fixture: &Fixture, source: &str) -> Owned {
     let (program, header) = (fixture.source(source), fixture.source("int twice(int);"));
     let mut names = [c"lib/twice.h".as_ptr()];
-    ok!(clCompileProgram(*program, 0, null(), null(), 1, &*header, names.as_mut_ptr(), None, null_mut()));
+    ok!(clCompileProgram(
+        *program,
+        0,
+        null(),
+        null(),
+        1,
+        &*header,
+        names.as_mut_ptr(),
+        None,
+        null_mut()
+    ));
     program
 }
 
 fn link(fixture: &Fixture, inputs: &[cl_program], options: &CStr) -> (cl_int, Option<Owned>) {
     let (mut code, count) = (1, inputs.len() as u32);
-    let linked = call!(clLinkProgram(*fixture.context, 0, null(), options.as_ptr(), count, inputs.as_ptr(), None, null_mut(), &raw mut code));
+    let linked = call!(clLinkProgram(
+        *fixture.context,
+        0,
+        null(),
+        options.as_ptr(),
+        count,
+        inputs.as_ptr(),
+        None,
+        null_mut(),
+        &raw mut code
+    ));
     (code, (!linked.is_null()).then(|| Owned::program(linked)))
 }
 
@@ -45,9 +78,20 @@ fn link(fixture: &Fixture, inputs: &[cl_program], options: &CStr) -> (cl_int, Op
 fn strings_are_joined_by_their_lengths_or_their_ends() {
     let fixture = Fixture::new();
     let mut strings = [c"ab-", c"cd", c"ef"].map(CStr::as_ptr);
-    let program = create!(clCreateProgramWithSource(*fixture.context, 3, strings.as_mut_ptr(), [2, 0, 3].as_ptr()));
-    assert_eq!(query!(clGetProgramInfo(*Owned::program(program.unwrap()), CL_PROGRAM_SOURCE)).text(), "abcdef");
-    assert_eq!(create!(clCreateProgramWithSource(*fixture.context, 1, [null()].as_mut_ptr(), null())), Err(CL_INVALID_VALUE));
+    let program = create!(clCreateProgramWithSource(
+        *fixture.context,
+        3,
+        strings.as_mut_ptr(),
+        [2, 0, 3].as_ptr()
+    ));
+    assert_eq!(
+        query!(clGetProgramInfo(*Owned::program(program.unwrap()), CL_PROGRAM_SOURCE)).text(),
+        "abcdef"
+    );
+    assert_eq!(
+        create!(clCreateProgramWithSource(*fixture.context, 1, [null()].as_mut_ptr(), null())),
+        Err(CL_INVALID_VALUE)
+    );
 }
 
 #[test]
@@ -60,7 +104,10 @@ fn a_failed_build_has_a_log_and_can_be_tried_again() {
     assert_eq!((build(&program, ""), build_status()), (CL_BUILD_PROGRAM_FAILURE, CL_BUILD_ERROR));
     let log = fixture.build_log(&program);
     assert!(log.contains(":3:") && log.contains("VALUE"), "{log}");
-    assert_eq!(create!(clCreateKernel(*program, c"test".as_ptr())), Err(CL_INVALID_PROGRAM_EXECUTABLE));
+    assert_eq!(
+        create!(clCreateKernel(*program, c"test".as_ptr())),
+        Err(CL_INVALID_PROGRAM_EXECUTABLE)
+    );
 
     assert_eq!((build(&program, " -DVALUE=4"), build_status()), (CL_SUCCESS, CL_BUILD_SUCCESS));
     assert_eq!(build_info(&fixture, &program, CL_PROGRAM_BUILD_OPTIONS).text(), " -DVALUE=4");
@@ -71,7 +118,8 @@ fn a_failed_build_has_a_log_and_can_be_tried_again() {
 fn a_program_is_built_again_only_once_its_kernels_are_gone() {
     let fixture = Fixture::new();
     let program = fixture.program(STORE, "-DVALUE=1");
-    let (kernel, out, gate) = (kernel_of(&program, "test"), fixture.buffer(&[0]), fixture.user_event());
+    let (kernel, out, gate) =
+        (kernel_of(&program, "test"), fixture.buffer(&[0]), fixture.user_event());
     assert_eq!(build(&program, "-DVALUE=2"), CL_INVALID_OPERATION);
     set_arguments(&kernel, &[Arg::Object(&out)]);
     enqueue!(clEnqueueTask(*fixture.queue, *kernel) after [*gate]).unwrap();
@@ -85,12 +133,18 @@ fn a_program_is_built_again_only_once_its_kernels_are_gone() {
 fn the_callback_sees_the_finished_build() {
     static SEEN: AtomicI32 = AtomicI32::new(1);
     unsafe extern "C" fn note(program: cl_program, device: *mut c_void) {
-        SEEN.store(query!(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_STATUS)).get(), SeqCst);
+        SEEN.store(
+            query!(clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_STATUS)).get(),
+            SeqCst,
+        );
     }
     let fixture = Fixture::new();
     let program = fixture.source(STORE);
     fails!(CL_INVALID_VALUE, clBuildProgram(*program, 0, null(), null(), None, fixture.device()));
-    fails!(CL_BUILD_PROGRAM_FAILURE, clBuildProgram(*program, 0, null(), null(), Some(note), fixture.device()));
+    fails!(
+        CL_BUILD_PROGRAM_FAILURE,
+        clBuildProgram(*program, 0, null(), null(), Some(note), fixture.device())
+    );
     assert_eq!(SEEN.load(SeqCst), CL_BUILD_ERROR);
 }
 
@@ -111,26 +165,51 @@ fn a_binary_loads_again_unless_it_is_damaged() {
 #[test]
 fn objects_and_libraries_link_and_the_result_builds_under_other_options() {
     let fixture = Fixture::new();
-    let caller = compile(&fixture, "#include \"lib/twice.h\"\nkernel void test(global int *out) { *out = twice(21); }");
-    let callee = from_binary(&fixture, &binary_of(&compile(&fixture, "int twice(int x) { return 2 * x; }"))).unwrap();
+    let caller = compile(
+        &fixture,
+        "#include \"lib/twice.h\"\nkernel void test(global int *out) { *out = twice(21); }",
+    );
+    let callee =
+        from_binary(&fixture, &binary_of(&compile(&fixture, "int twice(int x) { return 2 * x; }")))
+            .unwrap();
     let library = link(&fixture, &[*callee], c"-create-library").1.unwrap();
     let linked = link(&fixture, &[*caller, *library], c"").1.unwrap();
-    let types = [&caller, &library, &linked].map(|program| build_info(&fixture, program, CL_PROGRAM_BINARY_TYPE).get::<u32>());
-    assert_eq!(types, [CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT, CL_PROGRAM_BINARY_TYPE_LIBRARY, CL_PROGRAM_BINARY_TYPE_EXECUTABLE]);
+    let types = [&caller, &library, &linked]
+        .map(|program| build_info(&fixture, program, CL_PROGRAM_BINARY_TYPE).get::<u32>());
+    assert_eq!(
+        types,
+        [
+            CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
+            CL_PROGRAM_BINARY_TYPE_LIBRARY,
+            CL_PROGRAM_BINARY_TYPE_EXECUTABLE
+        ]
+    );
     assert_eq!(result_of(&fixture, &linked), 42);
     assert_eq!(build(&linked, ""), CL_INVALID_OPERATION);
 
     let loaded = from_binary(&fixture, &binary_of(&linked)).unwrap();
-    assert_eq!((build(&loaded, "-cl-fast-relaxed-math"), result_of(&fixture, &loaded)), (CL_SUCCESS, 42));
+    assert_eq!(
+        (build(&loaded, "-cl-fast-relaxed-math"), result_of(&fixture, &loaded)),
+        (CL_SUCCESS, 42)
+    );
 }
 
 #[test]
 fn a_failed_link_gives_a_program_with_the_log() {
     let fixture = Fixture::new();
-    let caller = compile(&fixture, "int missing(void); kernel void test(global int *out) { *out = missing(); }");
+    let caller = compile(
+        &fixture,
+        "int missing(void); kernel void test(global int *out) { *out = missing(); }",
+    );
     let (code, linked) = link(&fixture, &[*caller], c"");
     assert_eq!(code, CL_LINK_PROGRAM_FAILURE);
     assert!(fixture.build_log(&linked.unwrap()).contains("missing"));
-    assert!(matches!(link(&fixture, &[*caller], c"-no-such-option"), (CL_INVALID_LINKER_OPTIONS, None)));
-    assert!(matches!(link(&fixture, &[*caller, *fixture.source("")], c""), (CL_INVALID_OPERATION, None)));
+    assert!(matches!(
+        link(&fixture, &[*caller], c"-no-such-option"),
+        (CL_INVALID_LINKER_OPTIONS, None)
+    ));
+    assert!(matches!(
+        link(&fixture, &[*caller, *fixture.source("")], c""),
+        (CL_INVALID_OPERATION, None)
+    ));
 }

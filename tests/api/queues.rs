@@ -1,7 +1,8 @@
 use trefoil_tests::*;
 
 pub fn fill(queue: &Owned, buffer: &Owned, value: u32, after: &Owned) -> Owned {
-    enqueue!(clEnqueueFillBuffer(**queue, **buffer, input(&[value]), 4, 0, 4) after [**after]).unwrap()
+    enqueue!(clEnqueueFillBuffer(**queue, **buffer, input(&[value]), 4, 0, 4) after [**after])
+        .unwrap()
 }
 
 fn completed_event(fixture: &Fixture) -> Owned {
@@ -14,15 +15,26 @@ fn completed_event(fixture: &Fixture) -> Owned {
 fn properties_are_checked_and_kept() {
     let fixture = Fixture::new();
     let make = |properties: &[u64]| {
-        create!(clCreateCommandQueueWithProperties(*fixture.context, fixture.device(), properties.as_ptr())).map(Owned::queue)
+        create!(clCreateCommandQueueWithProperties(
+            *fixture.context,
+            fixture.device(),
+            properties.as_ptr()
+        ))
+        .map(Owned::queue)
     };
     let given = [CL_QUEUE_PROPERTIES.into(), CL_QUEUE_PROFILING_ENABLE, 0];
     let queue = make(&given).unwrap();
-    assert_eq!(query!(clGetCommandQueueInfo(*queue, CL_QUEUE_PROPERTIES_ARRAY)).list::<u64>(), given);
+    assert_eq!(
+        query!(clGetCommandQueueInfo(*queue, CL_QUEUE_PROPERTIES_ARRAY)).list::<u64>(),
+        given
+    );
     assert_eq!(query!(clGetCommandQueueInfo(*queue, CL_QUEUE_PROPERTIES)).get::<u64>(), given[1]);
     assert_eq!(make(&[given[0], 1 << 20, 0]).unwrap_err(), CL_INVALID_VALUE);
     assert_eq!(make(&[CL_QUEUE_SIZE.into(), 16, 0]).unwrap_err(), CL_INVALID_VALUE);
-    assert_eq!(try_query!(clGetCommandQueueInfo(*queue, CL_QUEUE_SIZE)), Err(CL_INVALID_COMMAND_QUEUE));
+    assert_eq!(
+        try_query!(clGetCommandQueueInfo(*queue, CL_QUEUE_SIZE)),
+        Err(CL_INVALID_COMMAND_QUEUE)
+    );
 }
 
 #[test]
@@ -41,7 +53,8 @@ fn an_in_order_queue_holds_later_commands_back() {
 fn an_out_of_order_queue_passes_a_blocked_command_until_a_barrier() {
     let fixture = Fixture::new();
     let queue = fixture.new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    let (buffer, gate, open) = (fixture.buffer(&[0u32]), fixture.user_event(), completed_event(&fixture));
+    let (buffer, gate, open) =
+        (fixture.buffer(&[0u32]), fixture.user_event(), completed_event(&fixture));
     let blocked = fill(&queue, &buffer, 1, &gate);
     let marker = enqueue!(clEnqueueMarkerWithWaitList(*queue)).unwrap();
     assert_eq!(wait(&fill(&queue, &buffer, 2, &open)), CL_COMPLETE);
@@ -62,7 +75,10 @@ fn finish_waits_for_commands_that_a_barrier_with_a_wait_list_did_not() {
     let (buffer, gate) = (fixture.buffer(&[0u32]), fixture.user_event());
     let blocked = fill(&queue, &buffer, 1, &gate);
     let open = completed_event(&fixture);
-    assert_eq!(wait(&enqueue!(clEnqueueBarrierWithWaitList(*queue) after [*open]).unwrap()), CL_COMPLETE);
+    assert_eq!(
+        wait(&enqueue!(clEnqueueBarrierWithWaitList(*queue) after [*open]).unwrap()),
+        CL_COMPLETE
+    );
     std::thread::scope(|scope| {
         scope.spawn(|| ok!(clSetUserEventStatus(*gate, CL_COMPLETE)));
         ok!(clFinish(*queue));
@@ -76,7 +92,9 @@ fn commands_run_when_nobody_waits_or_flushes() {
     let (buffer, open) = (fixture.buffer(&[0u32]), completed_event(&fixture));
     for value in 0..20 {
         let (sender, receiver) = std::sync::mpsc::channel();
-        on_status(&fill(&fixture.queue, &buffer, value, &open), CL_COMPLETE, move |_, status| sender.send(status).unwrap());
+        on_status(&fill(&fixture.queue, &buffer, value, &open), CL_COMPLETE, move |_, status| {
+            sender.send(status).unwrap()
+        });
         assert_eq!(receiver.recv(), Ok(CL_COMPLETE));
     }
 }

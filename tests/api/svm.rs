@@ -12,8 +12,17 @@ fn with_svm(capability: cl_device_svm_capabilities) -> Option<Fixture> {
 fn allocation_checks_its_arguments_and_aligns() {
     let Some(fixture) = with_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) else { return };
     let context = *fixture.context;
-    for (flags, size, alignment) in [(0, 0, 0), (0, usize::MAX, 0), (0, 8, 3), (CL_MEM_SVM_ATOMICS, 8, 0), (CL_MEM_USE_HOST_PTR, 8, 0)] {
-        assert!(call!(clSVMAlloc(context, flags, size, alignment)).is_null(), "{flags:#x}, {size}, {alignment}");
+    for (flags, size, alignment) in [
+        (0, 0, 0),
+        (0, usize::MAX, 0),
+        (0, 8, 3),
+        (CL_MEM_SVM_ATOMICS, 8, 0),
+        (CL_MEM_USE_HOST_PTR, 8, 0),
+    ] {
+        assert!(
+            call!(clSVMAlloc(context, flags, size, alignment)).is_null(),
+            "{flags:#x}, {size}, {alignment}"
+        );
     }
     for (asked, given) in [(0, 128), (4096, 4096)] {
         let pointer = call!(clSVMAlloc(context, CL_MEM_READ_WRITE, 8, asked));
@@ -26,14 +35,21 @@ fn allocation_checks_its_arguments_and_aligns() {
 fn a_kernel_follows_a_pointer_into_another_allocation() {
     let Some(fixture) = with_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) else { return };
     let (context, queue) = (*fixture.context, *fixture.queue);
-    let mut pointers = [(); 2].map(|()| call!(clSVMAlloc(context, 0, 256, 0)));
+    let pointers = [(); 2].map(|()| call!(clSVMAlloc(context, 0, 256, 0)));
     let [link, values] = pointers;
     enqueue!(clEnqueueSVMMemFill(queue, values, input(&[20]), 4, 256)).unwrap();
     enqueue!(clEnqueueSVMMemcpy(queue, CL_TRUE, link, input(&[values]), 8)).unwrap();
-    assert_eq!(enqueue!(clEnqueueSVMMemcpy(queue, CL_TRUE, link, link, 8)).unwrap_err(), CL_MEM_COPY_OVERLAP);
-    assert_eq!(enqueue!(clEnqueueSVMMemFill(queue, link, input(&[0]), 4, 260)).unwrap_err(), CL_INVALID_VALUE);
+    assert_eq!(
+        enqueue!(clEnqueueSVMMemcpy(queue, CL_TRUE, link, link, 8)).unwrap_err(),
+        CL_MEM_COPY_OVERLAP
+    );
+    assert_eq!(
+        enqueue!(clEnqueueSVMMemFill(queue, link, input(&[0]), 4, 260)).unwrap_err(),
+        CL_INVALID_VALUE
+    );
 
-    let kernel = fixture.kernel("kernel void test(global ulong *link) { ((global int *)*link)[33] += 1; }", "");
+    let kernel = fixture
+        .kernel("kernel void test(global ulong *link) { ((global int *)*link)[33] += 1; }", "");
     ok!(clSetKernelArgSVMPointer(*kernel, 0, link));
     ok!(clSetKernelExecInfo(*kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, 8, input(&[values])));
     fixture.launch(&kernel, &[1], &[]).unwrap();
@@ -42,17 +58,29 @@ fn a_kernel_follows_a_pointer_into_another_allocation() {
     assert_eq!(unsafe { values.cast::<i32>().add(33).read() }, 21);
     enqueue!(clEnqueueSVMUnmap(queue, values)).unwrap();
 
-    let buffer = create!(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 8, values.wrapping_byte_add(128)));
+    let buffer =
+        create!(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, 8, values.wrapping_byte_add(128)));
     let buffer = Owned::memory(buffer.unwrap());
     assert_eq!(query!(clGetMemObjectInfo(*buffer, CL_MEM_USES_SVM_POINTER)).get::<u32>(), CL_TRUE);
     assert_eq!(fixture.read::<i32>(&buffer), [20, 21]);
-    assert_eq!(wait(&enqueue!(clEnqueueSVMFree(queue, 2, pointers.as_mut_ptr(), None, null_mut())).unwrap()), CL_COMPLETE);
+    assert_eq!(
+        wait(
+            &enqueue!(clEnqueueSVMFree(queue, 2, pointers.as_ptr().cast(), None, null_mut()))
+                .unwrap()
+        ),
+        CL_COMPLETE
+    );
 }
 
 #[test]
 fn an_enqueued_free_calls_the_application_s_function() {
     static FREED: AtomicUsize = AtomicUsize::new(0);
-    unsafe extern "C" fn free(_: cl_command_queue, _: cl_uint, pointers: *mut *mut c_void, context: *mut c_void) {
+    unsafe extern "C" fn free(
+        _: cl_command_queue,
+        _: cl_uint,
+        pointers: *mut *mut c_void,
+        context: *mut c_void,
+    ) {
         // SAFETY: the list has one pointer.
         let pointer = unsafe { pointers.read() };
         call!(clSVMFree(context, pointer));
@@ -60,14 +88,26 @@ fn an_enqueued_free_calls_the_application_s_function() {
     }
     let Some(fixture) = with_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) else { return };
     let pointer = call!(clSVMAlloc(*fixture.context, 0, 8, 0));
-    wait(&enqueue!(clEnqueueSVMFree(*fixture.queue, 1, [pointer].as_mut_ptr(), Some(free), *fixture.context)).unwrap());
+    wait(
+        &enqueue!(clEnqueueSVMFree(
+            *fixture.queue,
+            1,
+            &pointer.cast_const(),
+            Some(free),
+            *fixture.context
+        ))
+        .unwrap(),
+    );
     assert_eq!(FREED.load(SeqCst), pointer as usize);
 }
 
 #[test]
 fn any_pointer_works_with_system_svm() {
     let Some(fixture) = with_svm(CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) else { return };
-    let (kernel, mut values) = (fixture.kernel("kernel void test(global int *a) { a[get_global_id(0)] *= 2; }", ""), [1, 2, 3]);
+    let (kernel, mut values) = (
+        fixture.kernel("kernel void test(global int *a) { a[get_global_id(0)] *= 2; }", ""),
+        [1, 2, 3],
+    );
     ok!(clSetKernelArgSVMPointer(*kernel, 0, output(&mut values)));
     fixture.run(&kernel, &[], &[3], &[]);
     assert_eq!(values, [2, 4, 6]);

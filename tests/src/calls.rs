@@ -9,7 +9,6 @@ use opencl_sys::*;
 #[macro_export]
 macro_rules! call {
     ($name:ident($($argument:expr),* $(,)?)) => {
-        #[allow(clippy::macro_metavars_in_unsafe)]
         // SAFETY: a test passes what the specification allows, or gives an error for.
         unsafe { $name($($argument),*) }
     };
@@ -111,7 +110,7 @@ impl Answer {
 #[derive(Debug)]
 pub struct Owned {
     handle: *mut c_void,
-    release: unsafe extern "C" fn(*mut c_void) -> cl_int,
+    release: unsafe extern "system" fn(*mut c_void) -> cl_int,
 }
 
 // SAFETY: OpenCL's objects may be used from any thread.

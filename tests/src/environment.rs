@@ -19,8 +19,11 @@ static PLATFORM: LazyLock<usize> = LazyLock::new(|| {
     set_up();
     let (mut platforms, mut count) = ([null_mut(); 16], 0);
     crate::ok!(clGetPlatformIDs(16, platforms.as_mut_ptr(), &raw mut count));
-    let is_trefoil = |platform: &_| crate::query!(clGetPlatformInfo(*platform, CL_PLATFORM_NAME)).text() == "Trefoil";
-    platforms.into_iter().take(count as usize).find(is_trefoil).expect("the loader finds Trefoil") as usize
+    let is_trefoil = |platform: &_| {
+        crate::query!(clGetPlatformInfo(*platform, CL_PLATFORM_NAME)).text() == "Trefoil"
+    };
+    platforms.into_iter().take(count as usize).find(is_trefoil).expect("the loader finds Trefoil")
+        as usize
 });
 
 /// Trefoil's platform. No test calls the loader before this.
@@ -69,9 +72,15 @@ pub fn in_own_process(body: impl FnOnce()) -> Option<String> {
     platform();
     let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
     let mut command = Command::new(env::current_exe().unwrap());
-    let ended = command.args(["--exact", &test, "--nocapture"]).env(CHILD_MARK, "1").output().unwrap();
-    let [stdout, stderr] = [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert!(ended.status.success() && stdout.contains("running 1 test"), "{}\n{stdout}\n{stderr}", ended.status);
+    let ended =
+        command.args(["--exact", &test, "--nocapture"]).env(CHILD_MARK, "1").output().unwrap();
+    let [stdout, stderr] =
+        [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert!(
+        ended.status.success() && stdout.contains("running 1 test"),
+        "{}\n{stdout}\n{stderr}",
+        ended.status
+    );
     Some(stdout)
 }
 

@@ -54,7 +54,10 @@ impl Fixture {
         let fixture = Self::new();
         let lists = [CL_DEVICE_EXTENSIONS_WITH_VERSION, CL_DEVICE_OPENCL_C_FEATURES];
         let entries = lists.map(|list| fixture.device_info(list).0).concat();
-        let name_of = |entry: &[u8]| entry[size_of::<cl_version>()..].split(|byte| *byte == 0).next() == Some(name.as_bytes());
+        let name_of = |entry: &[u8]| {
+            entry[size_of::<cl_version>()..].split(|byte| *byte == 0).next()
+                == Some(name.as_bytes())
+        };
         let has_it = entries.chunks(size_of::<cl_name_version>()).any(name_of);
         fixture.only_if(has_it, name)
     }
@@ -68,7 +71,13 @@ impl Fixture {
     }
 
     pub fn over(devices: &[cl_device_id]) -> Self {
-        let context = create!(clCreateContext(null(), devices.len() as u32, devices.as_ptr(), None, null_mut()));
+        let context = create!(clCreateContext(
+            null(),
+            devices.len() as u32,
+            devices.as_ptr(),
+            None,
+            null_mut()
+        ));
         let context = Owned::context(context.unwrap());
         let queue = Owned::queue(create!(clCreateCommandQueue(*context, devices[0], 0)).unwrap());
         Self { queue, context, device: devices[0] as usize }
@@ -96,7 +105,9 @@ impl Fixture {
 
     pub fn buffer_with<T: Pod>(&self, flags: cl_mem_flags, values: &[T]) -> Owned {
         let (flags, host) = (flags | CL_MEM_COPY_HOST_PTR, input(values).cast_mut());
-        Owned::memory(create!(clCreateBuffer(*self.context, flags, size_of_val(values), host)).unwrap())
+        Owned::memory(
+            create!(clCreateBuffer(*self.context, flags, size_of_val(values), host)).unwrap(),
+        )
     }
 
     /// All of a buffer, once the queue's earlier commands have finished.
@@ -104,15 +115,31 @@ impl Fixture {
         let size: usize = query!(clGetMemObjectInfo(**buffer, CL_MEM_SIZE)).get();
         let mut values = vec![T::zeroed(); size / size_of::<T>()];
         let into = output(&mut values);
-        enqueue!(clEnqueueReadBuffer(*self.queue, **buffer, CL_TRUE, 0, size_of_val(&*values), into)).unwrap();
+        enqueue!(clEnqueueReadBuffer(
+            *self.queue,
+            **buffer,
+            CL_TRUE,
+            0,
+            size_of_val(&*values),
+            into
+        ))
+        .unwrap();
         values
     }
 
     /// A program that has not been built.
     pub fn source(&self, source: impl AsRef<[u8]>) -> Owned {
         let source = source.as_ref();
-        let (text, len) = ([source.as_ptr().cast()], [source.len()]);
-        Owned::program(create!(clCreateProgramWithSource(*self.context, 1, text.as_ptr().cast_mut(), len.as_ptr())).unwrap())
+        let (text, len) = ([source.as_ptr().cast::<std::ffi::c_char>()], [source.len()]);
+        Owned::program(
+            create!(clCreateProgramWithSource(
+                *self.context,
+                1,
+                text.as_ptr().cast_mut(),
+                len.as_ptr()
+            ))
+            .unwrap(),
+        )
     }
 
     pub fn build_log(&self, program: &Owned) -> String {
@@ -132,9 +159,21 @@ impl Fixture {
     }
 
     /// Enqueues a kernel. With no `local` size, the platform chooses.
-    pub fn launch(&self, kernel: &Owned, global: &[usize], local: &[usize]) -> Result<Owned, cl_int> {
+    pub fn launch(
+        &self,
+        kernel: &Owned,
+        global: &[usize],
+        local: &[usize],
+    ) -> Result<Owned, cl_int> {
         let local = if local.is_empty() { null() } else { local.as_ptr() };
-        enqueue!(clEnqueueNDRangeKernel(*self.queue, **kernel, global.len() as u32, null(), global.as_ptr(), local))
+        enqueue!(clEnqueueNDRangeKernel(
+            *self.queue,
+            **kernel,
+            global.len() as u32,
+            null(),
+            global.as_ptr(),
+            local
+        ))
     }
 
     /// Sets a kernel's arguments, runs it and waits for it.
@@ -173,14 +212,25 @@ pub fn status(event: &Owned) -> cl_int {
 pub fn wait(event: &Owned) -> cl_int {
     let code = crate::call!(clWaitForEvents(1, &**event));
     let status = status(event);
-    assert_eq!(code, if status < 0 { CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST } else { CL_SUCCESS });
+    assert_eq!(
+        code,
+        if status < 0 { CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST } else { CL_SUCCESS }
+    );
     status
 }
 
 /// Has `callback` called with the event and its status.
-pub fn on_status(event: &Owned, trigger: cl_int, callback: impl FnOnce(cl_event, cl_int) + Send + 'static) {
+pub fn on_status(
+    event: &Owned,
+    trigger: cl_int,
+    callback: impl FnOnce(cl_event, cl_int) + Send + 'static,
+) {
     type Callback = Box<dyn FnOnce(cl_event, cl_int) + Send>;
-    unsafe extern "C" fn trampoline(event: cl_event, status: cl_int, callback: *mut std::ffi::c_void) {
+    unsafe extern "C" fn trampoline(
+        event: cl_event,
+        status: cl_int,
+        callback: *mut std::ffi::c_void,
+    ) {
         // SAFETY: this is the box from below, and a callback is called once.
         let callback = unsafe { Box::from_raw(callback.cast::<Callback>()) };
         callback(event, status);

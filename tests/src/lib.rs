@@ -3,6 +3,10 @@
 //! They run on Trefoil's first device, so `TREFOIL_DRIVERS` chooses it. The library
 //! is the one beside the test program, unless `OCL_ICD_VENDORS` names another.
 
+#![allow(deprecated, reason = "most applications still use the old calls")]
+#![allow(clippy::macro_metavars_in_unsafe, reason = "each use of these macros is a call into C")]
+#![allow(clippy::not_unsafe_ptr_arg_deref, reason = "handles are checked by the platform")]
+
 mod calls;
 mod environment;
 mod fixture;

@@ -25,13 +25,24 @@ const PLAIN_TYPES: [(cl_channel_type, usize); 12] = [
 /// memory, and the types that go with it, or `None` for all plain ones.
 type Order = (cl_channel_order, &'static [usize], Option<&'static [cl_channel_type]>);
 
-const ORDERS: [Order; 6] = [
+const BYTES: &[cl_channel_type] = &[CL_SNORM_INT8, CL_UNORM_INT8, CL_SIGNED_INT8, CL_UNSIGNED_INT8];
+const REALS: &[cl_channel_type] =
+    &[CL_SNORM_INT8, CL_SNORM_INT16, CL_UNORM_INT8, CL_UNORM_INT16, CL_HALF_FLOAT, CL_FLOAT];
+
+const ORDERS: [Order; 13] = [
     (CL_R, &[0], None),
+    (CL_A, &[3], None),
     (CL_RG, &[0, 1], None),
+    (CL_RA, &[0, 3], None),
     (CL_RGBA, &[0, 1, 2, 3], None),
-    (CL_BGRA, &[2, 1, 0, 3], Some(&[CL_UNORM_INT8])),
+    (CL_BGRA, &[2, 1, 0, 3], Some(BYTES)),
+    (CL_ARGB, &[3, 0, 1, 2], Some(BYTES)),
+    (CL_ABGR, &[3, 2, 1, 0], Some(BYTES)),
+    (CL_INTENSITY, &[0], Some(REALS)),
+    (CL_LUMINANCE, &[0], Some(REALS)),
     (CL_DEPTH, &[0], Some(&[CL_UNORM_INT16, CL_FLOAT])),
     (CL_sRGBA, &[0, 1, 2, 3], Some(&[CL_UNORM_INT8])),
+    (CL_sBGRA, &[2, 1, 0, 3], Some(&[CL_UNORM_INT8])),
 ];
 
 /// A supported format.
@@ -60,19 +71,15 @@ impl Format {
     }
 
     pub fn new(order: cl_channel_order, channel_type: cl_channel_type) -> Result<Self> {
-        ensure!(
-            exists(order, channel_type),
-            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
-            "order {order:#x} with type {channel_type:#x} is not an image format"
-        );
-        Self::all()
-            .find(|format| (format.order, format.channel_type) == (order, channel_type))
-            .ok_or_else(|| {
-                error!(
-                    CL_IMAGE_FORMAT_NOT_SUPPORTED,
-                    "order {order:#x} with type {channel_type:#x} is not supported"
-                )
-            })
+        let is_it = |format: &Self| (format.order, format.channel_type) == (order, channel_type);
+        Self::all().find(is_it).ok_or_else(|| {
+            let name = format!("order {order:#x} with type {channel_type:#x}");
+            if exists_unsupported(order, channel_type) {
+                error!(CL_IMAGE_FORMAT_NOT_SUPPORTED, "{name} is not supported")
+            } else {
+                error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "{name} is not an image format")
+            }
+        })
     }
 
     pub fn pixel_size(self) -> usize {
@@ -80,12 +87,19 @@ impl Format {
     }
 
     pub fn kernels_can_write(self) -> bool {
-        self.order != CL_sRGBA
+        !self.is_srgb()
+    }
+
+    fn is_srgb(self) -> bool {
+        [CL_sRGBA, CL_sBGRA].contains(&self.order)
     }
 
     /// Whether an image of this format can be made from one of the other.
     pub fn can_alias(self, other: Self) -> bool {
-        (self.channel_type, self.channels) == (other.channel_type, other.channels)
+        let pairs = [[CL_RGBA, CL_sRGBA], [CL_BGRA, CL_sBGRA], [CL_R, CL_DEPTH]];
+        let are_paired =
+            pairs.iter().any(|pair| pair.contains(&self.order) && pair.contains(&other.order));
+        self.channel_type == other.channel_type && (self.order == other.order || are_paired)
     }
 
     /// How many 32-bit values a fill colour has.
@@ -97,7 +111,7 @@ impl Format {
     pub fn pack(self, colour: &[u32]) -> Vec<u8> {
         let channel = |component: usize| {
             let (bits, mut real) = (colour[component], f32::from_bits(colour[component]));
-            if self.order == CL_sRGBA && component < 3 {
+            if self.is_srgb() && component < 3 {
                 real = linear_to_srgb(real);
             }
             let unsigned_max = u32::MAX >> (32 - 8 * self.channel_size);
@@ -127,27 +141,16 @@ fn linear_to_srgb(value: f32) -> f32 {
     (if value < 0.003_130_8 { value * 12.92 } else { 1.055 * value.powf(1.0 / 2.4) - 0.055 }) as f32
 }
 
-/// Whether the specification allows the pair.
+/// Whether the specification allows a pair that is not among [`ORDERS`].
 #[expect(non_upper_case_globals, reason = "OpenCL's names")]
-fn exists(order: cl_channel_order, channel_type: cl_channel_type) -> bool {
-    let is = |types: &[cl_channel_type]| types.contains(&channel_type);
-    let plain_size =
-        PLAIN_TYPES.iter().find(|(plain, _)| *plain == channel_type).map(|(_, size)| *size);
+fn exists_unsupported(order: cl_channel_order, channel_type: cl_channel_type) -> bool {
     match order {
-        CL_R | CL_A | CL_RG | CL_RA | CL_Rx | CL_RGx => plain_size.is_some(),
-        CL_RGBA => plain_size.is_some() || channel_type == CL_UNORM_INT_101010_2,
-        CL_RGB | CL_RGBx => is(&[CL_UNORM_SHORT_565, CL_UNORM_SHORT_555, CL_UNORM_INT_101010]),
-        CL_BGRA | CL_ARGB | CL_ABGR => plain_size == Some(1),
-        CL_INTENSITY | CL_LUMINANCE => is(&[
-            CL_UNORM_INT8,
-            CL_UNORM_INT16,
-            CL_SNORM_INT8,
-            CL_SNORM_INT16,
-            CL_HALF_FLOAT,
-            CL_FLOAT,
-        ]),
-        CL_DEPTH => is(&[CL_UNORM_INT16, CL_FLOAT]),
-        CL_sRGB | CL_sRGBx | CL_sRGBA | CL_sBGRA => channel_type == CL_UNORM_INT8,
+        CL_Rx | CL_RGx => PLAIN_TYPES.iter().any(|(plain, _)| *plain == channel_type),
+        CL_RGB | CL_RGBx => {
+            matches!(channel_type, CL_UNORM_SHORT_565 | CL_UNORM_SHORT_555 | CL_UNORM_INT_101010)
+        }
+        CL_RGBA => channel_type == CL_UNORM_INT_101010_2,
+        CL_sRGB | CL_sRGBx => channel_type == CL_UNORM_INT8,
         _ => false,
     }
 }
