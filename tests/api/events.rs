@@ -98,7 +98,8 @@ fn a_chain_of_a_million_fails_with_its_head_whether_that_is_set_or_dropped() {
     let last = chain(&fixture, &head);
     ok!(clSetUserEventStatus(*head, -1));
     assert!(wait(&last) < 0);
-    assert!(wait(&chain(&fixture, &fixture.user_event())) < 0);
+    let last = chain(&fixture, &fixture.user_event());
+    assert!(wait(&last) < 0);
 }
 
 #[test]

@@ -84,10 +84,8 @@ fn strings_are_joined_by_their_lengths_or_their_ends() {
         strings.as_mut_ptr(),
         [2, 0, 3].as_ptr()
     ));
-    assert_eq!(
-        query!(clGetProgramInfo(*Owned::program(program.unwrap()), CL_PROGRAM_SOURCE)).text(),
-        "abcdef"
-    );
+    let program = Owned::program(program.unwrap());
+    assert_eq!(query!(clGetProgramInfo(*program, CL_PROGRAM_SOURCE)).text(), "abcdef");
     assert_eq!(
         create!(clCreateProgramWithSource(*fixture.context, 1, [null()].as_mut_ptr(), null())),
         Err(CL_INVALID_VALUE)

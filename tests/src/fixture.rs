@@ -129,17 +129,11 @@ impl Fixture {
 
     /// A program that has not been built.
     pub fn source(&self, source: impl AsRef<[u8]>) -> Owned {
-        let source = source.as_ref();
-        let (text, len) = ([source.as_ptr().cast::<std::ffi::c_char>()], [source.len()]);
-        Owned::program(
-            create!(clCreateProgramWithSource(
-                *self.context,
-                1,
-                text.as_ptr().cast_mut(),
-                len.as_ptr()
-            ))
-            .unwrap(),
-        )
+        let source = CString::new(source.as_ref()).unwrap();
+        let mut strings = [source.as_ptr()];
+        let program =
+            create!(clCreateProgramWithSource(*self.context, 1, strings.as_mut_ptr(), null()));
+        Owned::program(program.unwrap())
     }
 
     pub fn build_log(&self, program: &Owned) -> String {
