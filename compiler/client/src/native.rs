@@ -124,6 +124,9 @@ pub struct CpuRun {
     pub step: u32,
 }
 
+/// Bytes before and after local and private memory that generated code may read and write back.
+pub const CPU_MARGIN: u64 = 4096;
+
 /// Runs at least one work-item. The four blocks of memory have the ABI's largest alignment.
 pub type CpuEntry = unsafe extern "C" fn(
     block: *const u8,

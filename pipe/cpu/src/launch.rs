@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
-use trefoil_compiler::native::{CpuRun, CpuVariant};
+use trefoil_compiler::native::{CPU_MARGIN, CpuRun, CpuVariant};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
 use crate::float_mode::FloatMode;
@@ -106,21 +106,16 @@ impl Groups {
         chunks: u64,
         arena: &mut Arena,
     ) -> Result<()> {
-        let private = self.local_size;
-        let state = private.saturating_add(chunks.saturating_mul(variant.private_size));
-        let local = arena.reserve(state.saturating_add(chunks * variant.state_size) as usize)?;
+        let private = CPU_MARGIN + self.local_size + CPU_MARGIN;
+        let state =
+            chunks.saturating_mul(variant.private_size).saturating_add(private + CPU_MARGIN);
+        let start = arena.reserve(state.saturating_add(chunks * variant.state_size) as usize)?;
+        let [local, private, state] =
+            [CPU_MARGIN, private, state].map(|offset| start.wrapping_add(offset as usize));
         let entry = self.program.entry(variant);
         // SAFETY: generated code, called as CpuEntry says, with an arena that is this thread's
         // alone. What the kernel does through its arguments is the application's affair.
-        unsafe {
-            entry(
-                self.block.as_ptr(),
-                local,
-                local.add(private as usize),
-                local.add(state as usize),
-                run,
-            )
-        };
+        unsafe { entry(self.block.as_ptr(), local, private, state, run) };
         Ok(())
     }
 }

@@ -3,25 +3,28 @@
 
 use std::collections::HashMap;
 
-use trefoil_llvm::{Attribute, Function, Module, Opcode, Place};
+use trefoil_llvm::{Attribute, Function, Module, Opcode, Place, Value};
 
+use crate::primitives;
 use crate::target::Optimizer;
 
 /// Callees are tidied first, so that what is copied many times is small.
-const PASSES: &str = "globaldce,cgscc(inline<only-mandatory>,function(sroa<modify-cfg>,early-cse,simplifycfg)),globaldce";
+const TIDY: &str = "function(sroa<modify-cfg>,early-cse,simplifycfg)";
 
-/// The error is a build log.
-pub fn all(module: &Module, entries: &[Function], optimizer: &Optimizer) -> Result<(), String> {
-    let mut finished = HashMap::new();
-    entries.iter().try_for_each(|&entry| refuse_recursion(entry, &mut finished))?;
-
-    for function in module.functions() {
-        if !function.is_declaration() && !entries.contains(&function) {
+/// `keep` is given all functions, callees first, and returns those to leave as they are.
+/// So does this. The error is a build log.
+pub fn all(
+    module: &Module,
+    entries: &[Function],
+    optimizer: &Optimizer,
+    keep: fn(&[Function]) -> Vec<Function>,
+) -> Result<Vec<Function>, String> {
+    for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        for name in ["noinline", "optnone", "alwaysinline"] {
+            function.remove_attribute(Place::Function, name);
+        }
+        if !entries.contains(&function) {
             function.make_internal();
-            for name in ["noinline", "optnone"] {
-                function.remove_attribute(Place::Function, name);
-            }
-            function.add_attribute(Place::Function, Attribute::flag("alwaysinline"));
         }
     }
     for global in module.globals() {
@@ -35,32 +38,29 @@ pub fn all(module: &Module, entries: &[Function], optimizer: &Optimizer) -> Resu
             None => {}
         }
     }
-    optimizer.run(module, PASSES)?;
+    optimizer.run(module, &format!("globaldce,{TIDY}"))?;
 
-    // What is left is called through a block, or by another type than it has.
-    for call in
-        entries.iter().flat_map(|entry| entry.instructions()).filter(|call| call.is(Opcode::Call))
+    let (mut finished, mut order) = (HashMap::new(), Vec::new());
+    entries.iter().try_for_each(|&entry| visit(entry, &mut finished, &mut order))?;
+    let kept = keep(&order);
+    let kept_names: Vec<_> = kept.iter().map(|function| function.name()).collect();
+    for function in
+        order.into_iter().filter(|function| !entries.contains(function) && !kept.contains(function))
     {
-        match call.callee() {
-            Some(callee) if callee.is_declaration() => {}
-            Some(callee) => {
-                return Err(format!(
-                    "{} is called with other types than it is defined with",
-                    callee.demangled_name()
-                ));
-            }
-            None => {
-                return Err("calls through pointers and inline assembly are not supported".into());
-            }
-        }
+        function.add_attribute(Place::Function, Attribute::flag("alwaysinline"));
     }
-    Ok(())
+    optimizer.run(module, &format!("cgscc(inline<only-mandatory>,{TIDY}),globaldce"))?;
+    for &entry in entries {
+        primitives::lower(module, entry, primitives::LAUNCH, |_, _| Some(entry.parameters()[0]));
+    }
+    Ok(kept_names.iter().filter_map(|name| module.function(name)).collect())
 }
 
-/// `finished` holds false for the functions on the current path.
-fn refuse_recursion(
+/// Adds a function to `order` after its callees. `finished` holds false for those on the current path.
+fn visit(
     function: Function,
     finished: &mut HashMap<Function, bool>,
+    order: &mut Vec<Function>,
 ) -> Result<(), String> {
     match finished.get(&function) {
         Some(true) => return Ok(()),
@@ -72,9 +72,22 @@ fn refuse_recursion(
         }
         None => finished.insert(function, false),
     };
-    for callee in function.instructions().into_iter().filter_map(|call| call.callee()) {
-        refuse_recursion(callee, finished)?;
+    for call in function.instructions().into_iter().filter(|call| call.is(Opcode::Call)) {
+        let callee =
+            call.callee().ok_or("calls through pointers and inline assembly are not supported")?;
+        if callee.is_declaration() {
+            continue;
+        }
+        let types: Vec<_> = call.arguments().into_iter().map(Value::ty).collect();
+        if call.ty().function(&types) != callee.ty() {
+            return Err(format!(
+                "{} is called with other types than it is defined with",
+                callee.demangled_name()
+            ));
+        }
+        visit(callee, finished, order)?;
     }
     finished.insert(function, true);
+    order.push(function);
     Ok(())
 }

@@ -5,8 +5,8 @@ use trefoil_compiler::{CodeOptions, KernelInfo, KernelUsage, Target, abi};
 use trefoil_llvm::{Attribute, Builder, Function, Module, Place, Type, Value};
 
 use super::Optimizer;
-use crate::passes::local;
 use crate::passes::retarget::{self, Mapping};
+use crate::passes::{inline, local};
 use crate::{primitives, spir};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
@@ -40,7 +40,8 @@ pub fn lower<G: Gpu>(
     options: CodeOptions,
     optimizer: &Optimizer,
 ) -> Result<Vec<Function>, String> {
-    let entries = super::flatten(module, kernels, &gpu.target(), options, optimizer, || {})?;
+    let entries = super::add_entries(module, kernels, &gpu.target(), options)?;
+    inline::all(module, &entries, optimizer, |_| Vec::new())?;
     let dynamic_local = module.add_global("dynamic_local", Type::bytes(0), spir::LOCAL).value();
     dynamic_local.set_alignment(abi::MAX_ALIGNMENT as u32);
     for (info, entry) in kernels.iter_mut().zip(entries) {

@@ -73,28 +73,18 @@ fn callers(callee: Option<Function>) -> HashSet<Function> {
     found
 }
 
-/// Leaves one function for each kernel, which takes the launch block and calls only primitives.
-fn flatten(
+/// Links the built-ins, and adds a function for each kernel that takes the launch block.
+fn add_entries(
     module: &Module,
     kernels: &[KernelInfo],
     target: &Target,
     options: CodeOptions,
-    optimizer: &Optimizer,
-    before_inlining: impl FnOnce(),
 ) -> Result<Vec<Function>, String> {
     library::link(module, target, &options)?;
     passes::handles::lower(module);
-    let entries: Vec<_> = kernels
+    Ok(kernels
         .iter()
         .enumerate()
         .map(|(index, info)| passes::entry::add(module, index, info))
-        .collect();
-    before_inlining();
-    passes::inline::all(module, &entries, optimizer)?;
-    for &entry in &entries {
-        crate::primitives::lower(module, entry, crate::primitives::LAUNCH, |_, _| {
-            Some(entry.parameters()[0])
-        });
-    }
-    Ok(entries)
+        .collect())
 }

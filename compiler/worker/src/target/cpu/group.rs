@@ -90,17 +90,6 @@ fn add_attributes(function: Function, info: &KernelInfo) {
             Attribute::number("align", MAX_ALIGNMENT as u64),
         );
     }
-    function.add_attribute(Place::Function, Attribute::flag("nounwind"));
-    // A large frame must not step over the stack's guard page.
-    for (key, value) in [
-        ("prefer-vector-width", "512"),
-        ("min-legal-vector-width", "512"),
-        // Refining an estimate is no faster than dividing, and fails where denormals are flushed.
-        ("reciprocal-estimates", "!divf,!vec-divf"),
-        ("probe-stack", "inline-asm"),
-    ] {
-        function.add_attribute(Place::Function, Attribute::text(key, value));
-    }
 }
 
 impl GroupBuilder {

@@ -9,6 +9,7 @@ use trefoil_llvm::{
     Attribute, Builder, Function, IntPredicate, Module, Opcode, Ordering, Place, Type, Value,
 };
 
+use super::private::Frame;
 use crate::passes::entry::{describe_block, load_invariant};
 use crate::passes::local;
 use crate::{primitives, spir};
@@ -53,6 +54,7 @@ const GROUP: [Parameter; 3] = [GroupX, GroupY, GroupZ];
 #[derive(Clone, Copy, Default)]
 pub struct Traits {
     pub uses_sub_groups: bool,
+    pub calls_subroutines: bool,
     pub has_barriers: bool,
     pub cooperates: bool,
     pub observes_groups: bool,
@@ -118,6 +120,14 @@ impl Item {
 
     pub fn parameter(self, parameter: Parameter) -> Value {
         self.function.parameters()[parameter as usize]
+    }
+
+    pub fn frame(self) -> Frame {
+        Frame {
+            function: self.function,
+            private: self.parameter(Private),
+            lane: self.parameter(Lane),
+        }
     }
 
     /// Takes an entry's body, and lowers the primitives that do not depend on the width.
@@ -233,7 +243,7 @@ impl Item {
     /// To be called once the function is optimised. Returns the size of its `local` variables.
     pub fn finish(self, module: &Module, traits: &mut Traits) -> u64 {
         self.use_narrow_id();
-        self.drop_hints();
+
         let local_size = self.place_local_variables(module);
 
         let reads = |start: usize, end: usize| {
@@ -247,19 +257,6 @@ impl Item {
             || [GroupX, GroupY, GroupZ, LocalX, LocalY, LocalZ].iter().any(is_used)
             || reads(offset_of!(LaunchHeader, group_count), offset_of!(LaunchHeader, work_dim));
         local_size
-    }
-
-    /// What holds for one work-item need not for a chunk.
-    fn drop_hints(self) {
-        for call in self.function.instructions() {
-            let name = call.callee().and_then(Function::intrinsic_name);
-            if matches!(
-                name.as_deref(),
-                Some("llvm.assume" | "llvm.lifetime.start" | "llvm.lifetime.end" | "llvm.prefetch")
-            ) {
-                call.erase();
-            }
-        }
     }
 
     fn place_local_variables(self, module: &Module) -> u64 {

@@ -11,16 +11,19 @@ mod group;
 mod item;
 mod masks;
 mod private;
+mod subroutines;
 mod vectorize;
 
 use trefoil_compiler::native::{self, CpuCode, CpuKernel, CpuVariant};
 use trefoil_compiler::{CodeOptions, CpuIsa, CpuTarget, KernelInfo, KernelUsage, Target, abi};
-use trefoil_llvm::{FileKind, Function, Machine, Module};
+use trefoil_llvm::{Attribute, FileKind, Function, Machine, Module, Place};
 use trefoil_util::debug;
 
 use self::item::{Item, Traits};
-use self::vectorize::Plan;
+use self::subroutines::Subroutines;
+use self::vectorize::{Callees, Plan};
 use super::{Emit, Optimizer, image};
+use crate::passes::inline;
 
 /// Nothing here threads jumps or unswitches loops on a condition that may differ by lane.
 const SCALAR_PASSES: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
@@ -35,13 +38,21 @@ const SPLIT_VECTORS: &str =
 const CHUNK_PASSES: &str =
     "mem2reg,early-cse,simplifycfg,jump-threading,instsimplify,adce,simplifycfg";
 
-const GROUP_PASSES: &str = "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sink,\
+const HINTS: [&str; 4] =
+    ["llvm.assume", "llvm.lifetime.start", "llvm.lifetime.end", "llvm.prefetch"];
+
+/// With more instructions than this, moving code out of loops takes quadratic time and gains little.
+const HUGE_FUNCTION: usize = 20_000;
+
+const FINAL_PASSES: &str = "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sink,\
     loop-mssa(licm<allowspeculation>),early-cse<memssa>,adce,simplifycfg";
 
 struct Compilation<'a> {
     module: &'a Module,
     target: &'a CpuTarget,
     optimizer: &'a Optimizer,
+    subroutines: Subroutines,
+    callees: Callees<'a>,
 }
 
 pub fn compile(
@@ -60,25 +71,27 @@ pub fn compile(
         Optimizer { machine: Machine::new("x86_64-unknown-linux-gnu", processor, features)? };
 
     item::define_global_id(&module);
-    let entries = super::flatten(
-        &module,
-        kernels,
-        &Target::Cpu(target.clone()),
-        options,
-        &optimizer,
-        || {
-            // x86 lays types out as spir64 does, and takes all its address spaces to be the same one.
-            optimizer.machine.adopt(&module);
-            barriers::fence(&module);
-            division::make_safe(&module);
-        },
-    )?;
-    optimizer.run(&module, "globalopt")?;
+    let entries = super::add_entries(&module, kernels, &Target::Cpu(target.clone()), options)?;
+    // x86 lays types out as spir64 does, and takes all its address spaces to be the same one.
+    optimizer.machine.adopt(&module);
+    barriers::fence(&module);
+    division::make_safe(&module);
+    let kept = inline::all(&module, &entries, &optimizer, subroutines::choose)?;
 
-    let compilation = Compilation { module: &module, target, optimizer: &optimizer };
-    let mut compiled = Vec::new();
-    for (info, entry) in kernels.iter_mut().zip(entries) {
-        compiled.push(compilation.kernel(entry, info, options)?);
+    let mut compilation = Compilation {
+        module: &module,
+        target,
+        optimizer: &optimizer,
+        subroutines: Subroutines::default(),
+        callees: Callees::new(&module, target.isa),
+    };
+    kept.into_iter().try_for_each(|function| compilation.subroutine(function))?;
+    let compile = |(info, entry)| compilation.kernel(entry, info, options);
+    let mut compiled: Vec<_> =
+        kernels.iter_mut().zip(entries).map(compile).collect::<Result<_, _>>()?;
+    for function in compilation.callees.take_functions() {
+        optimizer.run_on(function, CHUNK_PASSES)?;
+        compilation.finish(function)?;
     }
     optimizer.run(&module, "globaldce")?;
 
@@ -98,6 +111,64 @@ fn variant_name(entry: &str, number: usize) -> String {
 }
 
 impl Compilation<'_> {
+    /// Leaves a function ready to be vectorized.
+    fn optimize(&self, function: Function) -> Result<(), String> {
+        self.optimizer.run_on(function, SCALAR_PASSES)?;
+        // What holds for one work-item need not for a chunk.
+        for call in function.instructions() {
+            let name = call.callee().and_then(Function::intrinsic_name);
+            if name.is_some_and(|name| HINTS.contains(&name.as_str())) {
+                call.erase();
+            }
+        }
+        copies::expand(function);
+        if vectorize::native_width(self.target) == 1 {
+            return Ok(());
+        }
+        self.optimizer.run_on(function, &format!("{SPLIT_VECTORS},{}", vectorize::PREPARATION))
+    }
+
+    fn tidy(&self, function: Function) -> Result<(), String> {
+        self.optimizer.run_on(function, &format!("early-cse,adce,{}", vectorize::PREPARATION))
+    }
+
+    /// Its callees must have come first.
+    fn subroutine(&mut self, function: Function) -> Result<(), String> {
+        self.optimize(function)?;
+        let frame = self.subroutines.add(self.module, function);
+        private::flatten(
+            frame,
+            vectorize::native_width(self.target),
+            &mut self.subroutines.private_size,
+        );
+        self.subroutines.pass_frame(frame);
+        self.tidy(frame.function)
+    }
+
+    /// The last steps for a function that code is generated from.
+    fn finish(&self, function: Function) -> Result<(), String> {
+        function.add_attribute(Place::Function, Attribute::flag("nounwind"));
+        // A large frame must not step over the stack's guard page.
+        for (key, value) in [
+            ("prefer-vector-width", "512"),
+            ("min-legal-vector-width", "512"),
+            // Refining an estimate is no faster than dividing, and fails where denormals are flushed.
+            ("reciprocal-estimates", "!divf,!vec-divf"),
+            ("probe-stack", "inline-asm"),
+        ] {
+            function.add_attribute(Place::Function, Attribute::text(key, value));
+        }
+        let is_huge = function.instructions().len() > HUGE_FUNCTION;
+        self.optimizer.run_on(
+            function,
+            if is_huge { "mem2reg,early-cse,simplifycfg" } else { FINAL_PASSES },
+        )?;
+        if self.target.isa != CpuIsa::Avx512 {
+            masks::widen_between_blocks(function);
+        }
+        Ok(())
+    }
+
     fn kernel(
         &self,
         entry: Function,
@@ -107,13 +178,9 @@ impl Compilation<'_> {
         let (module, name) = (self.module, entry.name());
         let native_width = vectorize::native_width(self.target);
         let (item, mut traits) = Item::from_entry(module, entry, info, native_width);
-        self.optimizer.run_on(item.function, SCALAR_PASSES)?;
+        self.optimize(item.function)?;
         let local_size = item.finish(module, &mut traits);
-        copies::expand(item.function);
-        if native_width > 1 {
-            self.optimizer
-                .run_on(item.function, &format!("{SPLIT_VECTORS},{}", vectorize::PREPARATION))?;
-        }
+        traits.calls_subroutines = self.subroutines.are_called_by(item.function);
 
         let plans = vectorize::plan(item, traits, self.target);
         debug!(
@@ -156,16 +223,21 @@ impl Compilation<'_> {
     ) -> Result<CpuVariant, String> {
         let (module, optimizer) = (self.module, self.optimizer);
         let mut chunk = Item { function: item.function.duplicate() };
-        let private_size = private::lay_out(chunk, plan.width);
+        let private_size = if traits.calls_subroutines {
+            let mut size = self.subroutines.private_size;
+            private::flatten(chunk.frame(), plan.width, &mut size);
+            self.subroutines.pass_frame(chunk.frame());
+            size.next_multiple_of(4) * u64::from(plan.width)
+        } else {
+            private::lay_out(chunk.frame(), plan.width)
+        };
+        let private_size = private_size.next_multiple_of(abi::MAX_ALIGNMENT as u64);
         if plan.width > 1 {
             if private_size > 0 {
-                optimizer.run_on(
-                    chunk.function,
-                    &format!("early-cse,adce,{}", vectorize::PREPARATION),
-                )?;
+                self.tidy(chunk.function)?;
             }
             let scalar = chunk;
-            chunk = vectorize::vectorize(module, scalar, self.target.isa, plan);
+            chunk = vectorize::vectorize(scalar, plan, &self.callees);
             scalar.function.erase();
             optimizer.run_on(chunk.function, CHUNK_PASSES)?;
         }
@@ -180,10 +252,7 @@ impl Compilation<'_> {
             info,
             group::Chunk { item: chunk, traits, plan, regions, private_size },
         );
-        optimizer.run_on(group, GROUP_PASSES)?;
-        if self.target.isa != CpuIsa::Avx512 {
-            masks::widen_between_blocks(group);
-        }
+        self.finish(group)?;
         Ok(CpuVariant { entry: 0, width: plan.width, private_size, state_size: regions.state_size })
     }
 }

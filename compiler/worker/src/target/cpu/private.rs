@@ -6,10 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use trefoil_compiler::abi::MAX_ALIGNMENT;
-use trefoil_llvm::{Builder, Layout, Opcode, Type, Value};
-
-use super::item::{Item, Parameter};
+use trefoil_llvm::{Builder, Function, Layout, Opcode, Type, TypeKind, Value};
 
 /// Arrays that one pointer may point into, with all that is derived from them.
 #[derive(Default)]
@@ -20,17 +17,59 @@ struct Family {
     is_opaque: bool,
 }
 
+/// A function, and how it finds its work-item's private memory.
+#[derive(Clone, Copy)]
+pub struct Frame {
+    pub function: Function,
+    pub private: Value,
+    pub lane: Value,
+}
+
+fn arrays(function: Function) -> Vec<Value> {
+    function.instructions().into_iter().filter(|array| array.is(Opcode::Alloca)).collect()
+}
+
+/// Puts an array after the `size` bytes that a lane has so far, and returns its offset.
+fn append(array: Value, size: &mut u64, layout: Layout) -> u64 {
+    let offset = size.next_multiple_of(array.alignment().max(4).into());
+    *size = offset
+        + layout.size(array.allocated_type()) * array.operand(0).as_int().unwrap_or(1) as u64;
+    offset
+}
+
+/// For functions that hand pointers to one another: all private memory is interleaved as
+/// one array, and a private pointer is an offset in it. `size` is the bytes that a lane has.
+pub fn flatten(Frame { function, private, lane }: Frame, width: u32, size: &mut u64) {
+    let layout = function.layout();
+    // No array is at the null pointer.
+    *size = (*size).max(4);
+    for array in arrays(function) {
+        let offset = Value::i64(append(array, size, layout) as i64);
+        array.replace_with(Builder::before(array).cast(Opcode::IntToPtr, offset, array.ty()));
+    }
+    let is_private =
+        |access: &Value| access.address().is_some_and(|address| address.ty() == private.ty());
+    let family = Family {
+        accesses: function.instructions().into_iter().filter(is_private).collect(),
+        ..Family::default()
+    };
+    Interleaver {
+        function,
+        layout,
+        start: private,
+        lane,
+        width,
+        granule: 4,
+        offsets: HashMap::new(),
+    }
+    .rewrite(&family);
+}
+
 /// Returns the bytes that a chunk needs.
-pub fn lay_out(item: Item, width: u32) -> u64 {
-    let layout = item.function.layout();
+pub fn lay_out(Frame { function, private, lane }: Frame, width: u32) -> u64 {
+    let layout = function.layout();
     let (mut size, mut seen) = (0u64, HashSet::new());
-    for array in item
-        .function
-        .instructions()
-        .into_iter()
-        .filter(|array| array.is(Opcode::Alloca))
-        .collect::<Vec<_>>()
-    {
+    for array in arrays(function) {
         if seen.contains(&array) {
             continue;
         }
@@ -39,28 +78,30 @@ pub fn lay_out(item: Item, width: u32) -> u64 {
         let (mut lane_size, mut alignment) = (0u64, 4);
         for &array in &family.arrays {
             alignment = alignment.max(array.alignment().into());
-            lane_size = lane_size.next_multiple_of(array.alignment().max(4).into());
-            offsets.insert(array, lane_size);
-            let count = array.operand(0).as_int().unwrap_or(1) as u64;
-            lane_size += layout.size(array.allocated_type()) * count;
+            offsets.insert(array, append(array, &mut lane_size, layout));
         }
         let lane_size = lane_size.next_multiple_of(alignment);
         let (start, total) =
             (size.next_multiple_of(alignment.max(64)), lane_size * u64::from(width));
         size = start + total;
 
-        let b = Builder::at_start(item.function.entry());
-        let (start, lane) = (
-            b.offset_by(item.parameter(Parameter::Private), start),
-            item.parameter(Parameter::Lane),
-        );
+        let b = Builder::at_start(function.entry());
+        let start = b.offset_by(private, start);
         if width > 1 && !family.is_opaque && i32::try_from(total).is_ok() {
             let offsets = offsets
                 .iter()
                 .map(|(&array, &offset)| (array, Value::i32(offset as i32)))
                 .collect();
-            Interleaver { layout, start, lane, width, granule: family.granule(layout), offsets }
-                .rewrite(&family);
+            Interleaver {
+                function,
+                layout,
+                start,
+                lane,
+                width,
+                granule: family.granule(layout),
+                offsets,
+            }
+            .rewrite(&family);
             // Nothing reads through the old pointers any more.
             family.arrays.iter().for_each(|array| array.replace_uses_with(array.ty().poison()));
         } else {
@@ -73,7 +114,7 @@ pub fn lay_out(item: Item, width: u32) -> u64 {
         }
         family.arrays.into_iter().for_each(Value::erase);
     }
-    size.next_multiple_of(MAX_ALIGNMENT as u64)
+    size
 }
 
 fn accessed_type(access: Value) -> Type {
@@ -135,6 +176,7 @@ impl Family {
 }
 
 struct Interleaver {
+    function: Function,
     layout: Layout,
     start: Value,
     lane: Value,
@@ -165,7 +207,7 @@ impl Interleaver {
                 .map(|index| (Value::i32(index), b.add(offset, Value::i32(index * size))));
             if access.is(Opcode::Load) {
                 let loaded = elements.fold(ty.poison(), |vector, (index, offset)| {
-                    let element = self.load(&b, ty.element(), offset);
+                    let element = self.load(&b, ty.element(), offset, access.alignment());
                     if ty.is_scalar() { element } else { b.insert(vector, element, index) }
                 });
                 access.replace_uses_with(loaded);
@@ -176,6 +218,7 @@ impl Interleaver {
                         &b,
                         if ty.is_scalar() { value } else { b.extract(value, index) },
                         offset,
+                        access.alignment(),
                     );
                 }
             }
@@ -210,8 +253,9 @@ impl Interleaver {
                 }
                 phi
             }
-            Some(_) => self.offset(pointer.operand(0)),
-            None => int.undef(),
+            Some(Opcode::AddrSpaceCast) => self.offset(pointer.operand(0)),
+            Some(_) => Builder::after(pointer).cast(Opcode::PtrToInt, pointer, int),
+            None => Builder::at_start(self.function.entry()).cast(Opcode::PtrToInt, pointer, int),
         };
         *self.offsets.entry(pointer).or_insert(offset)
     }
@@ -231,52 +275,64 @@ impl Interleaver {
         )
     }
 
-    fn load(&self, b: &Builder, ty: Type, offset: Value) -> Value {
-        let (size, word) = (self.layout.size(ty) as u32, Type::int(32));
-        let bits = Type::int(size * 8);
-        let value = if size == self.granule {
-            return b.load(ty, self.address(b, offset));
-        } else if size > self.granule {
-            let [low, high] = [0, 4]
-                .map(|half| b.resize(self.load(b, word, b.add(offset, Value::i32(half))), bits));
-            b.or(low, b.shl(high, Value::i64(32)))
-        } else {
-            let (address, shift) = self.within_word(b, offset);
-            b.resize(b.lshr(b.load(word, address), shift), bits)
-        };
-        b.cast(
-            if ty.address_space().is_some() { Opcode::IntToPtr } else { Opcode::BitCast },
-            value,
-            ty,
-        )
+    /// The largest pieces of an element that lie within one granule each.
+    fn piece_size(&self, ty: Type, alignment: u32) -> u32 {
+        (self.layout.store_size(ty) as u32).min(self.granule).min(alignment)
     }
 
-    fn store(&self, b: &Builder, value: Value, offset: Value) {
-        let (size, word) = (self.layout.size(value.ty()) as u32, Type::int(32));
-        if size == self.granule {
+    fn load(&self, b: &Builder, ty: Type, offset: Value, alignment: u32) -> Value {
+        let (size, piece) = (self.layout.store_size(ty) as u32, self.piece_size(ty, alignment));
+        let bits = Type::int(size * 8);
+        if size == self.granule && piece == size {
+            return b.load(ty, self.address(b, offset));
+        }
+        let value = if piece < size {
+            let placed = |at: u32| {
+                let value =
+                    self.load(b, Type::int(piece * 8), b.add(offset, Value::i32(at as i32)), piece);
+                b.shl(b.resize(value, bits), bits.constant((at * 8).into()))
+            };
+            (0..size)
+                .step_by(piece as usize)
+                .map(placed)
+                .fold(bits.zero(), |low, high| b.or(low, high))
+        } else {
+            let (address, shift) = self.within_word(b, offset);
+            b.resize(b.lshr(b.load(Type::int(32), address), shift), bits)
+        };
+        match ty.kind() {
+            TypeKind::Pointer(_) => b.cast(Opcode::IntToPtr, value, ty),
+            TypeKind::Int(_) => b.resize(value, ty),
+            _ => b.bitcast(value, ty),
+        }
+    }
+
+    fn store(&self, b: &Builder, value: Value, offset: Value, alignment: u32) {
+        let (size, piece) =
+            (self.layout.store_size(value.ty()) as u32, self.piece_size(value.ty(), alignment));
+        if size == self.granule && piece == size {
             b.store(value, self.address(b, offset));
             return;
         }
-        let opcode =
-            if value.ty().address_space().is_some() { Opcode::PtrToInt } else { Opcode::BitCast };
-        let bits = b.cast(opcode, b.freeze(value), Type::int(size * 8));
-        if size > self.granule {
-            self.store(b, b.resize(bits, word), offset);
-            self.store(
-                b,
-                b.resize(b.lshr(bits, Value::i64(32)), word),
-                b.add(offset, Value::i32(4)),
-            );
+        let (value, word, bits) = (b.freeze(value), Type::int(32), Type::int(size * 8));
+        let bits = match value.ty().kind() {
+            TypeKind::Pointer(_) => b.cast(Opcode::PtrToInt, value, bits),
+            TypeKind::Int(_) => b.resize(value, bits),
+            _ => b.bitcast(value, bits),
+        };
+        if piece < size {
+            for at in (0..size).step_by(piece as usize) {
+                let value = b.resize(
+                    b.lshr(bits, bits.ty().constant((at * 8).into())),
+                    Type::int(piece * 8),
+                );
+                self.store(b, value, b.add(offset, Value::i32(at as i32)), piece);
+            }
         } else {
             let (address, shift) = self.within_word(b, offset);
             let others = b.not(b.shl(word.constant((1 << (size * 8)) - 1), shift));
-            b.store(
-                b.or(
-                    b.and(b.freeze(b.load(word, address)), others),
-                    b.shl(b.resize(bits, word), shift),
-                ),
-                address,
-            );
+            let kept = b.and(b.freeze(b.load(word, address)), others);
+            b.store(b.or(kept, b.shl(b.resize(bits, word), shift)), address);
         }
     }
 }

@@ -20,12 +20,12 @@ pub enum Reach {
 pub struct Analysis {
     pub flow: Flow,
     layout: Layout,
-    width: u32,
+    pub width: u32,
     shapes: HashMap<Value, Shape>,
     /// Values that addresses are made from. A guess at any other's stride would go unused.
     address_parts: HashSet<Value>,
     /// `(uint)get_global_id(0)`, which wraps neither as a signed nor as an unsigned number.
-    narrow_id: Value,
+    narrow_id: Option<Value>,
     divergent_loops: HashSet<LoopId>,
     /// Blocks whose lanes may arrive by different edges or at different times.
     joins: HashSet<BlockId>,
@@ -37,21 +37,32 @@ pub fn inputs(instruction: Value) -> Vec<Value> {
 }
 
 impl Analysis {
-    pub fn new(item: Item, width: u32) -> Self {
+    pub fn of_item(item: Item, width: u32) -> Self {
         let by_lane =
             |parameter, exact| (item.parameter(parameter), Shape::Strided { stride: 1, exact });
+        let shapes = HashMap::from([
+            by_lane(Parameter::Lane, true),
+            by_lane(Parameter::LocalX, true),
+            by_lane(Parameter::GlobalX, false),
+            by_lane(Parameter::NarrowGlobalX, true),
+        ]);
+        Self::new(item.function, width, shapes, Some(item.parameter(Parameter::NarrowGlobalX)))
+    }
+
+    /// `shapes` are those of the parameters that are not uniform.
+    pub fn new(
+        function: Function,
+        width: u32,
+        shapes: HashMap<Value, Shape>,
+        narrow_id: Option<Value>,
+    ) -> Self {
         let mut analysis = Self {
-            flow: Flow::new(item.function),
-            layout: item.function.layout(),
+            flow: Flow::new(function),
+            layout: function.layout(),
             width,
-            shapes: HashMap::from([
-                by_lane(Parameter::Lane, true),
-                by_lane(Parameter::LocalX, true),
-                by_lane(Parameter::GlobalX, false),
-                by_lane(Parameter::NarrowGlobalX, true),
-            ]),
-            address_parts: address_parts(item.function),
-            narrow_id: item.parameter(Parameter::NarrowGlobalX),
+            shapes,
+            address_parts: address_parts(function),
+            narrow_id,
             divergent_loops: HashSet::new(),
             joins: HashSet::new(),
         };
@@ -119,7 +130,7 @@ impl Analysis {
                 Shape::Varying
             }
             _ if operands.iter().all(|&shape| shape == Shape::Uniform) => Shape::Uniform,
-            _ if instruction.is(Opcode::ZExt) && instruction.operand(0) == self.narrow_id => {
+            _ if instruction.is(Opcode::ZExt) && Some(instruction.operand(0)) == self.narrow_id => {
                 Shape::Strided { stride: 1, exact: false }
             }
             _ => shape::transfer(instruction, &operands, self.layout, self.width)

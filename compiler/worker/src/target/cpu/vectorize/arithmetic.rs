@@ -73,7 +73,10 @@ impl Vectorizer<'_> {
             Some(Load) => self.load(instruction),
             Some(Store) => self.store(instruction),
             Some(AtomicRmw | CmpXchg) => self.atomic(instruction),
-            Some(Call) => self.call(instruction),
+            Some(Call) => match instruction.callee().filter(|callee| !callee.is_declaration()) {
+                Some(subroutine) => self.call_subroutine(instruction, subroutine),
+                None => self.call(instruction),
+            },
             Some(BitCast) if instruction.ty().lanes() != operands[0].ty().lanes() => {
                 self.reinterpret(instruction)
             }

@@ -233,6 +233,9 @@ impl Vectorizer<'_> {
             }
         }
 
+        if last.is(Opcode::Ret) {
+            self.emit_return(last);
+        }
         let targets = &self.analysis.flow.successors[block];
         match original.condition().filter(|_| targets.len() > 1) {
             None => targets.iter().for_each(|&to| self.take_edge((block, to), self.mask)),

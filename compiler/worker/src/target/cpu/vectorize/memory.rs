@@ -8,6 +8,7 @@ use super::arithmetic::scalar_bits;
 use super::lanes::{Mask, put_together};
 use super::shape::Shape;
 use super::transpose::{self, PIECE_SIZE};
+use crate::spir;
 
 /// Beyond this many elements from lane to lane, reading the gaps costs more than it saves.
 const MAX_INTERLEAVE: i64 = 4;
@@ -105,7 +106,7 @@ impl Vectorizer<'_> {
     /// Masked accesses cannot be volatile, but none is moved across a fence.
     fn keep_order(&self, access: Value) {
         if access.is_volatile()
-            && access.address().is_some_and(|address| address.ty() != Type::pointer(0))
+            && access.address().is_some_and(|address| address.ty() != Type::pointer(spir::PRIVATE))
         {
             self.b.fence(
                 trefoil_llvm::Ordering::LLVMAtomicOrderingSequentiallyConsistent,
@@ -252,6 +253,12 @@ impl Vectorizer<'_> {
         }
     }
 
+    /// The arena is this thread's alone and has margins, so a blend can stand in for a masked access.
+    fn may_touch_idle_lanes(&self, access: Access) -> bool {
+        let space = access.original.address().and_then(|address| address.ty().address_space());
+        self.isa != CpuIsa::Avx512 && matches!(space, Some(spir::PRIVATE | spir::LOCAL))
+    }
+
     /// Whether all of `wanted` is set, if that is worth asking at run time.
     fn is_all_wanted(&self, wanted: Value, worth_asking: bool) -> Value {
         let wanted = Mask::some(wanted);
@@ -280,6 +287,9 @@ impl Vectorizer<'_> {
 
     fn read_run(&self, access: Access, start: Value, wanted: Value) -> Value {
         let ty = wanted.ty().with_element(access.element);
+        if self.may_touch_idle_lanes(access) {
+            return self.b.load(ty, start).set_alignment(access.alignment());
+        }
         let has_gaps = ty.lanes() != self.width * access.count;
         let plain = || vec![access.finish(self.b.load(ty, start))];
         let masked =
@@ -289,6 +299,11 @@ impl Vectorizer<'_> {
     }
 
     fn write_run(&self, access: Access, start: Value, run: Value, wanted: Value) {
+        if self.may_touch_idle_lanes(access) && !Mask::some(wanted).is_full() {
+            let old = self.read_run(access, start, wanted);
+            self.b.store(self.b.select(wanted, run, old), start).set_alignment(access.alignment());
+            return;
+        }
         let plain = || {
             access.finish(self.b.store(run, start));
             Vec::new()

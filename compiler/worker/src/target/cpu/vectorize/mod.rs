@@ -7,6 +7,7 @@
 mod analysis;
 mod arithmetic;
 mod atomics;
+mod calls;
 mod control;
 mod flow;
 mod guess;
@@ -19,7 +20,7 @@ mod width;
 use std::collections::HashMap;
 
 use trefoil_compiler::CpuIsa;
-use trefoil_llvm::{Builder, IntPredicate, Layout, Module, Type, Value};
+use trefoil_llvm::{Builder, Function, IntPredicate, Layout, Type, Value};
 
 use self::analysis::Analysis;
 use self::control::Inbox;
@@ -27,6 +28,7 @@ use self::flow::Node;
 use self::lanes::{Lanes, Mask};
 use super::item::{Item, Parameter};
 
+pub use self::calls::Callees;
 pub use self::width::{Plan, native_width, plan};
 
 /// The form that the vectorizer needs its input in.
@@ -34,6 +36,7 @@ pub const PREPARATION: &str = "fix-irreducible,loop-simplify,lcssa";
 
 struct Vectorizer<'a> {
     analysis: &'a Analysis,
+    callees: &'a Callees<'a>,
     layout: Layout,
     isa: CpuIsa,
     width: u32,
@@ -44,6 +47,8 @@ struct Vectorizer<'a> {
     mask: Mask,
     /// By block.
     inboxes: Vec<Inbox>,
+    /// Variables for the parts of what a subroutine returns.
+    result: Vec<Value>,
     /// How many more instructions may be emitted a second time, for a full mask.
     copy_budget: usize,
     /// Where idle lanes read and write when an access cannot be masked.
@@ -51,22 +56,11 @@ struct Vectorizer<'a> {
 }
 
 /// Makes a new function, and leaves `item` as it is.
-pub fn vectorize(module: &Module, item: Item, isa: CpuIsa, plan: Plan) -> Item {
-    let analysis = Analysis::new(item, plan.width);
-    let chunk = Item::declare(module);
-    let b = Builder::at_end(chunk.function.append_block());
-    let mut vectorizer = Vectorizer {
-        analysis: &analysis,
-        layout: module.layout(),
-        isa,
-        width: plan.width,
-        dummy: b.variable(Type::bytes(128)).set_alignment(128),
-        b,
-        values: HashMap::new(),
-        mask: Mask::full(plan.width),
-        inboxes: Vec::new(),
-        copy_budget: plan.copy_budget,
-    };
+pub fn vectorize(item: Item, plan: Plan, callees: &Callees<'_>) -> Item {
+    let analysis = Analysis::of_item(item, plan.width);
+    let chunk = Item::declare(callees.module);
+    let mut vectorizer = Vectorizer::new(&analysis, callees, chunk.function);
+    vectorizer.copy_budget = plan.copy_budget;
 
     for (old, new) in item.function.parameters().into_iter().zip(chunk.function.parameters()) {
         let base = if old == item.parameter(Parameter::Lane) { Value::i32(0) } else { new };
@@ -74,15 +68,38 @@ pub fn vectorize(module: &Module, item: Item, isa: CpuIsa, plan: Plan) -> Item {
         vectorizer.values.insert(old, Lanes::scalar(base));
     }
     if !plan.full {
-        let count = vectorizer.b.splat(chunk.parameter(Parameter::Count), plan.width);
-        vectorizer.mask = Mask::some(vectorizer.b.icmp(
-            IntPredicate::Slt,
+        let (lanes, count) = (
             vectorizer.steps(Type::int(32), 1),
-            count,
-        ));
+            vectorizer.splat(chunk.parameter(Parameter::Count)),
+        );
+        vectorizer.mask = Mask::some(vectorizer.b.icmp(IntPredicate::Slt, lanes, count));
     }
-    vectorizer.make_inboxes();
-    vectorizer.emit_subtree(Node::Block(0));
+    vectorizer.emit_body();
     vectorizer.b.ret(Some(Item::finished()));
     chunk
+}
+
+impl<'a> Vectorizer<'a> {
+    fn new(analysis: &'a Analysis, callees: &'a Callees<'a>, into: Function) -> Self {
+        let b = Builder::at_end(into.append_block());
+        Self {
+            analysis,
+            callees,
+            layout: into.layout(),
+            isa: callees.isa,
+            width: analysis.width,
+            dummy: b.variable(Type::bytes(128)).set_alignment(128),
+            b,
+            values: HashMap::new(),
+            mask: Mask::full(analysis.width),
+            inboxes: Vec::new(),
+            result: Vec::new(),
+            copy_budget: 0,
+        }
+    }
+
+    fn emit_body(&mut self) {
+        self.make_inboxes();
+        self.emit_subtree(Node::Block(0));
+    }
 }

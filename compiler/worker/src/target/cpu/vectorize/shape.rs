@@ -2,7 +2,7 @@
 
 use trefoil_llvm::{Layout, Opcode, TypeKind, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
     Uniform,
     /// Lane `i` holds `base + i * stride`. With `exact`, that is so for the signed

@@ -38,13 +38,16 @@ pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Vec<Plan> {
     let native = native_width(target);
     let size = item.function.instructions().len();
     let mut plans = vec![Plan { width: native, full: native == 1, copy_budget: 0 }];
-    if native == 1 || size > SMALL_KERNEL {
+    if native == 1 || traits.calls_subroutines || size > SMALL_KERNEL {
         return plans;
     }
 
     let is_fixed = target.width.is_some() || traits.uses_sub_groups;
-    let widest =
-        if is_fixed { native } else { best_width(&Analysis::new(item, native), target.isa, size) };
+    let widest = if is_fixed {
+        native
+    } else {
+        best_width(&Analysis::of_item(item, native), target.isa, size)
+    };
     let mut widths = vec![widest];
     match traits.required_row {
         Some(row) if traits.observes_groups => {

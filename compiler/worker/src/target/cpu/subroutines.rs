@@ -1,0 +1,129 @@
+//! Functions that stay functions.
+//!
+//! Inlining everything gives the best code, but a hash function that is called from forty
+//! places takes minutes to compile that way. In a large program such functions are
+//! vectorized on their own, and called with a mask.
+
+use std::collections::{HashMap, HashSet};
+
+use trefoil_llvm::{Builder, Function, Module, Opcode, Place, Type, Value};
+
+use super::private::Frame;
+use crate::spir;
+
+/// A kernel that has more instructions than this, with all inlined, makes a program large.
+const LARGE_KERNEL: usize = 12_000;
+
+/// A call costs little next to this many instructions.
+const LARGE_FUNCTION: usize = 400;
+
+/// `functions` and the result have callees before their callers.
+pub fn choose(functions: &[Function]) -> Vec<Function> {
+    let mut inlined_sizes = HashMap::new();
+    for &function in functions {
+        inlined_sizes.insert(function, size(function, &inlined_sizes));
+    }
+    // A pointer into a flat private memory cannot be made generic.
+    let leaves_private = |cast: &Value| {
+        cast.is(Opcode::AddrSpaceCast)
+            && [cast.ty(), cast.operand(0).ty()].contains(&Type::pointer(spir::PRIVATE))
+    };
+    if inlined_sizes.values().all(|&size| size <= LARGE_KERNEL)
+        || functions.iter().any(|function| function.instructions().iter().any(leaves_private))
+    {
+        return Vec::new();
+    }
+
+    let (mut sizes, mut bound, mut chosen) = (HashMap::new(), HashSet::new(), Vec::new());
+    for &function in functions {
+        let size = size(function, &sizes);
+        if function.instructions().into_iter().any(|instruction| needs_kernel(instruction, &bound))
+        {
+            bound.insert(function);
+        }
+        let copies_arguments = (0..function.parameters().len() as u32)
+            .any(|index| function.attribute(Place::Parameter(index), "byval").is_some());
+        if size >= LARGE_FUNCTION
+            && function.calls().len() > 1
+            && !bound.contains(&function)
+            && !copies_arguments
+        {
+            chosen.push(function);
+        } else {
+            sizes.insert(function, size);
+        }
+    }
+    chosen
+}
+
+/// With those callees inlined that have a size.
+fn size(function: Function, sizes: &HashMap<Function, usize>) -> usize {
+    let size = |instruction: Value| {
+        instruction.callee().and_then(|callee| sizes.get(&callee).copied()).unwrap_or(1)
+    };
+    function.instructions().into_iter().map(size).fold(0, usize::saturating_add)
+}
+
+/// Primitives and `local` variables are lowered onto a kernel's own parameters.
+fn needs_kernel(instruction: Value, bound: &HashSet<Function>) -> bool {
+    fn is_local_variable(value: Value) -> bool {
+        match value.as_global() {
+            Some(global) => global.address_space() == spir::LOCAL,
+            None => {
+                value.is_constant()
+                    && value.as_function().is_none()
+                    && value.operands().into_iter().any(is_local_variable)
+            }
+        }
+    }
+    let is_bound = |callee: Function| {
+        bound.contains(&callee) || callee.is_declaration() && !callee.is_intrinsic()
+    };
+    instruction.callee().is_some_and(is_bound)
+        || instruction.operands().into_iter().any(is_local_variable)
+}
+
+/// The subroutines of a module, each with its [`Frame`] as two more parameters in front.
+#[derive(Default)]
+pub struct Subroutines {
+    with_frame: HashMap<Function, Function>,
+    /// The bytes of each lane that their arrays take, at the start of its private memory.
+    pub private_size: u64,
+}
+
+impl Subroutines {
+    /// Moves the body of `function` to one that takes a frame.
+    pub fn add(&mut self, module: &Module, function: Function) -> Frame {
+        let old = function.parameters();
+        let types: Vec<_> = [Type::pointer(spir::PRIVATE), Type::int(32)]
+            .into_iter()
+            .chain(old.iter().map(|old| old.ty()))
+            .collect();
+        let successor = module.add_function("subroutine", function.ty().result().function(&types));
+        successor.make_internal();
+        successor.take_body(function);
+        let new = successor.parameters();
+        old.iter().zip(&new[2..]).for_each(|(old, &new)| old.replace_uses_with(new));
+        self.with_frame.insert(function, successor);
+        Frame { function: successor, private: new[0], lane: new[1] }
+    }
+
+    pub fn are_called_by(&self, function: Function) -> bool {
+        self.calls(function).next().is_some()
+    }
+
+    fn calls(&self, function: Function) -> impl Iterator<Item = (Value, Function)> {
+        function
+            .instructions()
+            .into_iter()
+            .filter_map(|call| Some((call, *self.with_frame.get(&call.callee()?)?)))
+    }
+
+    /// Makes a function's calls hand its frame on.
+    pub fn pass_frame(&self, frame: Frame) {
+        for (call, callee) in self.calls(frame.function) {
+            let arguments = [vec![frame.private, frame.lane], call.arguments()].concat();
+            call.replace_with(Builder::before(call).call(callee, &arguments));
+        }
+    }
+}
