@@ -3,6 +3,7 @@
 #![allow(deprecated, reason = "most applications still use the old calls")]
 
 mod buffers;
+mod builtins;
 mod contexts;
 mod devices;
 mod events;

@@ -11,7 +11,7 @@ use crate::{Job, Result, assemble, run, tool, update};
 const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     ("asin", &[("acos", "@"), ("acospi", "@"), ("asin", "@"), ("asinpi", "@")]),
     ("asinh", &[("acosh", "@"), ("asinh", "@"), ("atanh", "@")]),
-    ("roots", &[("cbrt", "@"), ("hypot", "@@")]),
+    ("hypot", &[("hypot", "@@")]),
     ("special", &[("erf", "@"), ("erfc", "@"), ("lgamma_r", "@Pi")]),
 ];
 

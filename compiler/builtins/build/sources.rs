@@ -69,6 +69,10 @@ fn job(source: &Path, ty: Option<&str>, out: &Path) -> Result<Job> {
     let mut clang = tool("clang")?;
     clang.args(OPTIONS).arg(source).arg("-o").arg(&output);
     clang.args(["-MMD", "-MT", "module", "-MF"]).arg(&dependencies);
+    if source.starts_with("cl/math") {
+        // Their conditions differ between work-items: compute both sides, unless one is marked rare.
+        clang.args(["-mllvm", "-two-entry-phi-node-folding-threshold=400"]);
+    }
     if let Some(ty) = ty {
         define_type(&mut clang, ty)?;
     }

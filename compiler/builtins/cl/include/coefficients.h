@@ -23,6 +23,12 @@
 // atan(x) = x + x^3 P(x^2) up to 1.000, within 2^-25.8.
 #define ATAN_TERMS -0x1.5554dcp-2f, 0x1.9978eap-3f, -0x1.230a7ep-3f, 0x1.b4ddfep-4f, \
     -0x1.354f84p-4f, 0x1.61ec24p-5f, -0x1.0c15a4p-6f, 0x1.7ea454p-9f
+// erf(x) = x P(x^2) up to 1, within 2^-24.2.
+#define ERF_TERMS 0x1.20dd74p+0f, -0x1.812644p-2f, 0x1.ce01bp-4f, -0x1.b52d84p-6f, \
+    0x1.3ef08ep-8f, -0x1.1092a6p-11f, -0x1.d32674p-17f
+// erf(1 + x) = 1 - exp2(P(x)) up to 3, within 2^-27.2.
+#define ERF_TAIL_TERMS -0x1.558eaep+1f, -0x1.e7530ap+1f, -0x1.3765d8p+0f, -0x1.e9354ep-5f, \
+    0x1.ca30a6p-7f, -0x1.3b7292p-9f, 0x1.abb6acp-13f
 // 1 / gamma(1 + x) = 1 + x P(x), within 2^-28.6.
 #define GAMMA_TERMS 0x1.2788dp-1f, -0x1.4fcf42p-1f, -0x1.58181ep-5f, 0x1.55132ep-3f, \
     -0x1.59861ap-5f, -0x1.3bf35ap-7f, 0x1.d177f4p-8f, -0x1.1af77ap-10f

@@ -13,11 +13,9 @@ UNARY(acosh, y)
 UNARY(acospi, y)
 UNARY(asinh, y)
 UNARY(atanh, y)
-UNARY(cbrt, y)
 // It drops the sign of zero.
 UNARY(asin, with_sign(y, x))
 UNARY(asinpi, with_sign(y, x))
-UNARY(erf, with_sign(y, x))
 
 #if BITS == 32
 // It flushes denormal results. Out there, the asymptotic series converges fast.
@@ -29,6 +27,7 @@ HELPER T erfc_of_large(T x) {
 UNARY(erfc, RARELY(x > 9 && x < 11) ? erfc_of_large(x) : y)
 #else
 UNARY(erfc, y)
+UNARY(erf, with_sign(y, x))
 #endif
 
 OVERLOAD T __libclc_hypot(T, T);

@@ -10,7 +10,13 @@ OVERLOAD T native_cos(T x) { return cos_of_small(x); }
 OVERLOAD T native_log2(T x) { return with_log_edges(x, log2_of(factor_normal(x, 0))); }
 OVERLOAD T native_recip(T x) { return 1 / x; }
 OVERLOAD T native_sqrt(T x) { return __builtin_elementwise_sqrt(x); }
-OVERLOAD T native_rsqrt(T x) { return 1 / native_sqrt(x); }
+
+// The code generator may refine an estimate, which goes wrong for zero.
+OVERLOAD T native_rsqrt(T x) {
+#pragma clang fp reciprocal(on) reassociate(on) contract(fast)
+    T result = 1 / __builtin_elementwise_sqrt(x);
+    return magnitude(x) < MIN_NORMAL ? INF : result;
+}
 
 // The exponent is added to the result's own; at the upper limit that makes infinity.
 OVERLOAD T native_exp2(T x) {

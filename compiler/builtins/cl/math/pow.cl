@@ -80,3 +80,23 @@ OVERLOAD T rootn(T x, int n) {
     T result = power(x, y, fused(-y, n, 1) * y);
     return n & 1 ? with_sign(result, x) : n == 0 || x < 0 ? NOT_A_NUMBER : result;
 }
+
+// The first terms of the series for y (m y^3)^(-1/3).
+HELPER T refine_inverse_cbrt(T y, T m) {
+    T error = multiply_add(-m * y, y * y, 1);
+    return multiply_add(y * error, POLYNOMIAL(error, THIRD_0, (T)2 / 9, (T)14 / 81), y);
+}
+
+OVERLOAD T cbrt(T x) {
+    struct factored f = factor(magnitude(x));
+    S third, left;
+    T whole = nearest_multiple(f.exponent, THIRD_0, &third);
+    nearest_multiple(multiply_add(whole, -3, f.exponent), 1, &left);
+    T m = (1 + f.rest) * power_of_two(left);
+    // Dividing a float's bits by -3 nearly does that to its logarithm.
+    T y = as_float((int)(0x1.528cp30f - (float)as_int((float)m) * (1.0f / 3)));
+    y = refine_inverse_cbrt(BITS == 64 ? refine_inverse_cbrt(y, m) : y, m);
+    T root = m * y * y;
+    root = multiply_add(fused(-root * root, root, m), y * y * THIRD_0, root);
+    return x != 0 && is_finite(x) ? with_sign(root * power_of_two(third), x) : x;
+}
