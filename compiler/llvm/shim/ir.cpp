@@ -32,6 +32,8 @@ Function *TrefoilCloneFunction(Function *function) {
   return CloneFunction(function, map);
 }
 
+void TrefoilCopyAttributes(Function *to, Function *from) { to->copyAttributesFrom(from); }
+
 void TrefoilMoveBody(Function *to, Function *from) { to->splice(to->end(), from); }
 
 BasicBlock *TrefoilSplitBlock(Instruction *first) {

@@ -269,6 +269,10 @@ impl Function {
         Self(Value(llvm!(TrefoilCloneFunction(self.raw()))))
     }
 
+    pub fn copy_attributes(self, from: Self) {
+        llvm!(TrefoilCopyAttributes(self.raw(), from.raw()));
+    }
+
     /// Takes all blocks of `other`, which still use its parameters.
     pub fn take_body(self, other: Self) {
         llvm!(TrefoilMoveBody(self.raw(), other.raw()));

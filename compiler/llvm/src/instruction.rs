@@ -226,6 +226,11 @@ impl Value {
         (0..llvm!(LLVMGetNumMaskElements(self.0))).map(lane).collect()
     }
 
+    /// Of a `getelementptr`.
+    pub fn is_in_bounds(self) -> bool {
+        llvm!(LLVMIsInBounds(self.0)) != 0
+    }
+
     /// The type that a `getelementptr` steps through.
     pub fn gep_type(self) -> Type {
         Type(llvm!(LLVMGetGEPSourceElementType(self.0)))

@@ -32,8 +32,13 @@ pub struct Code {
 
 /// Sets LLVM up. Call it once, before any other thread runs.
 pub fn initialize() {
-    // A 64-bit counter that differs by lane takes twice the registers.
-    trefoil_llvm::set_options(&["-indvars-widen-indvars=false"]);
+    trefoil_llvm::set_options(&[
+        // A 64-bit counter that differs by lane takes twice the registers.
+        "-indvars-widen-indvars=false",
+        // Kernels count on loops being unrolled until their private arrays are registers.
+        "-unroll-threshold-aggressive=1200",
+        "-unroll-max-iteration-count-to-analyze=128",
+    ]);
 }
 
 /// Compiles an unoptimised module, and fills in each kernel's usage. The error is a build log.

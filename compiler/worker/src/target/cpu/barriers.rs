@@ -7,7 +7,9 @@
 use std::collections::{HashMap, HashSet};
 
 use trefoil_compiler::abi::MAX_ALIGNMENT;
-use trefoil_llvm::{Block, Builder, Function, Layout, Module, Opcode, Ordering, Value};
+use trefoil_llvm::{
+    Attribute, Block, Builder, Function, Layout, Module, Opcode, Ordering, Place, Value,
+};
 
 use super::item::{Item, Parameter};
 use crate::primitives;
@@ -42,6 +44,7 @@ pub fn cut(module: &Module, chunk: Item) -> Regions {
         return Regions { count: 1, state_size: 0 };
     }
 
+    function.add_attribute(Place::Parameter(Parameter::State as u32), Attribute::flag("noalias"));
     let first = function
         .entry()
         .instructions()

@@ -8,6 +8,7 @@ mod barriers;
 mod copies;
 mod division;
 mod group;
+mod indices;
 mod item;
 mod masks;
 mod private;
@@ -44,8 +45,10 @@ const HINTS: [&str; 4] =
 /// With more instructions than this, moving code out of loops takes quadratic time and gains little.
 const HUGE_FUNCTION: usize = 20_000;
 
-const FINAL_PASSES: &str = "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sink,\
-    loop-mssa(licm<allowspeculation>),early-cse<memssa>,adce,simplifycfg";
+const FINAL_PASSES: &str =
+    "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sink";
+
+const HOISTING: &str = "loop-mssa(licm<allowspeculation>),early-cse<memssa>,adce,simplifycfg";
 
 struct Compilation<'a> {
     module: &'a Module,
@@ -91,7 +94,7 @@ pub fn compile(
         kernels.iter_mut().zip(entries).map(compile).collect::<Result<_, _>>()?;
     for function in compilation.callees.take_functions() {
         optimizer.run_on(function, CHUNK_PASSES)?;
-        compilation.finish(function)?;
+        compilation.finish(function, true)?;
     }
     optimizer.run(&module, "globaldce")?;
 
@@ -146,7 +149,7 @@ impl Compilation<'_> {
     }
 
     /// The last steps for a function that code is generated from.
-    fn finish(&self, function: Function) -> Result<(), String> {
+    fn finish(&self, function: Function, hoists: bool) -> Result<(), String> {
         function.add_attribute(Place::Function, Attribute::flag("nounwind"));
         // A large frame must not step over the stack's guard page.
         for (key, value) in [
@@ -158,13 +161,14 @@ impl Compilation<'_> {
         ] {
             function.add_attribute(Place::Function, Attribute::text(key, value));
         }
-        let is_huge = function.instructions().len() > HUGE_FUNCTION;
-        self.optimizer.run_on(
-            function,
-            if is_huge { "mem2reg,early-cse,simplifycfg" } else { FINAL_PASSES },
-        )?;
+        let passes = match function.instructions().len() {
+            HUGE_FUNCTION.. => "mem2reg,early-cse,simplifycfg".into(),
+            _ if hoists => format!("{FINAL_PASSES},{HOISTING}"),
+            _ => FINAL_PASSES.into(),
+        };
+        self.optimizer.run_on(function, &passes)?;
         if self.target.isa != CpuIsa::Avx512 {
-            masks::widen_between_blocks(function);
+            masks::legalize(function, self.target.isa.vector_bytes() / 4);
         }
         Ok(())
     }
@@ -236,6 +240,7 @@ impl Compilation<'_> {
             if private_size > 0 {
                 self.tidy(chunk.function)?;
             }
+            indices::mark_small(chunk.function);
             let scalar = chunk;
             chunk = vectorize::vectorize(scalar, plan, &self.callees);
             scalar.function.erase();
@@ -245,6 +250,10 @@ impl Compilation<'_> {
             optimizer.run_on(chunk.function, "lcssa")?;
         }
         let regions = barriers::cut(module, chunk);
+        // A region's loop over chunks is too short to pay for the registers that hoisting out of it takes.
+        if traits.has_barriers && chunk.function.instructions().len() < HUGE_FUNCTION {
+            optimizer.run_on(chunk.function, HOISTING)?;
+        }
 
         let group = group::build(
             module,
@@ -252,7 +261,7 @@ impl Compilation<'_> {
             info,
             group::Chunk { item: chunk, traits, plan, regions, private_size },
         );
-        self.finish(group)?;
+        self.finish(group, !traits.has_barriers)?;
         Ok(CpuVariant { entry: 0, width: plan.width, private_size, state_size: regions.state_size })
     }
 }

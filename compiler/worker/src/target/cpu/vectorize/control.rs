@@ -120,14 +120,26 @@ impl Vectorizer<'_> {
         if self.is_worth_speculating(node) {
             return self.emit_under(node, Mask { maybe_empty: true, ..mask });
         }
+        let flow = &self.analysis.flow;
+        let bounds = match flow.predecessors[node.start()][..] {
+            [from] if flow.children(Node::Block(from)).contains(&node) => {
+                self.edge_bounds((from, node.start()))
+            }
+            _ => None,
+        };
         let guarded = |this: &mut Self, mask: Mask| {
-            this.when(mask.any(&this.b), |this| this.emit_under(node, mask))
+            let possible =
+                bounds.map_or(Value::bool(true), |bounds| this.b.not(bounds.surely_none));
+            this.when(possible, |this| {
+                this.when(mask.any(&this.b), |this| this.emit_under(node, mask))
+            });
         };
         if !self.grants_full_copy(node) {
             return guarded(self, mask);
         }
         let (full, partial, after) = (self.b.new_block(), self.b.new_block(), self.b.new_block());
-        self.b.branch(mask.all(&self.b), full, partial);
+        let all = bounds.map_or_else(|| mask.all(&self.b), |bounds| bounds.surely_all);
+        self.b.branch(all, full, partial);
         self.emit_at(full, after, |this| this.emit_under(node, Mask::full(this.width)));
         self.emit_at(partial, after, |this| guarded(this, Mask { maybe_full: false, ..mask }));
         self.b.move_to(after);

@@ -51,7 +51,7 @@ impl Vectorizer<'_> {
     }
 
     /// The first and last lanes of a strided integer, and whether it does not wrap between them.
-    fn ends(&self, value: Value, signed: bool) -> (Value, Value, Value) {
+    pub(super) fn ends(&self, value: Value, signed: bool) -> (Value, Value, Value) {
         let stride = self.shape(value).stride().expect("the operand has a stride");
         let start = self.base(value);
         let end = self.b.add(start, start.ty().constant(stride * i64::from(self.width - 1)));

@@ -360,12 +360,14 @@ impl Vectorizer<'_> {
         Some((self.b.offset(base, Value::i64(constant)), indices, scale))
     }
 
+    /// Whether each lane's address is a constant away from the first's, which makes plain loads cheaper than a gather.
+    fn is_regular(&self, addresses: Addresses) -> bool {
+        matches!(addresses, Addresses::Strided { .. }) && self.mask.is_full()
+    }
+
     fn gather(&self, access: Access, addresses: Addresses) -> Value {
         let (b, ty) = (&self.b, access.element.vector(self.width));
-        if self.isa != CpuIsa::Sse2
-            && access.size >= 4
-            && (self.isa == CpuIsa::Avx512 || !self.mask.is_full())
-        {
+        if self.isa != CpuIsa::Sse2 && access.size >= 4 && !self.is_regular(addresses) {
             return self.masked(
                 "llvm.masked.gather",
                 access,

@@ -7,6 +7,7 @@
 mod analysis;
 mod arithmetic;
 mod atomics;
+mod bounds;
 mod calls;
 mod control;
 mod flow;
@@ -14,7 +15,7 @@ mod guess;
 mod lanes;
 mod memory;
 mod shape;
-mod transpose;
+pub mod transpose;
 mod width;
 
 use std::collections::HashMap;
@@ -59,6 +60,7 @@ struct Vectorizer<'a> {
 pub fn vectorize(item: Item, plan: Plan, callees: &Callees<'_>) -> Item {
     let analysis = Analysis::of_item(item, plan.width);
     let chunk = Item::declare(callees.module);
+    chunk.function.copy_attributes(item.function);
     let mut vectorizer = Vectorizer::new(&analysis, callees, chunk.function);
     vectorizer.copy_budget = plan.copy_budget;
 

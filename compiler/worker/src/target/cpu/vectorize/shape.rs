@@ -2,6 +2,8 @@
 
 use trefoil_llvm::{Layout, Opcode, TypeKind, Value};
 
+use crate::target::cpu::indices;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Shape {
     Uniform,
@@ -124,6 +126,7 @@ fn linear(instruction: Value, operands: &[Shape], layout: Layout) -> Option<(i64
         Trunc | Freeze | AddrSpaceCast | PtrToInt | PtrToAddr => (strides[0], false),
         IntToPtr if bits(instruction.operand(0)) == Some(64) => (strides[0], false),
         SExt if operands[0].is_exact() => (strides[0], true),
+        SExt if instruction.metadata(indices::SMALL).is_some() => (strides[0], false),
         ZExt if operands[0].is_exact() && instruction.is_non_negative() => (strides[0], true),
         Select if operands[0] == Shape::Uniform && strides[1] == strides[2] => (strides[1], true),
         Gep => {
