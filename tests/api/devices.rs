@@ -111,6 +111,8 @@ fn sub_devices_share_a_buffer_and_know_their_origin() {
         partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 0, 0]).unwrap_err(),
         CL_INVALID_VALUE
     );
+    let whole = [CL_DEVICE_PARTITION_EQUALLY, units, 0];
+    assert_eq!(partition(device, &whole).unwrap_err(), CL_DEVICE_PARTITION_FAILED);
     let too_many = [CL_DEVICE_PARTITION_BY_COUNTS, units, 1, 0, 0];
     assert_eq!(partition(device, &too_many).unwrap_err(), CL_INVALID_DEVICE_PARTITION_COUNT);
 
@@ -126,4 +128,13 @@ fn sub_devices_share_a_buffer_and_know_their_origin() {
         by_counts
     );
     crate::contexts::take_turns(&[*parts[0], *parts[1]]);
+
+    let family = Fixture::over(&[*parts[0], device]);
+    let (program, out) =
+        (family.source("kernel void test(global int *a) { *a = 5; }"), family.buffer(&[0]));
+    ok!(clBuildProgram(*program, 1, &device, null(), None, null_mut()));
+    let status = query!(clGetProgramBuildInfo(*program, *parts[0], CL_PROGRAM_BUILD_STATUS));
+    assert_eq!(status.get::<i32>(), CL_BUILD_SUCCESS, "a parent's build serves its sub-devices");
+    family.run(&kernel_of(&program, "test"), &[Arg::Object(&out)], &[1], &[]);
+    assert_eq!(family.read::<i32>(&out), [5]);
 }

@@ -33,7 +33,7 @@ pub trait Screen: Send + Sync {
     fn timestamp(&self) -> u64;
 
     /// A screen over a range of this one's compute units, which accepts its
-    /// resources. `None` unless the caps say `partitionable`.
+    /// resources and programs. `None` unless the caps say `partitionable`.
     fn partition(&self, _units: std::ops::Range<u32>) -> Option<Arc<dyn Screen>> {
         None
     }

@@ -81,9 +81,9 @@ fn partition_sizes(
     match *properties {
         [CL_DEVICE_PARTITION_EQUALLY, size, 0] if size > 0 => {
             ensure!(
-                size <= units,
+                size < units,
                 CL_DEVICE_PARTITION_FAILED,
-                "the device has {units} compute units, not {size}"
+                "parts of {size} compute units do not divide a device that has {units}"
             );
             Ok(vec![size as u32; (units / size) as usize])
         }

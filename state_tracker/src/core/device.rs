@@ -68,6 +68,11 @@ impl Device {
         self.partition.as_ref().map_or(self, |partition| partition.parent.root())
     }
 
+    /// This device, then each that it is a part of.
+    pub fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |device| Some(&device.partition.as_ref()?.parent))
+    }
+
     pub fn index_in(&self, devices: &[Arc<Self>]) -> Option<usize> {
         devices.iter().position(|device| std::ptr::eq(&**device, self))
     }

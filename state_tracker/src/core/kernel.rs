@@ -98,9 +98,11 @@ impl Kernel {
         self.definition.info()
     }
 
+    /// A sub-device with no build of its own uses its parent's.
     pub fn code_for(&self, device: &Device) -> Result<&KernelCode> {
+        let devices = &self.program.devices;
         let code =
-            device.index_in(&self.program.devices).and_then(|index| self.codes[index].as_ref());
+            device.lineage().find_map(|device| self.codes[device.index_in(devices)?].as_ref());
         code.ok_or_else(|| {
             error!(
                 CL_INVALID_PROGRAM_EXECUTABLE,

@@ -73,11 +73,17 @@ impl Program {
         self.state.lock().builds.clone()
     }
 
+    /// A sub-device with no build of its own uses its parent's.
     pub fn build_for(&self, device: &Device) -> Result<Build> {
-        Ok(self.state.lock().builds[self.index_of(device)?].clone())
+        let builds = &self.state.lock().builds;
+        let own = &builds[self.index_of(device)?];
+        let mut lineage =
+            device.lineage().filter_map(|device| Some(&builds[device.index_in(&self.devices)?]));
+        let used = lineage.find(|build| build.status != CL_BUILD_NONE || build.binary.is_some());
+        Ok(used.unwrap_or(own).clone())
     }
 
-    pub fn index_of(&self, device: &Device) -> Result<usize> {
+    fn index_of(&self, device: &Device) -> Result<usize> {
         let index = device.index_in(&self.devices);
         index.ok_or_else(|| {
             error!(CL_INVALID_DEVICE, "{} is not a device of the program", device.name())

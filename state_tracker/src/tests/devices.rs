@@ -79,7 +79,7 @@ fn identity_gives_the_pci_address_and_the_uuid() {
 fn the_language_follows_the_caps() {
     let language = |caps| features::language(&Device::new(MockScreen::new(caps)));
     let poor = language(mock::caps());
-    assert_eq!(poor.features, ["__opencl_c_int64"]);
+    assert!(poor.features.contains(&"__opencl_c_int64".into()));
     assert_eq!((poor.device_version, poor.versions), (300, vec![100, 110, 120, 300]));
     assert!(!poor.extensions.contains(&"cl_khr_fp64".into()));
 
@@ -88,7 +88,8 @@ fn the_language_follows_the_caps() {
     let rich = language(ComputeCaps { fp64: true, opencl_c_2: true, images, ..mock::caps() });
     assert!(rich.extensions.contains(&"cl_khr_fp64".into()) && rich.versions.contains(&200));
     for feature in ["__opencl_c_fp64", "__opencl_c_images", "__opencl_c_generic_address_space"] {
-        assert!(rich.features.contains(&feature.into()), "{feature}");
+        let has = [&poor.features, &rich.features].map(|list| list.contains(&feature.into()));
+        assert_eq!(has, [false, true], "{feature}");
     }
 }
 
