@@ -113,6 +113,8 @@ fn sub_devices_share_a_buffer_and_know_their_origin() {
     );
     let whole = [CL_DEVICE_PARTITION_EQUALLY, units, 0];
     assert_eq!(partition(device, &whole).unwrap_err(), CL_DEVICE_PARTITION_FAILED);
+    let more = [CL_DEVICE_PARTITION_EQUALLY, units + 1, 0];
+    assert_eq!(partition(device, &more).unwrap_err(), CL_INVALID_DEVICE_PARTITION_COUNT);
     let too_many = [CL_DEVICE_PARTITION_BY_COUNTS, units, 1, 0, 0];
     assert_eq!(partition(device, &too_many).unwrap_err(), CL_INVALID_DEVICE_PARTITION_COUNT);
 

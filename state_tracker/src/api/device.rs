@@ -81,10 +81,11 @@ fn partition_sizes(
     match *properties {
         [CL_DEVICE_PARTITION_EQUALLY, size, 0] if size > 0 => {
             ensure!(
-                size < units,
-                CL_DEVICE_PARTITION_FAILED,
-                "parts of {size} compute units do not divide a device that has {units}"
+                size <= units,
+                CL_INVALID_DEVICE_PARTITION_COUNT,
+                "the device has {units} compute units, not {size}"
             );
+            ensure!(size < units, CL_DEVICE_PARTITION_FAILED, "the part would be the whole device");
             Ok(vec![size as u32; (units / size) as usize])
         }
         [CL_DEVICE_PARTITION_BY_COUNTS, ref sizes @ .., 0] if !sizes.is_empty() => {
