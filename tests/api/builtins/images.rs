@@ -44,6 +44,24 @@ fn check<T: bytemuck::Pod>(ty: &str, order: u32, channel_type: u32, pixels: &[T]
 fn formats_are_decoded() {
     let read = |order, ty, bytes: &[u8], fact| check("image1d_t", order, ty, bytes, &[fact]);
     let bytes = [0, 0, 0, 0, 0xff, 0x80, 0x00, 0x7f];
+    read(
+        CL_ARGB,
+        CL_UNSIGNED_INT8,
+        &bytes,
+        "all(read_imageui(image, 1) == (uint4)(128, 0, 127, 255))",
+    );
+    read(
+        CL_RA,
+        CL_UNSIGNED_INT8,
+        &bytes[2..],
+        "all(read_imageui(image, 1) == (uint4)(255, 0, 0, 128))",
+    );
+    read(
+        CL_LUMINANCE,
+        CL_SNORM_INT8,
+        &bytes[4..],
+        "all(read_imagef(image, 1).zw == (float2)(-1, 1))",
+    );
     read(CL_BGRA, CL_UNORM_INT8, &bytes, "all(read_imagef(image, 1).xz == (float2)(0, 1))");
     read(CL_RGBA, CL_SNORM_INT8, &bytes, "all(read_imagef(image, 1).yw == (float2)(-1, 1))");
     read(
