@@ -1,8 +1,8 @@
 //! Before AVX-512, a mask is a register of 32-bit lanes.
 //!
-//! LLVM's code generator packs a vector of bools into bytes or words when it is longer than
-//! that, or leaves its block, and unpacks it again at each use. So masks are cut into pieces
-//! of one register here, and go from block to block as integers.
+//! LLVM's code generator packs a vector of bools into bytes or words when it is long, is
+//! used twice or leaves its block, and unpacks it again at each use. So masks become
+//! integers here, in pieces of one register, and are bools only right before a use.
 
 use std::collections::HashMap;
 
@@ -10,127 +10,144 @@ use trefoil_llvm::{Block, Builder, Function, IntPredicate, Opcode, Type, Value};
 
 use super::vectorize::transpose::{concatenate, slice};
 
-fn is_mask(value: &Value) -> bool {
-    value.ty().element() == Type::bool() && value.ty().lanes() > 1
-}
-
 pub fn legalize(function: Function, register_lanes: u32) {
-    Splitter { lanes: register_lanes, pieces: HashMap::new() }.run(function);
-    widen_between_blocks(function);
+    let mut masks = Masks { lanes: register_lanes, pieces: HashMap::new(), replaced: Vec::new() };
+    let instructions: Vec<_> =
+        function.reverse_post_order().into_iter().flat_map(Block::instructions).collect();
+    for instruction in instructions {
+        if masks.is_mask(instruction) {
+            masks.define(instruction);
+        } else if let Some(mask) =
+            instruction.operands().into_iter().find(|operand| masks.pieces.contains_key(operand))
+        {
+            masks.rewrite_user(instruction, mask);
+        }
+    }
+    masks.finish();
 }
 
-struct Splitter {
+struct Masks {
     lanes: u32,
+    /// Vectors of 0 and -1.
     pieces: HashMap<Value, Vec<Value>>,
+    replaced: Vec<Value>,
 }
 
-impl Splitter {
-    fn is_long(&self, value: &Value) -> bool {
+fn as_bools(b: &Builder, piece: Value) -> Value {
+    b.icmp(IntPredicate::Slt, piece, piece.ty().zero())
+}
+
+impl Masks {
+    fn is_mask(&self, value: Value) -> bool {
         let lanes = value.ty().lanes();
-        is_mask(value) && lanes > self.lanes && lanes.is_power_of_two()
+        value.ty().element() == Type::bool() && lanes >= self.lanes && lanes.is_power_of_two()
     }
 
-    fn cut(&self, b: &Builder, vector: Value) -> Vec<Value> {
-        let slices = || {
-            (0..vector.ty().lanes())
-                .step_by(self.lanes as usize)
-                .map(|start| slice(b, vector, start, self.lanes))
-                .collect()
+    fn piece_type(&self) -> Type {
+        Type::int(32).vector(self.lanes)
+    }
+
+    fn widen(&self, b: &Builder, bools: Value) -> Value {
+        b.cast(Opcode::SExt, bools, self.piece_type())
+    }
+
+    fn slices(&self, b: &Builder, vector: Value) -> Vec<Value> {
+        (0..vector.ty().lanes())
+            .step_by(self.lanes as usize)
+            .map(|start| slice(b, vector, start, self.lanes))
+            .collect()
+    }
+
+    fn pieces(&self, b: &Builder, mask: Value) -> Vec<Value> {
+        let made = || self.slices(b, mask).into_iter().map(|bools| self.widen(b, bools)).collect();
+        self.pieces.get(&mask).cloned().unwrap_or_else(made)
+    }
+
+    /// Copies an instruction that works lane by lane, once for each piece of its operands.
+    fn split(
+        &self,
+        b: &Builder,
+        instruction: Value,
+        convert: impl Fn(Value) -> Value,
+        element: Type,
+    ) -> Vec<Value> {
+        let count = (instruction.ty().lanes() / self.lanes) as usize;
+        let cut = |operand: Value| match self.is_mask(operand) {
+            true => self.pieces(b, operand).into_iter().map(&convert).collect(),
+            false if operand.ty().is_scalar() => vec![operand; count],
+            false => self.slices(b, operand),
         };
-        self.pieces.get(&vector).cloned().unwrap_or_else(slices)
+        let operands: Vec<Vec<_>> = instruction.operands().into_iter().map(cut).collect();
+        let piece = |index| {
+            b.copy(
+                instruction,
+                &operands.iter().map(|pieces| pieces[index]).collect::<Vec<_>>(),
+                element.vector(self.lanes),
+            )
+        };
+        (0..count).map(piece).collect()
     }
 
-    fn run(&mut self, function: Function) {
+    fn define(&mut self, mask: Value) {
         use Opcode::*;
-        let instructions: Vec<_> =
-            function.reverse_post_order().into_iter().flat_map(Block::instructions).collect();
-        let (mut phis, mut replaced) = (Vec::new(), Vec::new());
-        for instruction in instructions {
-            let operands = instruction.operands();
-            let Some(mask) =
-                [instruction].iter().chain(&operands).copied().find(|value| self.is_long(value))
-            else {
-                continue;
-            };
-            let (b, count) =
-                (Builder::before(instruction), (mask.ty().lanes() / self.lanes) as usize);
-            let piece_type = || instruction.ty().element().vector(self.lanes);
-            let pieces = match instruction.opcode() {
-                Some(Phi) => {
-                    phis.push(instruction);
-                    (0..count).map(|_| b.phi(piece_type(), &[])).collect()
-                }
-                Some(
-                    ICmp | FCmp | And | Or | Xor | Select | Freeze | SExt | ZExt | Trunc | UiToFp
-                    | SiToFp,
-                ) => {
-                    let cut = |&operand: &Value| {
-                        if operand.ty().is_scalar() {
-                            vec![operand; count]
-                        } else {
-                            self.cut(&b, operand)
-                        }
-                    };
-                    let operands: Vec<_> = operands.iter().map(cut).collect();
-                    let piece = |index| {
-                        b.copy(
-                            instruction,
-                            &operands.iter().map(|pieces| pieces[index]).collect::<Vec<_>>(),
-                            piece_type(),
-                        )
-                    };
-                    (0..count).map(piece).collect()
-                }
-                Some(BitCast) if instruction.ty().int_bits().is_some() => {
-                    self.to_bits(instruction, &self.cut(&b, mask));
-                    continue;
-                }
-                _ if mask == instruction => self.cut(&Builder::after(mask), mask),
-                _ => continue,
-            };
-            if pieces.iter().all(|piece| piece.operands().first() != Some(&instruction)) {
-                replaced.push(instruction);
+        let b = Builder::before(mask);
+        let pieces = match mask.opcode() {
+            Some(Phi) => {
+                (0..mask.ty().lanes() / self.lanes).map(|_| b.phi(self.piece_type(), &[])).collect()
             }
-            self.pieces.insert(instruction, pieces);
-        }
+            Some(And | Or | Xor | Freeze) => self.split(&b, mask, |piece| piece, Type::int(32)),
+            Some(Select) if mask.operand(0).ty().is_scalar() => {
+                self.split(&b, mask, |piece| piece, Type::int(32))
+            }
+            Some(Select) => {
+                let [condition, then, otherwise] =
+                    [0, 1, 2].map(|index| self.pieces(&b, mask.operand(index)));
+                let choose = |index: usize| {
+                    let [then, otherwise] = [&then, &otherwise].map(|arm| {
+                        if arm[index].is_constant() { arm[index] } else { b.freeze(arm[index]) }
+                    });
+                    b.or(b.and(condition[index], then), b.and(b.not(condition[index]), otherwise))
+                };
+                (0..condition.len()).map(choose).collect()
+            }
+            Some(ICmp | FCmp | Trunc) => {
+                let bools = self.split(&b, mask, |piece| as_bools(&b, piece), Type::bool());
+                bools.into_iter().map(|bools| self.widen(&b, bools)).collect()
+            }
+            _ => {
+                self.pieces.insert(mask, self.pieces(&Builder::after(mask), mask));
+                return;
+            }
+        };
+        self.pieces.insert(mask, pieces);
+        self.replaced.push(mask);
+    }
 
-        for phi in phis {
-            let mut by_block = HashMap::new();
-            for (value, from) in phi.incoming() {
-                let values = by_block
-                    .entry(from)
-                    .or_insert_with(|| self.cut(&Builder::before(from.terminator()), value));
-                self.pieces[&phi]
-                    .iter()
-                    .zip(values)
-                    .for_each(|(piece, value)| piece.add_incoming(*value, from));
+    fn rewrite_user(&self, user: Value, mask: Value) {
+        use Opcode::*;
+        let b = Builder::before(user);
+        match user.opcode() {
+            Some(Select | SExt | ZExt | UiToFp | SiToFp) => {
+                user.replace_with(concatenate(
+                    &b,
+                    &self.split(&b, user, |piece| as_bools(&b, piece), user.ty().element()),
+                ));
             }
-        }
-        // What still wants a whole mask puts it together in its own block.
-        for &whole in replaced.iter().rev() {
-            if is_mask(&whole) {
-                let users = whole.users().into_iter().filter(|user| !user.is(Phi));
-                users.for_each(|user| {
-                    user.replace_operand(whole, |b| Some(concatenate(b, &self.pieces[&whole])))
-                });
-                whole.replace_with(whole.ty().poison());
-            } else {
-                whole.replace_with(concatenate(&Builder::before(whole), &self.pieces[&whole]));
+            Some(BitCast) if user.ty().int_bits().is_some() => {
+                self.rewrite_bits(user, &self.pieces[&mask])
             }
+            _ => {}
         }
     }
 
     /// "Any" and "all" combine the pieces first, and then need only one register's bits.
-    fn to_bits(&self, cast: Value, pieces: &[Value]) {
-        let bits = |b: &Builder, piece| b.bitcast(piece, Type::int(self.lanes));
+    fn rewrite_bits(&self, cast: Value, pieces: &[Value]) {
+        let bits = |b: &Builder, piece| b.bitcast(as_bools(b, piece), Type::int(self.lanes));
         for test in cast.users() {
-            let (Some(IntPredicate::Eq | IntPredicate::Ne), b) =
-                (test.int_predicate(), Builder::before(test))
-            else {
-                continue;
-            };
+            let Some(IntPredicate::Eq | IntPredicate::Ne) = test.int_predicate() else { continue };
             if let Some(constant @ (0 | -1)) = test.operand(1).as_int() {
-                let opcode = if constant == 0 { Opcode::Or } else { Opcode::And };
+                let (b, opcode) =
+                    (Builder::before(test), if constant == 0 { Opcode::Or } else { Opcode::And });
                 let combined =
                     pieces[1..].iter().fold(pieces[0], |all, &piece| b.binary(opcode, all, piece));
                 test.set_operand(0, bits(&b, combined));
@@ -145,40 +162,28 @@ impl Splitter {
             (0..).zip(pieces).map(placed).fold(ty.zero(), |low, high| b.or(low, high)),
         );
     }
-}
 
-fn widen_between_blocks(function: Function) {
-    let wide_type = |mask: Value| mask.ty().with_element(Type::int(32));
-    let masks: Vec<_> = function.instructions().into_iter().filter(is_mask).collect();
-    let (phis, others): (Vec<_>, Vec<_>) = masks.iter().partition(|mask| mask.is(Opcode::Phi));
-    let users: Vec<_> = masks.iter().map(|mask| mask.users()).collect();
-
-    let mut wide: HashMap<_, _> =
-        phis.iter().map(|&phi| (phi, Builder::before(phi).phi(wide_type(phi), &[]))).collect();
-    wide.extend(
-        others
-            .iter()
-            .map(|&mask| (mask, Builder::after(mask).cast(Opcode::SExt, mask, wide_type(mask)))),
-    );
-    for phi in &phis {
-        for (mask, from) in phi.incoming() {
-            let constant =
-                || Builder::before(from.terminator()).cast(Opcode::SExt, mask, wide_type(mask));
-            wide[phi].add_incoming(wide.get(&mask).copied().unwrap_or_else(constant), from);
+    fn finish(self) {
+        for phi in self.replaced.iter().filter(|mask| mask.is(Opcode::Phi)) {
+            let mut by_block = HashMap::new();
+            for (value, from) in phi.incoming() {
+                let values = by_block
+                    .entry(from)
+                    .or_insert_with(|| self.pieces(&Builder::before(from.terminator()), value));
+                self.pieces[phi]
+                    .iter()
+                    .zip(values)
+                    .for_each(|(piece, value)| piece.add_incoming(*value, from));
+            }
         }
-    }
-
-    for (mask, users) in masks.iter().zip(users) {
-        let is_far = |user: &Value| {
-            !user.is(Opcode::Phi) && (mask.is(Opcode::Phi) || user.block() != mask.block())
-        };
-        for user in users.into_iter().filter(is_far) {
-            user.replace_operand(*mask, |b| {
-                Some(b.icmp(IntPredicate::Slt, wide[mask], wide_type(*mask).zero()))
-            });
+        // What still wants bools makes them in its own block.
+        for &mask in self.replaced.iter().rev() {
+            for user in mask.users().into_iter().filter(|user| !user.is(Opcode::Phi)) {
+                user.replace_operand(mask, |b| {
+                    Some(as_bools(b, concatenate(b, &self.pieces[&mask])))
+                });
+            }
+            mask.replace_with(mask.ty().poison());
         }
-    }
-    for phi in phis {
-        phi.replace_with(phi.ty().poison());
     }
 }

@@ -169,6 +169,7 @@ impl Compilation<'_> {
         self.optimizer.run_on(function, &passes)?;
         if self.target.isa != CpuIsa::Avx512 {
             masks::legalize(function, self.target.isa.vector_bytes() / 4);
+            self.optimizer.run_on(function, "adce")?;
         }
         Ok(())
     }
