@@ -75,10 +75,11 @@ fn best_width(analysis: &Analysis, isa: CpuIsa, size: usize) -> u32 {
         .collect();
 
     let registers = if isa == CpuIsa::Avx512 { 32 } else { 16 };
-    let mut factor = registers / pressure(analysis, &hot).max(1);
+    // A few spills cost less than waiting does.
+    let mut factor = registers * 3 / 2 / pressure(analysis, &hot).max(1);
     let is_scattered = |instruction: &Value| match instruction.opcode() {
         Some(Opcode::AtomicRmw | Opcode::CmpXchg) => true,
-        _ => instruction.address().is_some_and(|address| analysis.shape(address) == Shape::Varying),
+        _ => instruction.address().is_some_and(|address| is_doubtful(analysis, address, 8)),
     };
     // With no loop, the core overlaps one chunk with the next by itself. In a divergent
     // loop more lanes wait for the slowest, and lane-by-lane accesses only grow.
@@ -90,6 +91,22 @@ fn best_width(analysis: &Analysis, isa: CpuIsa, size: usize) -> u32 {
     }
     factor = factor.min((4 * SMALL_KERNEL / size) as u32).max(1);
     ((isa.vector_bytes() / 4) << factor.ilog2()).min(MAX_WIDTH)
+}
+
+/// Whether an address has no stride, or has one only if some factor turns out to be 1.
+fn is_doubtful(analysis: &Analysis, value: Value, depth: u32) -> bool {
+    match analysis.shape(value) {
+        Shape::Likely(_) if depth > 0 => {
+            value.is(Opcode::Mul)
+                && !value.operand(1).is_constant()
+                && analysis.shape(value) != Shape::Likely(0)
+                || !value.is(Opcode::Select)
+                    && inputs(value)
+                        .into_iter()
+                        .any(|operand| is_doubtful(analysis, operand, depth - 1))
+        }
+        shape => shape == Shape::Varying,
+    }
 }
 
 /// About how many 32-bit values of each lane are alive at once in a run of instructions.
