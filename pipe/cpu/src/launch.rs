@@ -48,8 +48,7 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let program: Arc<CpuProgram> = program.downcast().expect("the program is this driver's");
     let kernel = &program.kernels[launch.kernel];
 
-    let mut header: LaunchHeader =
-        bytemuck::pod_read_unaligned(&launch.block[..size_of::<LaunchHeader>()]);
+    let mut header = launch.header();
     if !kernel.observes_groups {
         grid::regroup(&mut header, kernel, pool.threads());
     }

@@ -5,11 +5,13 @@
 
 mod caps;
 mod context;
+mod grid;
 mod memory;
 mod screen;
 
 pub use caps::*;
 pub use context::*;
+pub use grid::*;
 pub use memory::*;
 pub use screen::*;
 

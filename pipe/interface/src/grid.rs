@@ -1,0 +1,85 @@
+//! Cuts a launch into the dispatches that a GPU can make.
+
+use std::mem::offset_of;
+
+use trefoil_compiler::abi::LaunchHeader;
+
+use crate::Launch;
+
+/// A box of groups of one size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dispatch {
+    pub first_group: [u64; 3],
+    pub groups: [u32; 3],
+    pub group_size: [u32; 3],
+}
+
+impl Dispatch {
+    /// Makes a copy of the launch block this dispatch's.
+    pub fn patch(&self, block: &mut [u8]) {
+        let first_group = bytemuck::bytes_of(&self.first_group);
+        block[offset_of!(LaunchHeader, first_group)..][..first_group.len()]
+            .copy_from_slice(first_group);
+    }
+}
+
+impl Launch<'_> {
+    pub fn header(&self) -> LaunchHeader {
+        bytemuck::pod_read_unaligned(&self.block[..size_of::<LaunchHeader>()])
+    }
+
+    /// Usually one. Short groups at the grid's far sides, and those past `max_groups`, take more.
+    pub fn dispatches(&self, max_groups: [u32; 3]) -> impl Iterator<Item = Dispatch> + use<> {
+        dispatches(&self.header(), max_groups)
+    }
+}
+
+fn dispatches(
+    header: &LaunchHeader,
+    max_groups: [u32; 3],
+) -> impl Iterator<Item = Dispatch> + use<> {
+    let [x, y, z] = [0, 1, 2]
+        .map(|dim| spans(header.global_size[dim], header.local_size[dim], max_groups[dim]));
+    let rows = z.flat_map(move |z| y.clone().map(move |y| (y, z)));
+    rows.flat_map(move |(y, z)| {
+        x.clone().map(move |x| Dispatch {
+            first_group: [x.0, y.0, z.0],
+            groups: [x.1, y.1, z.1],
+            group_size: [x.2, y.2, z.2],
+        })
+    })
+}
+
+/// Along one dimension: the first group, how many there are, and their size.
+fn spans(items: u64, size: u32, max_groups: u32) -> impl Iterator<Item = (u64, u32, u32)> + Clone {
+    let (full, rest) = (items / u64::from(size), items % u64::from(size));
+    let span = move |first: u64| (first, (full - first).min(max_groups.into()) as u32, size);
+    (0..full).step_by(max_groups as usize).map(span).chain((rest != 0).then_some((
+        full,
+        1,
+        rest as u32,
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_groups_and_long_grids_get_their_own_dispatches() {
+        let header =
+            LaunchHeader { global_size: [10, 7, 1], local_size: [4, 1, 1], ..Default::default() };
+        let found: Vec<_> = dispatches(&header, [9, 5, 5])
+            .map(|d| (d.first_group, d.groups, d.group_size))
+            .collect();
+        assert_eq!(
+            found,
+            [
+                ([0, 0, 0], [2, 5, 1], [4, 1, 1]),
+                ([2, 0, 0], [1, 5, 1], [2, 1, 1]),
+                ([0, 5, 0], [2, 2, 1], [4, 1, 1]),
+                ([2, 5, 0], [1, 2, 1], [2, 1, 1]),
+            ]
+        );
+    }
+}
