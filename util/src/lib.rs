@@ -1,5 +1,6 @@
 //! What every layer needs: the user's settings and debug output.
 
+pub mod clock;
 pub mod debug;
 pub mod settings;
 pub mod thread;

@@ -37,6 +37,13 @@ pub struct CpuTarget {
     pub width: Option<u32>,
 }
 
+impl CpuTarget {
+    /// The width of a kernel's first variant, and the size of sub-groups.
+    pub fn native_width(&self) -> u32 {
+        self.width.unwrap_or(self.isa.vector_bytes() / 4)
+    }
+}
+
 /// The instruction sets that the CPU device tells apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CpuIsa {

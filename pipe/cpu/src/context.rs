@@ -6,10 +6,11 @@ use std::sync::Arc;
 use trefoil_pipe::{
     Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp, Transfer,
 };
+use trefoil_util::clock;
 
+use crate::launch;
 use crate::pool::{Pool, Task};
 use crate::screen::CpuResource;
-use crate::{host, launch};
 
 /// The unit in which a long run of bytes is shared among threads.
 const PIECE_SIZE: usize = 1 << 20;
@@ -110,7 +111,7 @@ impl Context for CpuContext {
     }
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
-        Ok(Box::new(Instant(host::now())))
+        Ok(Box::new(Instant(clock::now())))
     }
 
     fn flush(&mut self) -> Result<Arc<dyn Fence>> {

@@ -10,6 +10,7 @@ use trefoil_pipe::{
     ComputeCaps, Context, HostMemory, HostMemoryAccess, Identity, ImageCaps, Program, Resource,
     Result, Screen,
 };
+use trefoil_util::clock;
 
 use crate::context::CpuContext;
 use crate::host;
@@ -46,7 +47,7 @@ fn compute_caps(target: &CpuTarget) -> ComputeCaps {
         max_grid_size: [u64::MAX; 3],
         max_block_size: [CPU_MAX_GROUP_SIZE; 3],
         max_threads_per_block: CPU_MAX_GROUP_SIZE,
-        sub_group_sizes: vec![target.width.unwrap_or(target.isa.vector_bytes() / 4)],
+        sub_group_sizes: vec![target.native_width()],
         max_global_size: memory,
         max_allocation_size: memory / 2,
         max_constant_size: 16 << 20,
@@ -107,7 +108,7 @@ impl Screen for CpuScreen {
     }
 
     fn timestamp(&self) -> u64 {
-        host::now()
+        clock::now()
     }
 
     fn partition(&self, units: Range<u32>) -> Option<Arc<dyn Screen>> {

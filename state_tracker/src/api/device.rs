@@ -1,7 +1,8 @@
 //! Finding devices, partitioning them, and their clocks.
 
+use trefoil_util::clock;
+
 use super::prelude::*;
-use crate::os;
 
 #[apply(status)]
 fn clGetDeviceIDs(
@@ -109,12 +110,12 @@ fn clGetDeviceAndHostTimer(
 ) -> Result<()> {
     let host_time = host_time.required("host_timestamp")?;
     device_time.required("device_timestamp")?.write(device.screen.timestamp());
-    host_time.write(os::host_time());
+    host_time.write(clock::now());
     Ok(())
 }
 
 #[apply(status)]
 fn clGetHostTimer(_device: Arc<Device>, host_time: Out<cl_ulong>) -> Result<()> {
-    host_time.required("host_timestamp")?.write(os::host_time());
+    host_time.required("host_timestamp")?.write(clock::now());
     Ok(())
 }

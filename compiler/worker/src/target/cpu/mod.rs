@@ -125,7 +125,7 @@ impl Compilation<'_> {
             }
         }
         copies::expand(function);
-        if vectorize::native_width(self.target) == 1 {
+        if self.target.native_width() == 1 {
             return Ok(());
         }
         self.optimizer.run_on(function, &format!("{SPLIT_VECTORS},{}", vectorize::PREPARATION))
@@ -139,11 +139,7 @@ impl Compilation<'_> {
     fn subroutine(&mut self, function: Function) -> Result<(), String> {
         self.optimize(function)?;
         let frame = self.subroutines.add(self.module, function);
-        private::flatten(
-            frame,
-            vectorize::native_width(self.target),
-            &mut self.subroutines.private_size,
-        );
+        private::flatten(frame, self.target.native_width(), &mut self.subroutines.private_size);
         self.subroutines.pass_frame(frame);
         self.tidy(frame.function)
     }
@@ -181,7 +177,7 @@ impl Compilation<'_> {
         options: CodeOptions,
     ) -> Result<CpuKernel, String> {
         let (module, name) = (self.module, entry.name());
-        let native_width = vectorize::native_width(self.target);
+        let native_width = self.target.native_width();
         let (item, mut traits) = Item::from_entry(module, entry, info, native_width);
         self.optimize(item.function)?;
         let local_size = item.finish(module, &mut traits);

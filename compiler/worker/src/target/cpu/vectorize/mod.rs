@@ -30,7 +30,7 @@ use self::lanes::{Lanes, Mask};
 use super::item::{Item, Parameter};
 
 pub use self::calls::Callees;
-pub use self::width::{Plan, native_width, plan};
+pub use self::width::{Plan, plan};
 
 /// The form that the vectorizer needs its input in.
 pub const PREPARATION: &str = "fix-irreducible,loop-simplify,lcssa";

@@ -28,14 +28,9 @@ pub struct Plan {
     pub(super) copy_budget: usize,
 }
 
-/// The width of the first variant, and the size of sub-groups.
-pub fn native_width(target: &CpuTarget) -> u32 {
-    target.width.unwrap_or(target.isa.vector_bytes() / 4)
-}
-
 /// The variants to make. The first takes any chunk, and the others follow by width.
 pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Vec<Plan> {
-    let native = native_width(target);
+    let native = target.native_width();
     let size = item.function.instructions().len();
     let mut plans = vec![Plan { width: native, full: native == 1, copy_budget: 0 }];
     if native == 1 || traits.calls_subroutines || size > SMALL_KERNEL {

@@ -1,0 +1,213 @@
+//! Commands, each handed to a stream as it is given.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use trefoil_pipe::{
+    Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp, Transfer,
+};
+use trefoil_winsys_cuda::{self as cuda, Event, Rows, Stream};
+
+use crate::fence::{Anchor, EventFence, EventTimestamp, Held};
+use crate::program::NvidiaProgram;
+use crate::staging::{SHORTEST_RUN, Staging};
+
+pub struct NvidiaContext {
+    context: Arc<cuda::Context>,
+    stream: Stream,
+    max_groups: [u32; 3],
+    /// For the commands since the last flush. `None` if there are none.
+    held: Option<Held>,
+    /// Those that may not have been reached, the oldest first.
+    fences: VecDeque<Arc<EventFence>>,
+    anchor: Option<Arc<Anchor>>,
+    staging: Option<Staging>,
+}
+
+impl NvidiaContext {
+    pub fn new(context: Arc<cuda::Context>, max_groups: [u32; 3]) -> Result<Self> {
+        let stream = Stream::new(&context)?;
+        Ok(Self {
+            context,
+            stream,
+            max_groups,
+            held: None,
+            fences: VecDeque::new(),
+            anchor: None,
+            staging: None,
+        })
+    }
+
+    fn hold(&mut self, object: Arc<dyn Any + Send + Sync>) {
+        self.held.get_or_insert_default().push(object);
+    }
+
+    fn use_resource(&mut self, resource: &Arc<dyn Resource>) -> u64 {
+        self.hold(resource.clone());
+        resource.address()
+    }
+
+    fn use_host(&mut self, memory: &HostMemory) -> u64 {
+        self.hold(Arc::new(memory.clone()));
+        memory.address() as u64
+    }
+
+    fn staging(&mut self) -> Result<(&Staging, &Stream)> {
+        let staging = self.staging.take().map_or_else(|| Staging::new(&self.context), Ok)?;
+        Ok((self.staging.insert(staging), &self.stream))
+    }
+
+    /// Both addresses come from `use_resource` or `use_host`.
+    fn transfer(&self, to: u64, from: u64, transfer: Transfer) -> Result<()> {
+        let [width, height, depth] = transfer.extent;
+        (0..depth).try_for_each(|z| {
+            let rows = |address: u64, layout: Layout| Rows {
+                address: address + (layout.offset + z * layout.slice_pitch) as u64,
+                pitch: layout.row_pitch,
+            };
+            // SAFETY: the box is in bounds by the contract, and its memory is held until the next fence.
+            unsafe {
+                self.stream.copy(rows(to, transfer.to), rows(from, transfer.from), width, height)
+            }
+        })
+    }
+}
+
+impl Context for NvidiaContext {
+    fn write(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        from: &HostMemory,
+        transfer: Transfer,
+    ) -> Result<()> {
+        let (to, source) = (self.use_resource(to), self.use_host(from));
+        let [size @ (SHORTEST_RUN..), 1, 1] = transfer.extent else {
+            return self.transfer(to, source, transfer);
+        };
+        let (staging, stream) = self.staging()?;
+        staging.write(
+            stream,
+            to + transfer.to.offset as u64,
+            &from.slice(transfer.from.offset, size),
+        )
+    }
+
+    fn read(
+        &mut self,
+        to: &HostMemory,
+        from: &Arc<dyn Resource>,
+        transfer: Transfer,
+    ) -> Result<()> {
+        let (destination, from) = (self.use_host(to), self.use_resource(from));
+        let [size @ (SHORTEST_RUN..), 1, 1] = transfer.extent else {
+            return self.transfer(destination, from, transfer);
+        };
+        let (staging, stream) = self.staging()?;
+        staging.read(
+            stream,
+            &to.slice(transfer.to.offset, size),
+            from + transfer.from.offset as u64,
+        )
+    }
+
+    fn copy(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        from: &Arc<dyn Resource>,
+        transfer: Transfer,
+    ) -> Result<()> {
+        let (to, from) = (self.use_resource(to), self.use_resource(from));
+        self.transfer(to, from, transfer)
+    }
+
+    /// Sets as much as CUDA can in one go, and doubles that by copies until it fills the box.
+    fn fill(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        layout: Layout,
+        extent: Extent,
+        pattern: &[u8],
+    ) -> Result<()> {
+        let address = self.use_resource(to);
+        let start = address + layout.offset as u64;
+        let repeats =
+            |period: usize| pattern.chunks(period).all(|part| part == &pattern[..part.len()]);
+        let mut filled = [extent[0], 1, 1];
+        match pattern.first_chunk() {
+            _ if repeats(1) => self.stream.set_bytes(start, pattern[0], extent[0])?,
+            Some(&word) if repeats(4) => {
+                self.stream.set_words(start, u32::from_le_bytes(word), extent[0] / 4)?
+            }
+            _ => {
+                filled[0] = extent[0].min(16 << 10);
+                let seed = HostMemory::allocate(filled[0])?;
+                seed.fill(Layout::linear(0, filled[0]), filled, pattern);
+                self.write(to, &seed, Transfer::linear(layout.offset, 0, filled[0]))?;
+            }
+        }
+        for (dim, pitch) in [1, layout.row_pitch, layout.slice_pitch].into_iter().enumerate() {
+            while filled[dim] < extent[dim] {
+                let mut part = filled;
+                part[dim] = filled[dim].min(extent[dim] - filled[dim]);
+                let next = Layout { offset: layout.offset + filled[dim] * pitch, ..layout };
+                self.transfer(address, address, Transfer { to: next, from: layout, extent: part })?;
+                filled[dim] += part[dim];
+            }
+        }
+        Ok(())
+    }
+
+    fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
+        self.hold(launch.program.clone());
+        launch.resources.iter().for_each(|resource| self.hold(resource.clone()));
+        let program: &dyn Any = launch.program.as_ref();
+        let kernel =
+            &program.downcast_ref::<NvidiaProgram>().expect("the program is this driver's").kernels
+                [launch.kernel];
+        let mut block = launch.block[..kernel.block_size].to_vec();
+        launch.dispatches(self.max_groups).try_for_each(|dispatch| {
+            dispatch.patch(&mut block);
+            // SAFETY: the block has the size that the kernel was compiled for.
+            unsafe {
+                self.stream.launch(&kernel.function, dispatch, launch.dynamic_local_size, &block)
+            }
+        })
+    }
+
+    fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
+        // Two times are exactly comparable only under one anchor, so it changes between batches.
+        let anchor = match self.anchor.take() {
+            Some(anchor) if self.held.is_some() || !anchor.is_old() => anchor,
+            _ => Anchor::new(&self.context, &Stream::new(&self.context)?)?,
+        };
+        self.anchor = Some(anchor.clone());
+        self.held.get_or_insert_default();
+        let event = Event::new(&self.context, true)?;
+        self.stream.record(&event)?;
+        Ok(Box::new(EventTimestamp { anchor, event }))
+    }
+
+    fn flush(&mut self) -> Result<Arc<dyn Fence>> {
+        let spare =
+            self.fences.pop_front_if(|fence| fence.is_signalled()).and_then(Arc::into_inner);
+        let event =
+            spare.map_or_else(|| Event::new(&self.context, false), |fence| Ok(fence.event))?;
+        self.stream.record(&event)?;
+        let fence = Arc::new(EventFence::new(event, self.held.take().unwrap_or_default()));
+        self.fences.push_back(fence.clone());
+        Ok(fence)
+    }
+
+    fn is_idle(&self) -> bool {
+        // A fence that is signalled may yet hold an error, which only a wait reports.
+        self.held.is_none() && self.fences.is_empty()
+    }
+}
+
+impl Drop for NvidiaContext {
+    /// What is held must outlive the work.
+    fn drop(&mut self) {
+        let _ = self.stream.wait();
+    }
+}

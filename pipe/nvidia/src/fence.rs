@@ -1,0 +1,78 @@
+//! Events as fences and as timestamps.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use trefoil_pipe::{Fence, Result, Timestamp};
+use trefoil_util::clock;
+use trefoil_winsys_cuda::{Context, Event, Stream};
+
+/// What commands need until they have finished.
+pub type Held = Vec<Arc<dyn Any + Send + Sync>>;
+
+pub struct EventFence {
+    pub event: Event,
+    held: Mutex<Held>,
+}
+
+impl EventFence {
+    pub fn new(event: Event, held: Held) -> Self {
+        Self { event, held: Mutex::new(held) }
+    }
+
+    fn release(&self) {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+}
+
+impl Fence for EventFence {
+    fn wait(&self) -> Result<()> {
+        let result = self.event.wait();
+        self.release();
+        result
+    }
+
+    fn is_signalled(&self) -> bool {
+        let is_signalled = !self.event.is_pending();
+        if is_signalled {
+            self.release();
+        }
+        is_signalled
+    }
+}
+
+/// An event whose time on the host's clock is known. CUDA only tells the time between two.
+pub struct Anchor {
+    event: Event,
+    nanoseconds: u64,
+}
+
+impl Anchor {
+    /// That time is an `f32` of milliseconds, which after 4 seconds is no finer than the card's timer.
+    const LIFETIME_NS: u64 = 4_000_000_000;
+
+    /// `stream` must be idle.
+    pub fn new(context: &Arc<Context>, stream: &Stream) -> Result<Arc<Self>> {
+        let event = Event::new(context, true)?;
+        stream.record(&event)?;
+        event.wait()?;
+        Ok(Arc::new(Self { event, nanoseconds: clock::now() }))
+    }
+
+    pub fn is_old(&self) -> bool {
+        clock::now() - self.nanoseconds > Self::LIFETIME_NS
+    }
+}
+
+pub struct EventTimestamp {
+    pub anchor: Arc<Anchor>,
+    pub event: Event,
+}
+
+impl Timestamp for EventTimestamp {
+    fn nanoseconds(&self) -> u64 {
+        // After a fault there is no time, and nobody who may ask for it.
+        let milliseconds = self.event.milliseconds_since(&self.anchor.event).unwrap_or(0.0);
+        self.anchor.nanoseconds + (f64::from(milliseconds) * 1e6) as u64
+    }
+}

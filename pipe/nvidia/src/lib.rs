@@ -1,0 +1,23 @@
+//! The NVIDIA driver: PTX, streams and events, through the CUDA driver API.
+
+mod caps;
+mod context;
+mod fence;
+mod program;
+mod screen;
+mod staging;
+
+use std::sync::Arc;
+
+use trefoil_pipe::Screen;
+use trefoil_util::debug;
+
+/// One for each card that can be used.
+pub fn screens() -> Vec<Arc<dyn Screen>> {
+    let passed_over = |error: &trefoil_pipe::Error| debug!(Devices, "no NVIDIA device: {error}");
+    let devices = trefoil_winsys_cuda::devices().inspect_err(passed_over).unwrap_or_default();
+    let screens = devices
+        .into_iter()
+        .filter_map(|device| screen::NvidiaScreen::new(device).inspect_err(passed_over).ok());
+    screens.map(|screen| Arc::new(screen) as Arc<dyn Screen>).collect()
+}

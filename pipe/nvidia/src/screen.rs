@@ -1,0 +1,99 @@
+//! A card, and its memory.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use trefoil_compiler::{Executable, NvptxTarget, Target};
+use trefoil_pipe::{ComputeCaps, Context, HostMemory, Identity, Program, Resource, Result, Screen};
+use trefoil_util::clock;
+use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, Pinned};
+
+use crate::caps;
+use crate::context::NvidiaContext;
+use crate::program::NvidiaProgram;
+
+pub struct NvidiaScreen {
+    device: Device,
+    identity: Identity,
+    caps: ComputeCaps,
+    target: NvptxTarget,
+    /// Made on first use: it takes a good part of a second, and memory on the card.
+    context: Mutex<Option<Arc<cuda::Context>>>,
+}
+
+impl NvidiaScreen {
+    pub fn new(device: Device) -> Result<Self> {
+        Ok(Self {
+            device,
+            target: caps::target(device)?,
+            identity: caps::identity(device)?,
+            caps: caps::compute_caps(device)?,
+            context: Mutex::default(),
+        })
+    }
+
+    fn context(&self) -> Result<Arc<cuda::Context>> {
+        match &mut *self.context.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(context) => Ok(context.clone()),
+            empty => Ok(empty.insert(Arc::new(cuda::Context::new(self.device)?)).clone()),
+        }
+    }
+}
+
+impl Screen for NvidiaScreen {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn compute_caps(&self) -> &ComputeCaps {
+        &self.caps
+    }
+
+    fn compiler_target(&self) -> Target {
+        Target::Nvptx(self.target.clone())
+    }
+
+    fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
+        Ok(Arc::new(NvidiaResource::Device(Allocation::new(&self.context()?, size)?)))
+    }
+
+    fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
+        Ok(Arc::new(NvidiaResource::Host(Pinned::new(&self.context()?, memory)?)))
+    }
+
+    fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
+        let shared_limit = self.device.attribute(Attribute::MaxSharedMemoryOnRequest)?;
+        Ok(Arc::new(NvidiaProgram::load(&self.context()?, executable, shared_limit)?))
+    }
+
+    fn create_context(&self) -> Result<Box<dyn Context>> {
+        let [x, y, z] = [Attribute::MaxGridX, Attribute::MaxGridY, Attribute::MaxGridZ]
+            .map(|limit| self.device.attribute(limit));
+        Ok(Box::new(NvidiaContext::new(self.context()?, [x?, y?, z?])?))
+    }
+
+    /// The card's events are measured against the host's clock.
+    fn timestamp(&self) -> u64 {
+        clock::now()
+    }
+}
+
+enum NvidiaResource {
+    Device(Allocation),
+    Host(Pinned),
+}
+
+impl Resource for NvidiaResource {
+    fn address(&self) -> u64 {
+        match self {
+            Self::Device(allocation) => allocation.address(),
+            Self::Host(pinned) => pinned.memory().address() as u64,
+        }
+    }
+
+    fn host_memory(&self) -> Option<HostMemory> {
+        match self {
+            Self::Device(_) => None,
+            Self::Host(pinned) => Some(pinned.memory().clone()),
+        }
+    }
+}

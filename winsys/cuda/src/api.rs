@@ -1,0 +1,157 @@
+//! The functions of `libcuda.so.1` that are used, as `cuda.h` declares them.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+
+use libloading::Library;
+use trefoil_pipe::{Error, Result};
+
+/// A context, module, function, stream or event.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct Handle(usize);
+
+pub type Status = c_int;
+
+pub const NOT_READY: Status = 600;
+
+/// `CUDA_MEMCPY2D` has one of these for the source and one for the destination.
+#[repr(C)]
+pub struct Side {
+    x: usize,
+    y: usize,
+    memory_type: c_uint,
+    host: usize,
+    address: u64,
+    array: Handle,
+    pitch: usize,
+}
+
+impl Side {
+    /// The driver tells from the address whose memory it is.
+    pub fn unified(address: u64, pitch: usize) -> Self {
+        Self { x: 0, y: 0, memory_type: 4, host: 0, address, array: Handle(0), pitch }
+    }
+}
+
+#[repr(C)]
+pub struct Memcpy2d {
+    pub from: Side,
+    pub to: Side,
+    pub width: usize,
+    pub height: usize,
+}
+
+const _: () = assert!(size_of::<Memcpy2d>() == 128);
+
+macro_rules! functions {
+    ($($name:ident($($parameter:ty),*);)*) => {
+        #[expect(non_snake_case, reason = "the library's own names")]
+        pub struct Api {
+            $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
+        }
+
+        impl Api {
+            fn find(library: &Library) -> std::result::Result<Self, libloading::Error> {
+                // SAFETY: each symbol has the type that is declared for it.
+                unsafe { Ok(Self { $($name: *library.get(concat!(stringify!($name), "\0").as_bytes())?,)* }) }
+            }
+        }
+    };
+}
+
+functions! {
+    cuInit(c_uint);
+    cuDriverGetVersion(&mut c_int);
+    cuGetErrorString(Status, &mut *const c_char);
+    cuDeviceGetCount(&mut c_int);
+    cuDeviceGet(&mut c_int, c_int);
+    cuDeviceGetName(*mut c_char, c_int, c_int);
+    cuDeviceGetUuid_v2(&mut [u8; 16], c_int);
+    cuDeviceGetAttribute(&mut c_int, c_int, c_int);
+    cuDeviceTotalMem_v2(&mut usize, c_int);
+    cuCtxCreate_v2(&mut Handle, c_uint, c_int);
+    cuCtxDestroy_v2(Handle);
+    cuCtxPushCurrent_v2(Handle);
+    cuCtxPopCurrent_v2(&mut Handle);
+    cuMemAlloc_v2(&mut u64, usize);
+    cuMemFree_v2(u64);
+    cuMemHostRegister_v2(*mut u8, usize, c_uint);
+    cuMemHostUnregister(*mut u8);
+    cuModuleLoadDataEx(&mut Handle, *const c_char, c_uint, *const c_int, *mut usize);
+    cuModuleUnload(Handle);
+    cuModuleGetFunction(&mut Handle, Handle, *const c_char);
+    cuFuncGetAttribute(&mut c_int, c_int, Handle);
+    cuFuncSetAttribute(Handle, c_int, c_int);
+    cuStreamCreate(&mut Handle, c_uint);
+    cuStreamDestroy_v2(Handle);
+    cuStreamSynchronize(Handle);
+    cuMemcpyAsync(u64, u64, usize, Handle);
+    cuMemcpy2DAsync_v2(&Memcpy2d, Handle);
+    cuMemsetD8Async(u64, u8, usize, Handle);
+    cuMemsetD32Async(u64, u32, usize, Handle);
+    cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, &[*const u8; 1], *const c_void);
+    cuEventCreate(&mut Handle, c_uint);
+    cuEventDestroy_v2(Handle);
+    cuEventRecord(Handle, Handle);
+    cuEventQuery(Handle);
+    cuEventSynchronize(Handle);
+    cuEventElapsedTime(&mut f32, Handle, Handle);
+}
+
+/// The library, or why there is none.
+pub fn get() -> Result<&'static Api> {
+    static API: OnceLock<Result<Api>> = OnceLock::new();
+    let load = || {
+        // SAFETY: the library's initialisers ask nothing of the process that loads it.
+        let library = unsafe { Library::new("libcuda.so.1") }?;
+        // It starts threads, so it is never unloaded.
+        Api::find(Box::leak(Box::new(library)))
+    };
+    API.get_or_init(|| load().map_err(|error| Error::Failed(error.to_string())))
+        .as_ref()
+        .map_err(Error::clone)
+}
+
+impl Api {
+    pub fn check(&self, call: &str, status: Status) -> Result<()> {
+        if status == 0 {
+            return Ok(());
+        }
+        let mut text = std::ptr::null();
+        // SAFETY: where the call succeeds, it leaves a pointer to a static string.
+        let text = unsafe {
+            if (self.cuGetErrorString)(status, &mut text) == 0 {
+                CStr::from_ptr(text)
+            } else {
+                c"unknown error"
+            }
+        };
+        let cause = format!("{call}: {} ({status})", text.to_string_lossy());
+        Err(match status {
+            2 => Error::OutOfDeviceMemory(cause),
+            218 | 222 => Error::BadCode(cause),
+            // Faults and time-outs, which the context never recovers from.
+            214 | 700 | 702 | 710 | 714..=719 => Error::DeviceLost(cause),
+            _ => Error::Failed(cause),
+        })
+    }
+}
+
+/// Calls a function whose pointer arguments are references or have been checked by the caller.
+macro_rules! call {
+    ($api:expr, $name:ident($($argument:expr),*)) => {
+        // SAFETY: handles are live, since their owners keep their context alive, and each
+        // pointer is valid for what the function does with it.
+        $api.check(stringify!($name), unsafe { ($api.$name)($($argument),*) })
+    };
+}
+
+/// [`call`], with a context current.
+macro_rules! call_in {
+    ($context:expr, $($call:tt)*) => {
+        $context.enter(|api| $crate::api::call!(api, $($call)*))
+    };
+}
+
+pub(crate) use {call, call_in};

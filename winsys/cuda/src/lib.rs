@@ -1,0 +1,15 @@
+//! The CUDA driver API, loaded at run time: no toolkit is needed to build or to run.
+//!
+//! Trefoil works in a context of its own, which is current only for the length of
+//! a call, so an application that uses CUDA itself finds its own as it left it.
+
+mod api;
+mod device;
+mod memory;
+mod module;
+mod stream;
+
+pub use device::{Attribute, Context, Device, devices};
+pub use memory::{Allocation, Pinned};
+pub use module::{Function, Module};
+pub use stream::{Event, Rows, Stream};

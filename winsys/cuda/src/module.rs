@@ -1,0 +1,84 @@
+//! PTX, compiled by the driver and loaded.
+
+use std::ffi::{CStr, CString, c_int};
+use std::sync::Arc;
+
+use trefoil_pipe::{Error, Result};
+
+use crate::Context;
+use crate::api::{Handle, call_in};
+
+pub struct Module {
+    context: Arc<Context>,
+    handle: Handle,
+}
+
+/// A kernel whose one parameter is a block of bytes.
+pub struct Function {
+    module: Arc<Module>,
+    pub(crate) handle: Handle,
+}
+
+fn c_string(text: &[u8]) -> Result<CString> {
+    CString::new(text).map_err(|error| Error::BadCode(error.to_string()))
+}
+
+impl Module {
+    pub fn load(context: &Arc<Context>, ptx: &[u8]) -> Result<Arc<Self>> {
+        const ERROR_LOG_AND_ITS_SIZE: [c_int; 2] = [5, 6];
+        let (ptx, mut handle, mut log) = (c_string(ptx)?, Handle::default(), [0u8; 2048]);
+        let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];
+        let loaded = call_in!(
+            context,
+            cuModuleLoadDataEx(
+                &mut handle,
+                ptx.as_ptr(),
+                2,
+                ERROR_LOG_AND_ITS_SIZE.as_ptr(),
+                values.as_mut_ptr()
+            )
+        );
+        match loaded {
+            Err(Error::BadCode(cause)) => {
+                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
+                Err(Error::BadCode(format!("{cause}\n{}", log.to_string_lossy())))
+            }
+            other => other.map(|()| Arc::new(Self { context: context.clone(), handle })),
+        }
+    }
+
+    pub fn function(self: &Arc<Self>, name: &str) -> Result<Function> {
+        let (name, mut handle) = (c_string(name.as_bytes())?, Handle::default());
+        call_in!(self.context, cuModuleGetFunction(&mut handle, self.handle, name.as_ptr()))?;
+        Ok(Function { module: self.clone(), handle })
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let _ = call_in!(self.context, cuModuleUnload(self.handle));
+    }
+}
+
+impl Function {
+    fn attribute(&self, attribute: c_int) -> Result<u32> {
+        let mut value = 0;
+        call_in!(self.module.context, cuFuncGetAttribute(&mut value, attribute, self.handle))
+            .map(|()| value as u32)
+    }
+
+    /// What its registers allow.
+    pub fn max_threads_per_block(&self) -> Result<u32> {
+        self.attribute(0)
+    }
+
+    /// Lets static and dynamic shared memory take `size` bytes together.
+    pub fn allow_shared_memory(&self, size: u32) -> Result<()> {
+        const MAX_DYNAMIC_SHARED_SIZE: c_int = 8;
+        let dynamic = size.saturating_sub(self.attribute(1)?) as c_int;
+        call_in!(
+            self.module.context,
+            cuFuncSetAttribute(self.handle, MAX_DYNAMIC_SHARED_SIZE, dynamic)
+        )
+    }
+}

@@ -1,0 +1,136 @@
+//! Streams of work, and events in them.
+
+use std::sync::Arc;
+
+use trefoil_pipe::{Dispatch, Result};
+
+use crate::api::{Handle, Memcpy2d, NOT_READY, Side, call_in};
+use crate::{Context, Function};
+
+/// Rows of bytes in the card's memory or the host's.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub address: u64,
+    pub pitch: usize,
+}
+
+pub struct Stream {
+    context: Arc<Context>,
+    handle: Handle,
+}
+
+impl Stream {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        const NON_BLOCKING: u32 = 1;
+        let mut handle = Handle::default();
+        call_in!(context, cuStreamCreate(&mut handle, NON_BLOCKING))?;
+        Ok(Self { context: context.clone(), handle })
+    }
+
+    /// # Safety
+    /// Host memory on either side must stay valid until the copy has finished.
+    pub unsafe fn copy(&self, to: Rows, from: Rows, width: usize, height: usize) -> Result<()> {
+        const MAX_PITCH: usize = i32::MAX as usize;
+        if height == 1 || to.pitch.max(from.pitch) > MAX_PITCH {
+            let row = |rows: Rows, index: usize| rows.address + (index * rows.pitch) as u64;
+            return (0..height).try_for_each(|y| {
+                call_in!(self.context, cuMemcpyAsync(row(to, y), row(from, y), width, self.handle))
+            });
+        }
+        let copy = Memcpy2d {
+            from: Side::unified(from.address, from.pitch),
+            to: Side::unified(to.address, to.pitch),
+            width,
+            height,
+        };
+        call_in!(self.context, cuMemcpy2DAsync_v2(&copy, self.handle))
+    }
+
+    pub fn set_bytes(&self, address: u64, value: u8, count: usize) -> Result<()> {
+        call_in!(self.context, cuMemsetD8Async(address, value, count, self.handle))
+    }
+
+    pub fn set_words(&self, address: u64, value: u32, count: usize) -> Result<()> {
+        call_in!(self.context, cuMemsetD32Async(address, value, count, self.handle))
+    }
+
+    /// # Safety
+    /// `block` must be as long as the function's parameter.
+    pub unsafe fn launch(
+        &self,
+        function: &Function,
+        dispatch: Dispatch,
+        shared_size: u32,
+        block: &[u8],
+    ) -> Result<()> {
+        let Dispatch { groups: [gx, gy, gz], group_size: [x, y, z], .. } = dispatch;
+        let (function, block) = (function.handle, [block.as_ptr()]);
+        call_in!(
+            self.context,
+            cuLaunchKernel(
+                function,
+                gx,
+                gy,
+                gz,
+                x,
+                y,
+                z,
+                shared_size,
+                self.handle,
+                &block,
+                std::ptr::null()
+            )
+        )
+    }
+
+    pub fn record(&self, event: &Event) -> Result<()> {
+        call_in!(self.context, cuEventRecord(event.handle, self.handle))
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        call_in!(self.context, cuStreamSynchronize(self.handle))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        let _ = call_in!(self.context, cuStreamDestroy_v2(self.handle));
+    }
+}
+
+pub struct Event {
+    context: Arc<Context>,
+    handle: Handle,
+}
+
+impl Event {
+    /// One that notes no time is cheaper.
+    pub fn new(context: &Arc<Context>, notes_time: bool) -> Result<Self> {
+        const DISABLE_TIMING: u32 = 2;
+        let mut handle = Handle::default();
+        call_in!(context, cuEventCreate(&mut handle, if notes_time { 0 } else { DISABLE_TIMING }))?;
+        Ok(Self { context: context.clone(), handle })
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        call_in!(self.context, cuEventSynchronize(self.handle))
+    }
+
+    /// Whether [`wait`](Self::wait) would block.
+    pub fn is_pending(&self) -> bool {
+        // SAFETY: the event is live.
+        self.context.enter(|api| Ok(unsafe { (api.cuEventQuery)(self.handle) })) == Ok(NOT_READY)
+    }
+
+    pub fn milliseconds_since(&self, earlier: &Self) -> Result<f32> {
+        let mut time = 0.0;
+        call_in!(self.context, cuEventElapsedTime(&mut time, earlier.handle, self.handle))
+            .map(|()| time)
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        let _ = call_in!(self.context, cuEventDestroy_v2(self.handle));
+    }
+}
