@@ -19,6 +19,11 @@ Usage: ./x COMMAND
   build                  build; OCL_ICD_VENDORS=target/release/vendors/ then finds Trefoil
   test [ARGS...]         run the tests; ARGS go to cargo test
   piglit [REGEX...]      run piglit's OpenCL tests against tests/expectations; see --help
+  sim [--mesa] CHIP PROGRAM [ARGS...]
+                         run a program on a simulated AMD card (gfx900, gfx902, gfx906, gfx1030,
+                         gfx1100, or several with commas), with Trefoil's AMD driver or Mesa's
+  sim [--mesa] CHIP --piglit [REGEX...]
+                         run piglit there
   bench [ARGS...]        compare Trefoil's speed with that of other platforms
   lint                   check formatting, and run clippy, shellcheck, ruff and mypy
 
@@ -102,6 +107,37 @@ use_test_cache() {
     export XDG_CACHE_HOME=$target/cache
 }
 
+simulate() {
+    local driver=radeonsi packages=()
+    if [[ ${1:-} == --mesa ]]; then
+        driver=clover
+        packages+=(mesa-opencl-icd)
+        shift
+    fi
+    if (($# < 2)); then
+        usage >&2
+        exit 2
+    fi
+    local chips=$1
+    shift
+    if [[ $1 == --piglit ]]; then
+        packages+=(piglit python3)
+        use_test_cache
+        local options=(--expectations "$root/tests/expectations/piglit-$driver.toml")
+        [[ -f ${options[1]} ]] || options=()
+        [[ $driver == radeonsi ]] || options+=(--foreign)
+        set -- "$root/tests/run_piglit.py" "${options[@]}" "${@:2}"
+    fi
+    build "${packages[@]}"
+    show_only_trefoil
+    if [[ $driver == clover ]]; then
+        # From GFX10 on Clover compiles for waves of 32, but launches them only if told to.
+        export OCL_ICD_VENDORS=/etc/OpenCL/vendors/mesa.icd AMD_DEBUG=w32cs${AMD_DEBUG:+,$AMD_DEBUG}
+    fi
+    export TREFOIL_DRIVERS=${TREFOIL_DRIVERS:-radeonsi} AMDGPU_SIM_CHIPS=$chips
+    LD_PRELOAD=$release/libamdgpu_sim.so${LD_PRELOAD:+:$LD_PRELOAD} exec "$@"
+}
+
 lint() {
     set_up shellcheck python3-venv
     local tools=$target/python scripts
@@ -145,6 +181,9 @@ piglit)
     show_only_trefoil
     use_test_cache
     exec "$root/tests/run_piglit.py" "$@"
+    ;;
+sim)
+    simulate "$@"
     ;;
 bench)
     build

@@ -31,12 +31,12 @@ class Result:
     output: str
 
 
-def read_expectations(path: Path) -> Iterator[Expectation]:
-    """Only failures and skips can be expected, never a crash or a time-out."""
+def read_expectations(path: Path, foreign: bool) -> Iterator[Expectation]:
+    """Of Trefoil only failures and skips can be expected, never a crash or a time-out."""
     for group in tomllib.loads(path.read_text(encoding="utf-8")).get("expect", []):
         if not group.get("reason"):
             sys.exit(f"{path}: an expectation has no reason: {group}")
-        for status in ("fail", "skip"):
+        for status in ("fail", "skip", "crash") if foreign else ("fail", "skip"):
             for pattern in group.get(status, []):
                 yield Expectation(pattern, status)
 
@@ -76,12 +76,16 @@ def main() -> int:
         metavar="FILE",
         help="a device's own expectations, which come before the common ones",
     )
+    parser.add_argument(
+        "--foreign",
+        action="store_true",
+        help="the platform is not Trefoil: leave out the common expectations",
+    )
     parser.add_argument("--verbose", action="store_true", help="show what surprising tests print")
     arguments = parser.parse_args()
 
-    expectations = [
-        e for path in [*arguments.expectations, COMMON] for e in read_expectations(path)
-    ]
+    paths = arguments.expectations + ([] if arguments.foreign else [COMMON])
+    expectations = [e for path in paths for e in read_expectations(path, arguments.foreign)]
     unused = set(expectations)
     counts: Counter[str] = Counter()
     surprises = 0

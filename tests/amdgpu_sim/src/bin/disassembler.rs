@@ -1,0 +1,65 @@
+//! Turns machine code into LLVM's assembly text, for the simulator. It is a process of its own
+//! because the simulated program may hold another LLVM.
+//!
+//! The arguments are the processor and its features. A request is a 32-bit length and that much
+//! code. The answer has a line "SIZE TEXT" for each instruction, up to the first that never falls
+//! through or is invalid, and then an empty line.
+
+use std::ffi::{CStr, CString};
+use std::io::{self, Read, Write};
+use std::ptr::null_mut;
+
+use llvm_sys::disassembler::{LLVMCreateDisasmCPUFeatures, LLVMDisasmInstruction};
+use llvm_sys::target;
+
+// llvm-sys does not declare it.
+unsafe extern "C" {
+    fn LLVMInitializeAMDGPUDisassembler();
+}
+
+fn main() -> io::Result<()> {
+    let arguments = std::env::args().skip(1).map(CString::new).collect::<Result<Vec<_>, _>>()?;
+    let [processor, features] = &arguments[..] else {
+        return Err(io::Error::other("expected a processor and its features"));
+    };
+    // SAFETY: the strings end in NUL, and the callbacks are optional.
+    let context = unsafe {
+        target::LLVMInitializeAMDGPUTargetInfo();
+        target::LLVMInitializeAMDGPUTargetMC();
+        LLVMInitializeAMDGPUDisassembler();
+        let (triple, processor) = (c"amdgcn-amd-amdhsa".as_ptr(), processor.as_ptr());
+        LLVMCreateDisasmCPUFeatures(triple, processor, features.as_ptr(), null_mut(), 0, None, None)
+    };
+    if context.is_null() {
+        return Err(io::Error::other("this LLVM has no AMDGPU disassembler"));
+    }
+
+    let (mut input, mut output) = (io::stdin().lock(), io::BufWriter::new(io::stdout().lock()));
+    let mut length = [0; 4];
+    while input.read_exact(&mut length).is_ok() {
+        let mut code = vec![0; u32::from_le_bytes(length) as usize];
+        input.read_exact(&mut code)?;
+        let mut rest = &mut code[..];
+        while !rest.is_empty() {
+            let mut text = [0u8; 512];
+            // SAFETY: the context is valid, and both buffers come with their lengths.
+            let size = unsafe {
+                let (bytes, length) = (rest.as_mut_ptr(), rest.len() as u64);
+                LLVMDisasmInstruction(context, bytes, length, 0, text.as_mut_ptr().cast(), 512)
+            };
+            if size == 0 {
+                break;
+            }
+            let text = CStr::from_bytes_until_nul(&text).map_err(io::Error::other)?;
+            let text = text.to_string_lossy();
+            writeln!(output, "{size} {}", text.trim())?;
+            if ["s_endpgm", "s_branch", "s_setpc"].iter().any(|end| text.contains(end)) {
+                break;
+            }
+            rest = &mut rest[size..];
+        }
+        writeln!(output)?;
+        output.flush()?;
+    }
+    Ok(())
+}

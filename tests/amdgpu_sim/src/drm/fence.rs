@@ -1,0 +1,56 @@
+//! Fences, and waiting.
+
+use std::sync::{Arc, Condvar, Mutex, OnceLock};
+use std::time::Duration;
+
+use super::Result;
+
+#[derive(Default)]
+pub struct Fence(OnceLock<Result>);
+
+static LOCK: Mutex<()> = Mutex::new(());
+static CHANGED: Condvar = Condvar::new();
+
+impl Fence {
+    pub fn signalled() -> Arc<Fence> {
+        Arc::new(Fence(Ok(()).into()))
+    }
+
+    /// `publish` runs after the fence is signalled and before its waiters go on.
+    pub fn signal_with(&self, outcome: Result, publish: impl FnOnce()) {
+        let _guard = LOCK.lock().unwrap();
+        self.0.get_or_init(|| outcome);
+        publish();
+        CHANGED.notify_all();
+    }
+
+    pub fn is_signalled(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    pub fn error(&self) -> Result {
+        self.0.get().copied().unwrap_or(Ok(()))
+    }
+}
+
+pub fn wake_waiters() {
+    let _guard = LOCK.lock().unwrap();
+    CHANGED.notify_all();
+}
+
+pub fn monotonic_nanoseconds() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is valid.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Whether the condition came true before the deadline, a time on the monotonic clock.
+pub fn wait_until(deadline: u64, mut condition: impl FnMut() -> bool) -> bool {
+    let mut guard = LOCK.lock().unwrap();
+    while !condition() {
+        let Some(left) = deadline.checked_sub(monotonic_nanoseconds()) else { return false };
+        guard = CHANGED.wait_timeout(guard, Duration::from_nanos(left)).unwrap().0;
+    }
+    true
+}

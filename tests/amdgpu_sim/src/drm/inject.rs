@@ -1,0 +1,91 @@
+//! Faults on demand, written `FAULT:IOCTL:WHEN`.
+
+use std::sync::{LazyLock, Mutex};
+
+use super::{Errno, IOCTLS, Result};
+use crate::fail;
+use crate::settings::SETTINGS;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    Error(i32),
+    Reset,
+}
+
+enum When {
+    Once(u64),
+    From(u64),
+    Every(u64),
+}
+
+struct Rule {
+    fault: Fault,
+    /// None is any.
+    ioctl: Option<&'static str>,
+    when: When,
+    calls: u64,
+}
+
+static RULES: LazyLock<Mutex<Vec<Rule>>> = LazyLock::new(|| Mutex::new(parse(&SETTINGS.inject)));
+
+fn parse(rules: &str) -> Vec<Rule> {
+    let parse = |rule| {
+        parse_rule(rule).unwrap_or_else(|| {
+            fail(format!(
+                "cannot inject '{rule}'; examples: enomem:GEM_CREATE:3+, eintr:any:%2, reset:CS:1"
+            ))
+        })
+    };
+    rules.split_terminator(',').map(parse).collect()
+}
+
+fn parse_rule(rule: &str) -> Option<Rule> {
+    let [fault, ioctl, when] = rule.split(':').collect::<Vec<_>>()[..] else { return None };
+    let fault = match (fault, ioctl) {
+        ("enomem", _) => Fault::Error(libc::ENOMEM),
+        ("eintr", _) => Fault::Error(libc::EINTR),
+        ("reset", "CS") => Fault::Reset,
+        _ => return None,
+    };
+    let ioctl = match ioctl {
+        "any" => None,
+        _ => Some(IOCTLS.iter().find(|entry| entry.1 == ioctl)?.1),
+    };
+    let when = match (when.strip_prefix('%'), when.strip_suffix('+')) {
+        (Some(period), _) => When::Every(period.parse().ok()?),
+        (_, Some(first)) => When::From(first.parse().ok()?),
+        _ => When::Once(when.parse().ok()?),
+    };
+    Some(Rule { fault, ioctl, when, calls: 0 })
+}
+
+pub fn replace(rules: &str) {
+    *RULES.lock().unwrap() = parse(rules);
+}
+
+/// Counts a call for the rules that `applies` picks, and gives the first fault that is due.
+fn due(applies: impl Fn(&Rule) -> bool) -> Option<Fault> {
+    let mut fault = None;
+    for rule in RULES.lock().unwrap().iter_mut().filter(|rule| applies(rule)) {
+        rule.calls += 1;
+        let due = match rule.when {
+            When::Once(call) => rule.calls == call,
+            When::From(call) => rule.calls >= call,
+            When::Every(period) => rule.calls.is_multiple_of(period),
+        };
+        fault = fault.or(due.then_some(rule.fault));
+    }
+    fault.inspect(|_| super::statistics::add("injected", 1))
+}
+
+pub(super) fn error(ioctl: &str) -> Result {
+    match due(|rule| rule.fault != Fault::Reset && rule.ioctl.is_none_or(|name| name == ioctl)) {
+        Some(Fault::Error(code)) => Err(Errno(code)),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the submission that was just accepted is to hang the GPU.
+pub(super) fn hang() -> bool {
+    due(|rule| rule.fault == Fault::Reset).is_some()
+}

@@ -1,0 +1,102 @@
+//! A card, and the thread that runs its jobs in the order of submission.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::time::Instant;
+
+use super::fence::{self, Fence};
+use super::submit::Context;
+use super::{Buffer, Errno, Result, require};
+use crate::chip::Chip;
+use crate::fail;
+use crate::gpu::{Gpu, Ring, Submission};
+use crate::settings::SETTINGS;
+
+pub struct Card {
+    pub chip: &'static Chip,
+    /// Bytes, by `Heap`.
+    pub usage: [AtomicU64; 3],
+    pub resets: AtomicU32,
+    jobs: OnceLock<Sender<(Instant, Job)>>,
+}
+
+pub struct Job {
+    pub submission: Submission,
+    pub context: Arc<Context>,
+    pub ring: Arc<Mutex<Ring>>,
+    pub number: u64,
+    pub hangs: bool,
+    pub dependencies: Vec<Arc<Fence>>,
+    /// Where the job's number is written when it ends.
+    pub user_fence: Option<(Arc<Buffer>, u64)>,
+    pub fence: Arc<Fence>,
+}
+
+impl Card {
+    pub fn get(index: usize) -> &'static Card {
+        static CARDS: LazyLock<Vec<Card>> = LazyLock::new(|| {
+            let card = |&chip| Card {
+                chip,
+                usage: Default::default(),
+                resets: 0.into(),
+                jobs: OnceLock::new(),
+            };
+            SETTINGS.chips.iter().map(card).collect()
+        });
+        &CARDS[index]
+    }
+
+    pub fn schedule(&'static self, job: Job) {
+        let jobs = self.jobs.get_or_init(|| {
+            let (sender, receiver) = mpsc::channel();
+            let serve = move || {
+                // Without this thread the program would wait forever.
+                let _ =
+                    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.serve(receiver)));
+                fail("the simulator crashed")
+            };
+            let thread = std::thread::Builder::new().name("amdgpu-sim".into()).spawn(serve);
+            thread.unwrap_or_else(|error| fail(format!("cannot start the GPU's thread: {error}")));
+            sender
+        });
+        jobs.send((Instant::now() + SETTINGS.latency, job)).expect("the thread never ends");
+    }
+
+    fn serve(&self, jobs: Receiver<(Instant, Job)>) {
+        let mut gpu = Gpu::new(self.chip);
+        for (start, job) in jobs {
+            // A program that does not wait for its job must not get the results by luck.
+            std::thread::sleep(start.saturating_duration_since(Instant::now()));
+            fence::wait_until(u64::MAX, || {
+                job.dependencies.iter().all(|fence| fence.is_signalled())
+            });
+            let fence = job.fence.clone();
+            let (outcome, user_fence) = (self.run(&mut gpu, &job), job.user_fence.clone());
+            let number = job.number;
+            // Who sees the job end finds its buffers released, and its fence signalled.
+            drop(job);
+            fence.signal_with(outcome, || {
+                if let (Ok(()), Some((buffer, offset))) = (outcome, user_fence) {
+                    let address = (buffer.host_address + offset) & !7;
+                    // SAFETY: the address is aligned, and was checked to be in the buffer.
+                    unsafe { AtomicU64::from_ptr(address as *mut u64) }.store(number, Release);
+                }
+            });
+        }
+    }
+
+    fn run(&self, gpu: &mut Gpu, job: &Job) -> Result {
+        require(job.context.resets == self.resets.load(Relaxed), libc::ECANCELED)?;
+        if job.hangs {
+            job.context.guilty.store(true, Relaxed);
+            self.resets.fetch_add(1, Relaxed);
+            return Err(Errno(libc::ETIME));
+        }
+        gpu.run(&job.submission, &mut job.ring.lock().unwrap()).unwrap_or_else(|violation| {
+            fail(format!("{}, submission {}: {violation}", self.chip.name, job.number))
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! Counts of ioctls, dispatches and living buffers.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use crate::settings::{self, SETTINGS};
+
+static COUNTS: Mutex<BTreeMap<&str, u64>> = Mutex::new(BTreeMap::new());
+
+pub fn add(name: &'static str, change: i64) {
+    let mut counts = COUNTS.lock().unwrap();
+    let count = counts.entry(name).or_default();
+    *count = count.wrapping_add_signed(change);
+}
+
+pub fn get(name: &str) -> u64 {
+    COUNTS.lock().unwrap().get(name).copied().unwrap_or(0)
+}
+
+pub extern "C" fn write() {
+    let counts = COUNTS.lock().unwrap().clone();
+    if !counts.is_empty()
+        && let Some(path) = &SETTINGS.statistics
+    {
+        let lines: Vec<_> =
+            counts.iter().map(|(name, count)| format!("{name} {count}\n")).collect();
+        settings::append(path, &lines.concat());
+    }
+}

@@ -1,0 +1,64 @@
+//! The GPU, from the command processor down.
+
+mod dispatch;
+pub mod hazards;
+pub mod memory;
+mod packets;
+mod registers;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use crate::Checked;
+use crate::chip::Chip;
+use crate::drm::{self, AddressSpace};
+use crate::shader::Programs;
+use hazards::Hazards;
+
+#[derive(Clone, Copy)]
+pub struct IndirectBuffer {
+    pub address: u64,
+    pub words: u32,
+    /// The kernel invalidates all caches first.
+    pub syncs_memory: bool,
+}
+
+pub struct Submission {
+    pub commands: Vec<IndirectBuffer>,
+    pub space: Arc<AddressSpace>,
+    /// The buffers in the submission's list, by their ids.
+    pub listed: FxHashSet<u64>,
+    pub is_graphics: bool,
+    /// Otherwise this submission can start while the last one's shaders still run.
+    pub follows_idle: bool,
+}
+
+/// What a context's ring keeps from one submission to the next.
+#[derive(Default)]
+pub struct Ring {
+    hazards: Hazards,
+}
+
+pub struct Gpu {
+    chip: &'static Chip,
+    programs: Programs,
+}
+
+impl Gpu {
+    pub fn new(chip: &'static Chip) -> Self {
+        Gpu { chip, programs: Programs::new(chip) }
+    }
+
+    pub fn run(&mut self, submission: &Submission, ring: &mut Ring) -> Checked {
+        ring.hazards.begin_submission(submission.follows_idle);
+        let memory = memory::Memory::new(submission, &mut ring.hazards);
+        packets::Processor::new(self, memory, submission.is_graphics).run(&submission.commands)?;
+        ring.hazards.end_submission()
+    }
+}
+
+/// The GPU's timestamp counter.
+pub fn clock(chip: &Chip) -> u64 {
+    (u128::from(drm::monotonic_nanoseconds()) * u128::from(chip.counter_khz) / 1_000_000) as u64
+}

@@ -1,0 +1,95 @@
+//! Runs a dispatch: one group at a time, and in a group one wave at a time.
+//!
+//! LLVM's disassembler names each instruction and its operands, so one table of semantics serves
+//! every generation. An instruction is decoded once, into a closure.
+
+mod access;
+mod decode;
+mod disassembler;
+mod program;
+mod scalar;
+mod syntax;
+mod vector;
+mod wave;
+
+use std::ops::Range;
+
+pub use program::Programs;
+
+use crate::chip::Generation;
+use crate::gpu::memory::Memory;
+use crate::{Checked, GARBAGE};
+use wave::{State, Wave};
+
+pub struct Axis {
+    pub groups: Range<u32>,
+    /// The threads of a group, and of the last group.
+    pub full: u32,
+    pub last: u32,
+}
+
+pub struct Scratch {
+    /// Before GFX11 the shader gets the base from the driver, and this is 0.
+    pub base: u64,
+    pub waves: u32,
+    pub wave_bytes: u32,
+}
+
+pub struct Launch {
+    pub generation: Generation,
+    pub entry: u64,
+    pub wave_size: usize,
+    pub axes: [Axis; 3],
+    pub vgprs: u32,
+    pub sgprs: u32,
+    pub lds_size: u32,
+    /// The first value of the MODE register.
+    pub mode: u32,
+    pub user_data: Vec<u32>,
+    pub group_ids: [bool; 3],
+    pub group_info: bool,
+    pub thread_ids: usize,
+    pub scratch: Option<Scratch>,
+}
+
+/// What the waves of a group share.
+struct Group<'a, 'm> {
+    launch: &'a Launch,
+    memory: &'a mut Memory<'m>,
+    lds: Vec<u8>,
+    results: Box<[vector::Results; 2]>,
+}
+
+pub fn run(launch: &Launch, programs: &mut Programs, memory: &mut Memory) -> Checked {
+    let mut program = programs.find(launch, memory);
+    let lds = GARBAGE.to_le_bytes().repeat(launch.lds_size as usize / 4);
+    let mut group = Group { launch, memory, lds, results: Box::default() };
+    let mut waves = Vec::new();
+    let [x, y, z] = launch.axes.each_ref().map(|axis| axis.groups.clone());
+    for id in z
+        .flat_map(|z| y.clone().map(move |y| (y, z)))
+        .flat_map(|(y, z)| x.clone().map(move |x| [x, y, z]))
+    {
+        let size: [u32; 3] = std::array::from_fn(|i| {
+            let axis = &launch.axes[i];
+            if id[i] + 1 == axis.groups.end { axis.last } else { axis.full }
+        });
+        let count = (size.iter().product::<u32>() as usize).div_ceil(launch.wave_size);
+        waves.resize_with(count.max(waves.len()), || Wave::new(launch));
+        let waves = &mut waves[..count];
+        for (index, wave) in waves.iter_mut().enumerate() {
+            wave.start(launch, id, size, index as u32)?;
+        }
+        while waves.iter().any(|wave| wave.state != State::Ended) {
+            let released = waves.iter().all(|wave| wave.state != State::Running);
+            for wave in waves.iter_mut() {
+                if wave.state == State::Running || (released && wave.state == State::AtBarrier) {
+                    wave.state = program
+                        .run(wave, &mut group)
+                        .map_err(|violation| format!("group {id:?}: {violation}"))?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
