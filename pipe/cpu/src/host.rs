@@ -21,6 +21,7 @@ pub fn identity() -> Identity {
         vendor,
         pci_address: None,
         uuid: None,
+        board: None,
     }
 }
 

@@ -6,7 +6,7 @@ pub enum DeviceKind {
     Gpu,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PciAddress {
     pub domain: u32,
     pub bus: u8,
@@ -23,6 +23,25 @@ pub struct Identity {
     pub vendor_id: u32,
     pub pci_address: Option<PciAddress>,
     pub uuid: Option<[u8; 16]>,
+    pub board: Option<Board>,
+}
+
+/// How a card is built, for programs that tune themselves to it.
+#[derive(Clone, Debug)]
+pub struct Board {
+    /// The name that it is sold under.
+    pub name: String,
+    /// Its PCI id.
+    pub device_id: u32,
+    /// The major and minor version of its instruction set.
+    pub architecture: [u32; 2],
+    pub simds_per_unit: u32,
+    pub simd_width: u32,
+    pub preferred_block_size: u32,
+    pub memory_channels: u32,
+    pub local_memory_banks: u32,
+    pub constant_cache_size: u32,
+    pub hardware_queues: u32,
 }
 
 /// Sizes are in bytes.

@@ -32,6 +32,11 @@ pub trait Screen: Send + Sync {
     /// The device's clock, in nanoseconds.
     fn timestamp(&self) -> u64;
 
+    /// The bytes of its memory that no process uses, if it can tell.
+    fn free_memory(&self) -> Option<u64> {
+        None
+    }
+
     /// A screen over a range of this one's compute units, which accepts its
     /// resources and programs. `None` unless the caps say `partitionable`.
     fn partition(&self, _units: std::ops::Range<u32>) -> Option<Arc<dyn Screen>> {

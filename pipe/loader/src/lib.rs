@@ -9,8 +9,11 @@ use trefoil_util::settings::Setting;
 type Probe = fn() -> Vec<Arc<dyn Screen>>;
 
 /// In the order in which devices are listed: programs tend to take the first.
-const DRIVERS: &[(&str, Probe)] =
-    &[("nvidia", trefoil_pipe_nvidia::screens), ("cpu", trefoil_pipe_cpu::screens)];
+const DRIVERS: &[(&str, Probe)] = &[
+    ("radeonsi", trefoil_pipe_radeonsi::screens),
+    ("nvidia", trefoil_pipe_nvidia::screens),
+    ("cpu", trefoil_pipe_cpu::screens),
+];
 
 /// The screens of the drivers that the user chose, or of all.
 pub fn screens() -> Vec<Arc<dyn Screen>> {

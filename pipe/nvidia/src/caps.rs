@@ -31,6 +31,7 @@ pub fn identity(device: Device) -> Result<Identity> {
             function: 0,
         }),
         uuid: Some(device.uuid()?),
+        board: None,
     })
 }
 

@@ -10,6 +10,7 @@ use super::prelude::*;
 fn clGetDeviceInfo(device: Arc<Device>, name: cl_device_info) -> Result<Info> {
     let topics = [
         identity,
+        super::board_info::board,
         language,
         execution,
         arithmetic,

@@ -7,6 +7,7 @@ mod entry;
 
 mod absent;
 mod argument;
+mod board_info;
 mod buffer;
 mod build;
 mod context;

@@ -67,6 +67,7 @@ impl MockScreen {
             vendor_id: 1,
             pci_address: Some(PciAddress { domain: 1, bus: 2, device: 3, function: 4 }),
             uuid: Some([7; 16]),
+            board: None,
         };
         Arc::new_cyclic(|this| Self {
             this: this.clone(),

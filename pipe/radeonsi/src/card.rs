@@ -1,0 +1,68 @@
+//! A device of the kernel's, and what follows from its chip.
+
+use std::sync::Arc;
+
+use trefoil_compiler::AmdgpuTarget;
+use trefoil_winsys_amdgpu::{Device, DeviceInfo};
+
+use crate::chip::{Chip, Generation};
+
+pub struct Card {
+    pub device: Arc<Device>,
+    pub chip: &'static Chip,
+    pub wave_size: u32,
+    /// The shader engines that have compute units. Cheaper cards have some turned off.
+    pub active_engines: u32,
+}
+
+impl Card {
+    /// The error says why the device cannot be used.
+    pub fn new(device: Arc<Device>) -> Result<Arc<Self>, String> {
+        let info = device.info().device;
+        let chip = Chip::identify(info.family, info.external_rev).ok_or_else(|| {
+            format!(
+                "its chip (family {}, revision {:#x}) is not of GFX9, GFX10.3 or GFX11",
+                info.family, info.external_rev
+            )
+        })?;
+        if info.high_va_max <= info.high_va_offset {
+            return Err("its address space has no upper half; is amdgpu.vm_size set?".into());
+        }
+        // The kernel's bitmap has four rows. Further engines lie beside the first four.
+        let arrays = info.num_shader_arrays_per_engine as usize;
+        let is_active = |engine: &usize| {
+            let row = info.cu_bitmap[engine % 4].iter().skip(engine / 4 * arrays);
+            row.take(arrays).any(|&units| units != 0)
+        };
+        let active_engines = (0..info.num_shader_engines as usize).filter(is_active).count() as u32;
+        if active_engines == 0 || info.gpu_counter_freq == 0 {
+            return Err("the kernel reports no compute units, or no clock".into());
+        }
+        let wave_size = AmdgpuTarget { processor: chip.processor.into() }.wave_size();
+        Ok(Arc::new(Self { device, chip, wave_size, active_engines }))
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        &self.device.info().device
+    }
+
+    pub fn generation(&self) -> &'static Generation {
+        self.chip.generation
+    }
+
+    pub fn shader_arrays(&self) -> u32 {
+        self.active_engines * self.info().num_shader_arrays_per_engine
+    }
+
+    /// The memory that applications' buffers share, as radeonsi counts it.
+    pub fn heap_size(&self) -> u64 {
+        let info = self.device.info();
+        let size = info.main_heap(&info.memory).total_heap_size;
+        // The kernel leaves out of VRAM what the firmware has taken.
+        if info.is_integrated() { size } else { size.next_multiple_of(256 << 20) }
+    }
+
+    pub fn nanoseconds(&self, ticks: u64) -> u64 {
+        (u128::from(ticks) * 1_000_000 / u128::from(self.info().gpu_counter_freq)) as u64
+    }
+}

@@ -1,0 +1,173 @@
+//! The chips that the driver knows, and the one table of how their generations differ.
+
+use std::ops::Range;
+
+use crate::pm4::{self, Register};
+
+pub struct Generation {
+    pub version: [u32; 2],
+    pub simds_per_unit: u32,
+    pub simd_width: u32,
+    pub cache_line_size: u32,
+    /// The bits of the memory bus that make one channel.
+    pub channel_width: u32,
+    pub cache_control: CacheControl,
+    /// The most bytes in one DMA packet.
+    pub dma_limit: usize,
+    /// Compute units are given out in groups of this many.
+    pub unit_group: u32,
+    /// If set, the limit on waves must be the hardware's own, where others take 0 for none.
+    pub waves_per_unit: Option<u32>,
+    /// How many groups of a single wave go to a unit before the next one gets any.
+    pub small_groups_per_unit: u32,
+    /// The register that enables the units of each shader engine.
+    pub engine_masks: &'static [Register],
+    /// Registers that no launch changes, and their values.
+    pub fixed_registers: &'static [(Register, u32)],
+    pub has_rsrc3: bool,
+    pub scratch: Scratch,
+    /// A wave's scratch is counted in units of this many bytes, and has at most that many.
+    pub scratch_unit: u32,
+    pub max_scratch_units: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum CacheControl {
+    /// `CP_COHER_CNTL`
+    Coherency,
+    /// `GCR_CNTL`
+    GlobalRequest,
+}
+
+/// How waves find their private memory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scratch {
+    /// Through a buffer descriptor, whose last word has these bits of format.
+    Descriptor(u32),
+    /// The hardware adds a base register, and counts waves for each shader engine.
+    BaseRegister,
+}
+
+const GFX9: Generation = Generation {
+    version: [9, 0],
+    simds_per_unit: 4,
+    simd_width: 16,
+    cache_line_size: 64,
+    channel_width: 32,
+    cache_control: CacheControl::Coherency,
+    dma_limit: (1 << 26) - 32,
+    unit_group: 1,
+    waves_per_unit: Some(40),
+    small_groups_per_unit: 1,
+    engine_masks: pm4::COMPUTE_STATIC_THREAD_MGMT.split_at(4).0,
+    fixed_registers: &[(pm4::CP_COHER_START_DELAY, 0)],
+    has_rsrc3: false,
+    scratch: Scratch::Descriptor(0),
+    scratch_unit: 1024,
+    max_scratch_units: (1 << 13) - 1,
+};
+
+const GFX10_3: Generation = Generation {
+    version: [10, 3],
+    simds_per_unit: 2,
+    simd_width: 32,
+    cache_line_size: 128,
+    channel_width: 16,
+    cache_control: CacheControl::GlobalRequest,
+    unit_group: 2,
+    waves_per_unit: None,
+    small_groups_per_unit: 2,
+    fixed_registers: &[
+        (pm4::CP_COHER_START_DELAY, 0x20),
+        (pm4::COMPUTE_USER_ACCUM[0], 0),
+        (pm4::COMPUTE_USER_ACCUM[1], 0),
+        (pm4::COMPUTE_USER_ACCUM[2], 0),
+        (pm4::COMPUTE_USER_ACCUM[3], 0),
+        (pm4::COMPUTE_DISPATCH_TUNNEL, 0),
+    ],
+    has_rsrc3: true,
+    scratch: Scratch::Descriptor(pm4::buffer::RAW_WORDS_GFX10),
+    ..GFX9
+};
+
+const GFX11: Generation = Generation {
+    version: [11, 0],
+    dma_limit: (1 << 15) - 32,
+    engine_masks: &pm4::COMPUTE_STATIC_THREAD_MGMT,
+    fixed_registers: &[
+        (pm4::COMPUTE_USER_ACCUM[0], 0),
+        (pm4::COMPUTE_USER_ACCUM[1], 0),
+        (pm4::COMPUTE_USER_ACCUM[2], 0),
+        (pm4::COMPUTE_USER_ACCUM[3], 0),
+        (pm4::COMPUTE_DISPATCH_INTERLEAVE, 256),
+        (pm4::COMPUTE_DISPATCH_TUNNEL, 0),
+    ],
+    scratch: Scratch::BaseRegister,
+    scratch_unit: 256,
+    max_scratch_units: (1 << 15) - 1,
+    ..GFX10_3
+};
+
+pub struct Chip {
+    /// The kernel's `AMDGPU_FAMILY_*`.
+    family: u32,
+    revisions: Range<u32>,
+    /// LLVM's name.
+    pub processor: &'static str,
+    pub generation: &'static Generation,
+    /// The KiB of L2 cache in each of its blocks.
+    pub cache_block: u64,
+}
+
+const fn chip(
+    family: u32,
+    revisions: Range<u32>,
+    processor: &'static str,
+    generation: &'static Generation,
+    cache_block: u64,
+) -> Chip {
+    Chip { family, revisions, processor, generation, cache_block }
+}
+
+/// Arcturus and Aldebaran follow Vega 20 in its family, but are another architecture.
+static CHIPS: [Chip; 18] = [
+    chip(141, 0x01..0x14, "gfx900", &GFX9, 256), // Vega 10
+    chip(141, 0x14..0x28, "gfx904", &GFX9, 256), // Vega 12
+    chip(141, 0x28..0x32, "gfx906", &GFX9, 256), // Vega 20
+    chip(142, 0x01..0x81, "gfx902", &GFX9, 256), // Raven, Picasso
+    chip(142, 0x81..0x90, "gfx909", &GFX9, 64),  // Raven 2
+    chip(142, 0x91..0xff, "gfx90c", &GFX9, 256), // Renoir, Cezanne
+    chip(143, 0x28..0x32, "gfx1030", &GFX10_3, 256), // Navi 21
+    chip(143, 0x32..0x3c, "gfx1031", &GFX10_3, 256), // Navi 22
+    chip(143, 0x3c..0x46, "gfx1032", &GFX10_3, 256), // Navi 23
+    chip(143, 0x46..0x50, "gfx1034", &GFX10_3, 128), // Navi 24
+    chip(144, 0x01..0xff, "gfx1033", &GFX10_3, 256), // Van Gogh
+    chip(146, 0x01..0xff, "gfx1035", &GFX10_3, 512), // Rembrandt
+    chip(149, 0x01..0xff, "gfx1036", &GFX10_3, 128), // Raphael
+    chip(151, 0x01..0xff, "gfx1036", &GFX10_3, 128), // Mendocino
+    chip(145, 0x01..0x10, "gfx1100", &GFX11, 256), // Navi 31
+    chip(145, 0x10..0x20, "gfx1102", &GFX11, 256), // Navi 33
+    chip(145, 0x20..0xff, "gfx1101", &GFX11, 256), // Navi 32
+    chip(148, 0x01..0xff, "gfx1103", &GFX11, 512), // Phoenix, Hawk Point
+];
+
+impl Chip {
+    pub fn identify(family: u32, revision: u32) -> Option<&'static Self> {
+        CHIPS.iter().find(|chip| chip.family == family && chip.revisions.contains(&revision))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chips_of_other_generations_are_not_taken_for_their_neighbours() {
+        assert_eq!(Chip::identify(141, 0x29).unwrap().processor, "gfx906");
+        let (polaris, arcturus, navi_10, cyan_skillfish) =
+            ((130, 0x51), (141, 0x32), (143, 0x01), (143, 0x82));
+        for (family, revision) in [polaris, arcturus, navi_10, cyan_skillfish] {
+            assert!(Chip::identify(family, revision).is_none(), "{family} {revision:#x}");
+        }
+    }
+}

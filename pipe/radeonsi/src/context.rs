@@ -1,0 +1,188 @@
+//! Records commands into batches, and submits each when it is full or flushed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rangemap::RangeSet;
+use trefoil_pipe::{
+    Context, Error, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp,
+    Transfer,
+};
+use trefoil_winsys_amdgpu::Buffer;
+
+use crate::batch::{Batch, Staging};
+use crate::card::Card;
+use crate::screen::AmdResource;
+use crate::timeline::{AmdFence, Timeline};
+
+pub struct AmdContext {
+    pub card: Arc<Card>,
+    pub batch: Batch,
+    pub scratch: Option<Arc<Buffer>>,
+    /// The process's memory that unfinished commands will write: by a readback, or from the GPU.
+    /// The host's part of a transfer runs out of turn, and must not meet either.
+    pub awaiting_readback: RangeSet<usize>,
+    pub shared_with_gpu: RangeSet<usize>,
+    timeline: Arc<Timeline>,
+    last_submission: u64,
+    /// The last submission that was cut short for the memory that it stages.
+    last_bulk_submission: u64,
+    /// Why a batch was not submitted. Later commands would miss its results, so they fail too.
+    failure: Option<Error>,
+}
+
+impl AmdContext {
+    pub fn new(card: &Arc<Card>) -> Result<Self> {
+        Ok(Self {
+            card: card.clone(),
+            batch: Batch::new(card),
+            scratch: None,
+            awaiting_readback: RangeSet::new(),
+            shared_with_gpu: RangeSet::new(),
+            timeline: Timeline::new(&card.device)?,
+            last_submission: 0,
+            last_bulk_submission: 0,
+            failure: None,
+        })
+    }
+
+    /// Leaves a batch that holds `buffers` and has room for a command, or for a part of one.
+    pub fn prepare<'a>(
+        &mut self,
+        buffers: impl Iterator<Item = &'a Arc<Buffer>> + Clone,
+    ) -> Result<()> {
+        if self.batch.is_empty() && self.is_idle() {
+            self.start_afresh()?;
+        }
+        let host_ranges = buffers.clone().filter_map(|buffer| host_range(buffer));
+        if host_ranges.clone().any(|range| self.awaiting_readback.overlaps(&range)) {
+            self.finish()?;
+        }
+        // The kernel must find room for all of a submission's buffers at once.
+        let is_crowded = self.batch.size > self.card.heap_size() / 2
+            && !buffers.clone().all(|buffer| self.batch.holds(buffer));
+        if is_crowded || self.batch.is_full() {
+            let is_bulk = self.batch.stages_much();
+            self.submit()?;
+            if is_bulk {
+                // The host fills or empties one batch's staging while the GPU works on another's.
+                let previous =
+                    std::mem::replace(&mut self.last_bulk_submission, self.last_submission);
+                self.timeline.wait(previous)?;
+            }
+        }
+        buffers.for_each(|buffer| self.batch.hold(buffer));
+        self.shared_with_gpu.extend(host_ranges);
+        Ok(())
+    }
+
+    /// Waits for all commands so far.
+    pub fn finish(&mut self) -> Result<()> {
+        self.submit()?;
+        self.timeline.wait(self.last_submission)?;
+        self.start_afresh()
+    }
+
+    /// For a context that is idle. A reset that came meanwhile has cost it nothing.
+    fn start_afresh(&mut self) -> Result<()> {
+        if self.timeline.ring.is_outdated() {
+            *self = Self::new(&self.card)?;
+        }
+        self.awaiting_readback.clear();
+        self.shared_with_gpu.clear();
+        Ok(())
+    }
+
+    fn submit(&mut self) -> Result<()> {
+        let batch = std::mem::replace(&mut self.batch, Batch::new(&self.card));
+        if self.failure.is_none() && !batch.is_empty() {
+            match self.timeline.submit(&self.card.device, batch) {
+                Ok(number) => self.last_submission = number,
+                Err(error) => {
+                    // Once the caller has heard of this, nothing may touch its memory.
+                    let earlier = self.timeline.wait(self.last_submission);
+                    self.failure = earlier.err().or(Some(error));
+                }
+            }
+        }
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+}
+
+fn host_range(buffer: &Buffer) -> Option<Range<usize>> {
+    let start = buffer.address() as usize;
+    buffer.is_host_memory().then(|| start..start + buffer.size())
+}
+
+impl Context for AmdContext {
+    fn write(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        from: &HostMemory,
+        transfer: Transfer,
+    ) -> Result<()> {
+        self.record_write(AmdResource::buffer(to), from, transfer)
+    }
+
+    fn read(
+        &mut self,
+        to: &HostMemory,
+        from: &Arc<dyn Resource>,
+        transfer: Transfer,
+    ) -> Result<()> {
+        self.record_read(to, AmdResource::buffer(from), transfer)
+    }
+
+    fn copy(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        from: &Arc<dyn Resource>,
+        transfer: Transfer,
+    ) -> Result<()> {
+        self.record_copy(AmdResource::buffer(to), AmdResource::buffer(from), transfer)
+    }
+
+    fn fill(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        layout: Layout,
+        extent: Extent,
+        pattern: &[u8],
+    ) -> Result<()> {
+        self.record_fill(AmdResource::buffer(to), layout, extent, pattern)
+    }
+
+    fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
+        self.record_launch(launch)
+    }
+
+    fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
+        self.prepare([].into_iter())?;
+        let ticks = self.batch.stage(size_of::<u64>())?;
+        self.batch.stream.begin_command();
+        self.batch.stream.timestamp(ticks.address);
+        Ok(Box::new(AmdTimestamp { card: self.card.clone(), ticks }))
+    }
+
+    fn flush(&mut self) -> Result<Arc<dyn Fence>> {
+        self.submit()?;
+        Ok(Arc::new(AmdFence { timeline: self.timeline.clone(), submission: self.last_submission }))
+    }
+
+    fn is_idle(&self) -> bool {
+        self.batch.is_empty() && self.failure.is_none() && self.timeline.is_idle()
+    }
+}
+
+struct AmdTimestamp {
+    card: Arc<Card>,
+    ticks: Staging,
+}
+
+impl Timestamp for AmdTimestamp {
+    fn nanoseconds(&self) -> u64 {
+        let mut bytes = [0; 8];
+        self.ticks.host.read(0, &mut bytes);
+        self.card.nanoseconds(u64::from_le_bytes(bytes))
+    }
+}

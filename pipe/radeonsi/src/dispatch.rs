@@ -1,0 +1,144 @@
+//! The registers of a launch.
+
+use std::sync::Arc;
+
+use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_pipe::{Dispatch, Launch, Result};
+use trefoil_winsys_amdgpu::{Buffer, Heap};
+
+use crate::card::Card;
+use crate::chip::Scratch;
+use crate::context::AmdContext;
+use crate::pm4::{self, buffer, initiator, limits, rsrc2};
+use crate::program::{AmdProgram, Kernel, property};
+use crate::scratch::ScratchLayout;
+use crate::screen::AmdResource;
+
+/// With these, the hardware's count of groups stays within 64 bits.
+const MAX_GROUPS: [u32; 3] = [u32::MAX, u16::MAX as u32, u16::MAX as u32];
+const USER_SGPRS: usize = 16;
+
+impl AmdContext {
+    pub fn record_launch(&mut self, launch: Launch<'_>) -> Result<()> {
+        let program = AmdProgram::of(launch.program);
+        let kernel = &program.kernels[launch.kernel];
+        let uses_scratch = kernel.descriptor.rsrc2 & rsrc2::SCRATCH_EN != 0;
+        let scratch = uses_scratch.then(|| self.scratch_for(kernel)).transpose()?;
+        let buffers = launch.resources.iter().map(AmdResource::buffer).chain([&program.buffer]);
+        self.prepare(buffers.chain(scratch.as_ref().map(|(buffer, _)| buffer)))?;
+
+        let (scratch_address, tmpring_size) =
+            scratch.map_or((0, 0), |(buffer, layout)| (buffer.address(), layout.register));
+        self.batch.stream.begin_launch();
+        self.set_kernel(kernel, launch.dynamic_local_size);
+        self.set_scratch(scratch_address, tmpring_size);
+        for dispatch in launch.dispatches(MAX_GROUPS) {
+            let block = self.batch.stage(launch.block.len())?;
+            if dispatch.first_group == [0; 3] {
+                block.host.write(0, launch.block);
+            } else {
+                let mut patched = launch.block.to_vec();
+                dispatch.patch(&mut patched);
+                block.host.write(0, &patched);
+            }
+            self.set_user_data(kernel, block.address, scratch_address);
+            self.dispatch(kernel, dispatch);
+        }
+        Ok(())
+    }
+
+    /// Launches run one after another, so all of a context's can share a buffer.
+    fn scratch_for(&mut self, kernel: &Kernel) -> Result<(Arc<Buffer>, ScratchLayout)> {
+        let layout = ScratchLayout::new(&self.card, kernel.descriptor.private_size);
+        let buffer = match self.scratch.take().filter(|buffer| buffer.size() >= layout.size) {
+            Some(buffer) => buffer,
+            None => Buffer::new(&self.card.device, Heap::Vram, layout.size)?,
+        };
+        Ok((self.scratch.insert(buffer).clone(), layout))
+    }
+
+    fn set_kernel(&mut self, Kernel { entry, descriptor, .. }: &Kernel, dynamic_local_size: u32) {
+        let local_size = match dynamic_local_size {
+            0 => descriptor.local_size,
+            size => descriptor.local_size.next_multiple_of(MAX_ALIGNMENT as u32) + size,
+        };
+        let local_units = local_size.div_ceil(rsrc2::LDS_UNIT) << rsrc2::LDS_SIZE_SHIFT;
+        let stream = &mut self.batch.stream;
+        stream.set(pm4::COMPUTE_PGM_LO, &pm4::split_aligned(*entry));
+        stream.set(pm4::COMPUTE_PGM_RSRC1, &[descriptor.rsrc1, descriptor.rsrc2 | local_units]);
+        if self.card.generation().has_rsrc3 {
+            stream.set(pm4::COMPUTE_PGM_RSRC3, &[descriptor.rsrc3]);
+        }
+    }
+
+    fn set_scratch(&mut self, address: u64, tmpring_size: u32) {
+        let stream = &mut self.batch.stream;
+        stream.set(pm4::COMPUTE_TMPRING_SIZE, &[tmpring_size]);
+        if address != 0 && self.card.generation().scratch == Scratch::BaseRegister {
+            stream.set(pm4::COMPUTE_DISPATCH_SCRATCH_BASE_LO, &pm4::split_aligned(address));
+        }
+    }
+
+    /// The first scalar registers of each wave. A kernel may ask for more than it reads.
+    fn set_user_data(&mut self, kernel: &Kernel, block: u64, scratch: u64) {
+        let wishes: [(u32, &[u32]); 3] = [
+            (property::PRIVATE_SEGMENT_BUFFER, &scratch_descriptor(&self.card, scratch)),
+            (property::KERNARG_SEGMENT_PTR, &pm4::split(block)),
+            (property::FLAT_SCRATCH_INIT, &pm4::split(scratch)),
+        ];
+        let values = wishes.iter().filter(|(wish, _)| kernel.has(*wish)).flat_map(|wish| wish.1);
+        let mut words = [0; USER_SGPRS];
+        words.iter_mut().zip(values).for_each(|(word, value)| *word = *value);
+        let count = kernel.descriptor.rsrc2 >> rsrc2::USER_SGPR_SHIFT & rsrc2::USER_SGPR_MASK;
+        self.batch.stream.set(pm4::COMPUTE_USER_DATA_0, &words[..USER_SGPRS.min(count as usize)]);
+    }
+
+    fn dispatch(&mut self, kernel: &Kernel, Dispatch { groups, group_size, .. }: Dispatch) {
+        let threads: u32 = group_size.iter().product();
+        let limits = resource_limits(&self.card, threads.div_ceil(self.card.wave_size));
+        let stream = &mut self.batch.stream;
+        stream.set(pm4::COMPUTE_RESOURCE_LIMITS, &[limits]);
+        stream.set(pm4::COMPUTE_NUM_THREAD_X, &group_size);
+        stream.dispatch(
+            groups,
+            initiator::COMPUTE_SHADER_EN
+                | initiator::FORCE_START_AT_000
+                | initiator::ORDER_MODE
+                | if kernel.has(property::WAVEFRONT_SIZE32) { initiator::CS_W32_EN } else { 0 },
+        );
+        let items = groups.into_iter().map(u64::from).fold(threads.into(), u64::saturating_mul);
+        self.batch.work_items = self.batch.work_items.saturating_add(items);
+    }
+}
+
+/// A buffer without bounds, in which the words of a wave's work-items are interleaved.
+fn scratch_descriptor(card: &Card, address: u64) -> [u32; 4] {
+    let (Scratch::Descriptor(format), 1..) = (card.generation().scratch, address) else {
+        return [0; 4];
+    };
+    let [low, high] = pm4::split(address);
+    let stride = (card.wave_size / 8).ilog2() << buffer::INDEX_STRIDE_SHIFT;
+    [
+        low,
+        high & buffer::BASE_ADDRESS_HI_MASK | buffer::SWIZZLE_ENABLE,
+        !0,
+        format | stride | buffer::ADD_TID_ENABLE,
+    ]
+}
+
+/// How groups of so many waves are spread over compute units and their SIMDs.
+fn resource_limits(card: &Card, waves: u32) -> u32 {
+    let (generation, units) = (card.generation(), card.info().cu_active_number);
+    let most_waves = generation.waves_per_unit.unwrap_or(0) * units.div_ceil(card.shader_arrays());
+    let mut value = most_waves.min(limits::WAVES_PER_SH_MAX);
+    if waves.is_multiple_of(4) {
+        value |= limits::SIMD_DEST_CNTL;
+    }
+    if waves == 1 {
+        value |= (generation.small_groups_per_unit - 1) << limits::CU_GROUP_COUNT_SHIFT;
+        if !(units / card.active_engines).is_multiple_of(4) {
+            value |= limits::FORCE_SIMD_DIST;
+        }
+    }
+    value
+}

@@ -1,0 +1,109 @@
+//! Loads code, and reads its kernels' AMDHSA descriptors.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use trefoil_compiler::native::{self, AmdgpuCode, GPU_MAX_GROUP_SIZE};
+use trefoil_compiler::{Executable, KernelInfo};
+use trefoil_pipe::{Error, Program, Result};
+use trefoil_winsys_amdgpu::{Buffer, Heap};
+
+use crate::card::Card;
+
+/// One wave for each SIMD of a GFX9 compute unit.
+pub const PREFERRED_GROUP_SIZE: u32 = 256;
+
+/// As "Kernel Descriptor" in LLVM's AMDGPUUsage has it.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Descriptor {
+    pub local_size: u32,
+    pub private_size: u32,
+    _arguments_size: [u32; 2],
+    entry_offset: i64,
+    _reserved: [u32; 5],
+    pub rsrc3: u32,
+    pub rsrc1: u32,
+    pub rsrc2: u32,
+    pub properties: u32,
+    _last: u32,
+}
+
+const _: () = assert!(size_of::<Descriptor>() == 64);
+
+/// The bits of [`Descriptor::properties`]. Those that ask for registers are in their order.
+pub mod property {
+    pub const PRIVATE_SEGMENT_BUFFER: u32 = 1 << 0;
+    pub const KERNARG_SEGMENT_PTR: u32 = 1 << 3;
+    pub const FLAT_SCRATCH_INIT: u32 = 1 << 5;
+    pub const WAVEFRONT_SIZE32: u32 = 1 << 10;
+    /// The others need the queues and packets of ROCm's runtime.
+    pub const KNOWN: u32 =
+        PRIVATE_SEGMENT_BUFFER | KERNARG_SEGMENT_PTR | FLAT_SCRATCH_INIT | WAVEFRONT_SIZE32;
+}
+
+pub struct Kernel {
+    pub entry: u64,
+    pub descriptor: Descriptor,
+    max_group_size: u32,
+}
+
+impl Kernel {
+    pub fn has(&self, property: u32) -> bool {
+        self.descriptor.properties & property != 0
+    }
+}
+
+pub struct AmdProgram {
+    /// The code, its constants and its variables.
+    pub buffer: Arc<Buffer>,
+    pub kernels: Vec<Kernel>,
+}
+
+impl AmdProgram {
+    pub fn load(card: &Card, executable: &Executable) -> Result<Self> {
+        let AmdgpuCode { image, descriptors } =
+            native::decode(&executable.code).map_err(Error::BadCode)?;
+        let buffer = Buffer::new(&card.device, Heap::Code, image.size.max(1))?;
+        let mut bytes = image.relocate(buffer.address(), |_| None).map_err(Error::BadCode)?;
+        bytes.resize(image.size, 0);
+
+        let kernel = |(&offset, info): (&usize, &KernelInfo)| {
+            let bad = |cause| Error::BadCode(format!("the kernel {} {cause}", info.name));
+            let descriptor = bytes.get(offset..offset + size_of::<Descriptor>());
+            let descriptor: Descriptor =
+                bytemuck::pod_read_unaligned(descriptor.ok_or_else(|| bad("has no descriptor"))?);
+            if descriptor.properties & !property::KNOWN != 0 {
+                return Err(bad("needs a service of ROCm's runtime"));
+            }
+            let required = info.required_local_size.unwrap_or([GPU_MAX_GROUP_SIZE, 1, 1]);
+            let required = required.into_iter().fold(1, u32::saturating_mul);
+            Ok(Kernel {
+                entry: (buffer.address() + offset as u64)
+                    .wrapping_add_signed(descriptor.entry_offset),
+                descriptor,
+                max_group_size: required.min(GPU_MAX_GROUP_SIZE),
+            })
+        };
+        let kernels = descriptors.iter().zip(&executable.kernels).map(kernel);
+        let kernels = kernels.collect::<Result<_>>()?;
+        buffer.host().expect("the host can write code").write(0, &bytes);
+        Ok(Self { buffer, kernels })
+    }
+
+    pub fn of(program: &Arc<dyn Program>) -> &Self {
+        let program: &dyn Any = program.as_ref();
+        program.downcast_ref().expect("the program is this driver's")
+    }
+}
+
+impl Program for AmdProgram {
+    fn max_threads_per_block(&self, kernel: usize) -> u32 {
+        self.kernels[kernel].max_group_size
+    }
+
+    fn preferred_threads_per_block(&self, kernel: usize) -> u32 {
+        self.max_threads_per_block(kernel).min(PREFERRED_GROUP_SIZE)
+    }
+}

@@ -1,0 +1,87 @@
+//! The device, and its memory.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use trefoil_compiler::{AmdgpuTarget, Executable, Target};
+use trefoil_pipe::{ComputeCaps, Context, HostMemory, Identity, Program, Resource, Result, Screen};
+use trefoil_winsys_amdgpu::{Buffer, Heap};
+
+use crate::caps;
+use crate::card::Card;
+use crate::context::AmdContext;
+use crate::program::AmdProgram;
+
+pub struct AmdScreen {
+    card: Arc<Card>,
+    identity: Identity,
+    caps: ComputeCaps,
+}
+
+impl AmdScreen {
+    pub fn new(card: Arc<Card>) -> Self {
+        Self { identity: caps::identity(&card), caps: caps::compute_caps(&card), card }
+    }
+}
+
+impl Screen for AmdScreen {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn compute_caps(&self) -> &ComputeCaps {
+        &self.caps
+    }
+
+    fn compiler_target(&self) -> Target {
+        Target::Amdgpu(AmdgpuTarget { processor: self.card.chip.processor.into() })
+    }
+
+    fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
+        let device = &self.card.device;
+        let heap = if device.info().is_integrated() { Heap::Gtt } else { Heap::Vram };
+        Ok(Arc::new(AmdResource(Buffer::new(device, heap, size)?)))
+    }
+
+    fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
+        Ok(Arc::new(AmdResource(Buffer::over(&self.card.device, &memory)?)))
+    }
+
+    fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
+        Ok(Arc::new(AmdProgram::load(&self.card, executable)?))
+    }
+
+    fn create_context(&self) -> Result<Box<dyn Context>> {
+        Ok(Box::new(AmdContext::new(&self.card)?))
+    }
+
+    /// Zero once the card has gone.
+    fn timestamp(&self) -> u64 {
+        self.card.nanoseconds(self.card.device.clock().unwrap_or(0))
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        let device = &self.card.device;
+        let heap = device.info().main_heap(&device.memory().ok()?);
+        Some(heap.usable_heap_size.saturating_sub(heap.heap_usage))
+    }
+}
+
+pub struct AmdResource(Arc<Buffer>);
+
+impl AmdResource {
+    pub fn buffer(resource: &Arc<dyn Resource>) -> &Arc<Buffer> {
+        let resource: &dyn Any = resource.as_ref();
+        &resource.downcast_ref::<Self>().expect("the resource is this driver's").0
+    }
+}
+
+impl Resource for AmdResource {
+    fn address(&self) -> u64 {
+        self.0.address()
+    }
+
+    fn host_memory(&self) -> Option<HostMemory> {
+        self.0.host()
+    }
+}

@@ -1,0 +1,176 @@
+//! The packets of one submission, with the waits and cache invalidations between its commands.
+//!
+//! Shaders and the DMA engine both work through L2. A shader's own caches write through but
+//! are not kept coherent, and the fence that the kernel puts after a submission writes L2 back.
+
+use crate::card::Card;
+use crate::chip::{CacheControl, Generation};
+use crate::pm4::{self, Opcode, Register, coherency, dma, event, gcr};
+
+/// What the packets so far may have left running.
+#[derive(Clone, Copy, PartialEq)]
+enum Running {
+    Nothing,
+    Shaders,
+    Dma,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Caches {
+    /// The vector and scalar caches of the compute units.
+    Shader,
+    /// Also those of instructions, and L2.
+    All,
+}
+
+pub struct Stream {
+    generation: &'static Generation,
+    engines: usize,
+    words: Vec<u32>,
+    /// What the compute registers hold.
+    registers: [Option<u32>; pm4::COMPUTE_REGISTER_COUNT],
+    running: Running,
+    /// Whether memory has been written since the shaders' caches were invalidated.
+    caches_are_stale: bool,
+    has_dispatched: bool,
+}
+
+impl Stream {
+    pub fn new(card: &Card) -> Self {
+        Self {
+            generation: card.generation(),
+            engines: card.info().num_shader_engines as usize,
+            words: Vec::new(),
+            registers: [None; _],
+            running: Running::Nothing,
+            caches_are_stale: false,
+            has_dispatched: false,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len()
+    }
+
+    /// Makes what follows wait for all that came before.
+    pub fn begin_command(&mut self) {
+        if self.words.is_empty() {
+            // The host may have written anything, code included.
+            self.invalidate(Caches::All);
+        }
+        match std::mem::replace(&mut self.running, Running::Nothing) {
+            Running::Nothing => {}
+            Running::Shaders => self.packet(Opcode::EventWrite, &[event::CS_PARTIAL_FLUSH]),
+            // A transfer of nothing, which the command processor waits for.
+            Running::Dma => self.dma(dma::SRC_SEL_L2 | dma::CP_SYNC, 0, 0, 0),
+        }
+    }
+
+    /// As [`Self::begin_command`], for one that is made of dispatches.
+    pub fn begin_launch(&mut self) {
+        self.begin_command();
+        if std::mem::take(&mut self.caches_are_stale) {
+            self.invalidate(Caches::Shader);
+        }
+        // Other processes have used the ring since our last submission.
+        if !std::mem::replace(&mut self.has_dispatched, true) {
+            for (engine, &register) in self.generation.engine_masks.iter().enumerate() {
+                self.set(register, &[if engine < self.engines { !0 } else { 0 }]);
+            }
+            for &(register, value) in self.generation.fixed_registers {
+                self.set(register, &[value]);
+            }
+        }
+    }
+
+    /// Sets registers that follow one another, unless they have these values.
+    pub fn set(&mut self, first: Register, values: &[u32]) {
+        let index = |base: Register| (first.0 - base.0) / 4;
+        let (opcode, base) = if first >= pm4::UCONFIG_REGISTERS {
+            (Opcode::SetUconfigReg, pm4::UCONFIG_REGISTERS)
+        } else {
+            let known = &mut self.registers[index(pm4::COMPUTE_DISPATCH_INITIATOR) as usize..];
+            let mut changed = false;
+            for (known, &value) in known.iter_mut().zip(values) {
+                changed |= known.replace(value) != Some(value);
+            }
+            if !changed {
+                return;
+            }
+            (Opcode::SetShReg, pm4::SH_REGISTERS)
+        };
+        self.words.extend([pm4::header(opcode, 1 + values.len()), index(base)]);
+        self.words.extend_from_slice(values);
+    }
+
+    pub fn dispatch(&mut self, [x, y, z]: [u32; 3], initiator: u32) {
+        self.packet(Opcode::DispatchDirect, &[x, y, z, initiator]);
+        (self.running, self.caches_are_stale) = (Running::Shaders, true);
+    }
+
+    pub fn copy(&mut self, to: u64, from: u64, size: usize) {
+        self.dma_run(dma::SRC_SEL_L2, to, size, |done| from + done);
+    }
+
+    /// The address and the size are multiples of 4.
+    pub fn fill(&mut self, to: u64, word: u32, size: usize) {
+        self.dma_run(dma::SRC_SEL_DATA, to, size, |_| word.into());
+    }
+
+    /// Writes the GPU's clock, as 64 bits.
+    pub fn timestamp(&mut self, to: u64) {
+        let [low, high] = pm4::split(to);
+        let body = [event::BOTTOM_OF_PIPE_TS, event::DATA_SEL_TIMESTAMP, low, high, 0, 0, 0];
+        self.packet(Opcode::ReleaseMem, &body);
+    }
+
+    /// Ends the stream. The kernel's fence would not wait for DMA.
+    pub fn finish(mut self) -> Vec<u32> {
+        self.begin_command();
+        let padded = self.words.len().next_multiple_of(pm4::FETCH_WORDS);
+        self.words.resize(padded, pm4::header(Opcode::Nop, 0));
+        self.words
+    }
+
+    fn dma_run(&mut self, source_kind: u32, to: u64, size: usize, source: impl Fn(u64) -> u64) {
+        let limit = self.generation.dma_limit;
+        for done in (0..size).step_by(limit) {
+            self.dma(source_kind, to + done as u64, source(done as u64), limit.min(size - done));
+        }
+        (self.running, self.caches_are_stale) = (Running::Dma, true);
+    }
+
+    fn dma(&mut self, flags: u32, to: u64, source: u64, size: usize) {
+        let ([to_low, to_high], [low, high]) = (pm4::split(to), pm4::split(source));
+        let body = [flags | dma::DST_SEL_L2, low, high, to_low, to_high, size as u32];
+        self.packet(Opcode::DmaData, &body);
+    }
+
+    fn invalidate(&mut self, caches: Caches) {
+        const POLL_INTERVAL: u32 = 10;
+        let if_all = |bits| if caches == Caches::All { bits } else { 0 };
+        // Between the control and the interval are the size and the base of a range: all memory.
+        match self.generation.cache_control {
+            CacheControl::Coherency => {
+                use coherency::*;
+                let control = TCL1_ACTION_ENA
+                    | SH_KCACHE_ACTION_ENA
+                    | if_all(SH_ICACHE_ACTION_ENA | TC_ACTION_ENA | TC_WB_ACTION_ENA);
+                self.packet(Opcode::AcquireMem, &[control, !0, 0xff_ffff, 0, 0, POLL_INTERVAL]);
+            }
+            CacheControl::GlobalRequest => {
+                use gcr::*;
+                let control = GLV_INV
+                    | GLK_INV
+                    | GL1_INV
+                    | if_all(GLI_INV | GL2_INV | GL2_WB | GLM_INV | GLM_WB);
+                self.packet(Opcode::AcquireMem, &[0, !0, 0x1ff_ffff, 0, 0, POLL_INTERVAL, control]);
+            }
+        }
+    }
+
+    fn packet(&mut self, opcode: Opcode, body: &[u32]) {
+        self.words.push(pm4::header(opcode, body.len()));
+        self.words.extend_from_slice(body);
+    }
+}

@@ -1,0 +1,116 @@
+//! A context's submissions, from the kernel's taking them to their end.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use trefoil_pipe::{Error, Fence, Result};
+use trefoil_winsys_amdgpu::{Buffer, Device, Heap, Ring};
+
+use crate::batch::{Batch, Readback};
+
+pub struct Timeline {
+    pub ring: Ring,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The oldest first.
+    running: VecDeque<Submission>,
+    /// The first submission that failed, and why.
+    failure: Option<(u64, Error)>,
+}
+
+struct Submission {
+    number: u64,
+    readbacks: Vec<Readback>,
+    _buffers: Vec<Arc<Buffer>>,
+}
+
+impl Timeline {
+    pub fn new(device: &Arc<Device>) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { ring: Ring::new(device)?, state: Mutex::default() }))
+    }
+
+    /// Returns the submission's number, which is above all earlier ones and 0.
+    pub fn submit(&self, device: &Arc<Device>, batch: Batch) -> Result<u64> {
+        if let Some((_, error)) = &self.state.lock().failure {
+            return Err(error.clone());
+        }
+        let words = batch.stream.finish();
+        let bytes: &[u8] = bytemuck::cast_slice(&words);
+        let commands = Buffer::new(device, Heap::Commands, bytes.len())?;
+        commands.host().expect("the host can write commands").write(0, bytes);
+        let number = self.ring.submit(&commands, batch.buffers.values().map(Arc::as_ref))?;
+        let _buffers = batch.buffers.into_values().chain([commands]).collect();
+        let submission = Submission { number, readbacks: batch.readbacks, _buffers };
+        self.state.lock().running.push_back(submission);
+        Ok(number)
+    }
+
+    /// Whether all submissions have been waited for, and ended well.
+    pub fn is_idle(&self) -> bool {
+        let state = self.state.lock();
+        state.running.is_empty() && state.failure.is_none()
+    }
+
+    /// Ends the submissions up to `last`. Each is waited for, as the kernel may go on after one has failed.
+    pub fn wait(&self, last: u64) -> Result<()> {
+        let mut state = self.state.lock();
+        while let Some(number) = state.next_up_to(last) {
+            let outcome = parking_lot::MutexGuard::unlocked(&mut state, || self.ring.wait(number));
+            // Another thread may have waited for it too.
+            if state.next_up_to(number).is_some() {
+                state.end_oldest(outcome);
+            }
+        }
+        match &state.failure {
+            Some((number, error)) if *number <= last => Err(error.clone()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl State {
+    fn next_up_to(&self, last: u64) -> Option<u64> {
+        Some(self.running.front()?.number).filter(|&number| number <= last)
+    }
+
+    fn end_oldest(&mut self, outcome: Result<()>) {
+        let Some(submission) = self.running.pop_front() else { return };
+        if let Err(error) = outcome {
+            self.failure.get_or_insert((submission.number, error));
+        }
+        if self.failure.is_none() {
+            for Readback { to, from, transfer } in &submission.readbacks {
+                to.copy_from(&from.host, *transfer);
+            }
+        }
+    }
+}
+
+impl Drop for Timeline {
+    /// Buffers must not be used again while the GPU has them. Nobody is left to hear of a failure.
+    fn drop(&mut self) {
+        if let Some(last) = self.state.get_mut().running.back() {
+            let _ = self.ring.wait(last.number);
+        }
+    }
+}
+
+pub struct AmdFence {
+    pub timeline: Arc<Timeline>,
+    pub submission: u64,
+}
+
+impl Fence for AmdFence {
+    fn wait(&self) -> Result<()> {
+        self.timeline.wait(self.submission)
+    }
+
+    fn is_signalled(&self) -> bool {
+        let is_running = self.timeline.state.lock().next_up_to(self.submission).is_some();
+        !is_running || self.timeline.ring.has_ended(self.submission)
+    }
+}

@@ -1,0 +1,174 @@
+//! Reads, writes, copies and fills, by the command processor's DMA engine.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use trefoil_pipe::{Context, Extent, HostMemory, Layout, Result, Transfer};
+use trefoil_winsys_amdgpu::Buffer;
+
+use crate::batch::Readback;
+use crate::context::AmdContext;
+
+/// A transfer is recorded in pieces of at most this many bytes and rows.
+const PIECE_SIZE: usize = 4 << 20;
+const PIECE_ROWS: usize = 4096;
+/// The most bytes of a repeated pattern that are staged.
+const PATTERN_RUN: usize = 64 << 10;
+
+impl AmdContext {
+    pub fn record_write(
+        &mut self,
+        to: &Arc<Buffer>,
+        from: &HostMemory,
+        transfer: Transfer,
+    ) -> Result<()> {
+        let source = span(from, transfer.from, transfer.extent);
+        if self.awaiting_readback.overlaps(&source) || self.shared_with_gpu.overlaps(&source) {
+            self.finish()?;
+        }
+        if let Some(to) = to.host().filter(|_| self.is_idle()) {
+            to.copy_from(from, transfer);
+            return Ok(());
+        }
+        for piece in pieces(transfer) {
+            self.prepare([to].into_iter())?;
+            let (packed, size) = packed(piece.extent);
+            let staging = self.batch.stage(size)?;
+            staging.host.copy_from(from, Transfer { to: packed, ..piece });
+            self.copy_rows(to.address(), staging.address, Transfer { from: packed, ..piece });
+        }
+        Ok(())
+    }
+
+    pub fn record_read(
+        &mut self,
+        to: &HostMemory,
+        from: &Arc<Buffer>,
+        transfer: Transfer,
+    ) -> Result<()> {
+        if let Some(from) = from.host().filter(|_| self.is_idle()) {
+            to.copy_from(&from, transfer);
+            return Ok(());
+        }
+        for piece in pieces(transfer) {
+            self.prepare([from].into_iter())?;
+            let (packed, size) = packed(piece.extent);
+            let staging = self.batch.stage(size)?;
+            self.copy_rows(staging.address, from.address(), Transfer { to: packed, ..piece });
+            let transfer = Transfer { from: packed, ..piece };
+            self.batch.readbacks.push(Readback { to: to.clone(), from: staging, transfer });
+            self.awaiting_readback.insert(span(to, piece.to, piece.extent));
+        }
+        Ok(())
+    }
+
+    pub fn record_copy(
+        &mut self,
+        to: &Arc<Buffer>,
+        from: &Arc<Buffer>,
+        transfer: Transfer,
+    ) -> Result<()> {
+        for piece in pieces(transfer) {
+            self.prepare([to, from].into_iter())?;
+            self.copy_rows(to.address(), from.address(), piece);
+        }
+        Ok(())
+    }
+
+    pub fn record_fill(
+        &mut self,
+        to: &Arc<Buffer>,
+        layout: Layout,
+        extent: Extent,
+        pattern: &[u8],
+    ) -> Result<()> {
+        let word: [u8; 4] = std::array::from_fn(|index| pattern[index % pattern.len()]);
+        let is_one_word = pattern.chunks(4).all(|chunk| word.starts_with(chunk));
+        for piece in pieces(Transfer { to: layout, from: layout, extent }) {
+            self.prepare([to].into_iter())?;
+            let (Layout { offset, row_pitch, .. }, length) = (piece.to, piece.extent[0]);
+            let rows = piece.to.rows(piece.extent).map(|row| to.address() + row as u64);
+            if is_one_word && (offset | row_pitch | length).is_multiple_of(4) {
+                self.batch.stream.begin_command();
+                rows.for_each(|row| self.batch.stream.fill(row, u32::from_le_bytes(word), length));
+                continue;
+            }
+            let run = length.min(PATTERN_RUN);
+            let staging = self.batch.stage(run)?;
+            staging.host.fill(Layout::linear(0, run), [run, 1, 1], pattern);
+            self.batch.stream.begin_command();
+            for row in rows {
+                for done in (0..length).step_by(run) {
+                    self.batch.stream.copy(
+                        row + done as u64,
+                        staging.address,
+                        run.min(length - done),
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_rows(&mut self, to: u64, from: u64, transfer: Transfer) {
+        let stream = &mut self.batch.stream;
+        stream.begin_command();
+        for (to_row, from_row) in transfer.rows() {
+            stream.copy(to + to_row as u64, from + from_row as u64, transfer.extent[0]);
+        }
+    }
+}
+
+/// Cuts a box into runs of whole rows, or parts of one row, each within a slice.
+fn pieces(Transfer { to, from, extent }: Transfer) -> impl Iterator<Item = Transfer> {
+    let [length, rows, slices] = extent;
+    let rows_at_once = (PIECE_SIZE / length).clamp(1, PIECE_ROWS);
+    let starts = (0..slices).flat_map(move |z| {
+        (0..rows)
+            .step_by(rows_at_once)
+            .flat_map(move |y| (0..length).step_by(PIECE_SIZE).map(move |x| [x, y, z]))
+    });
+    starts.map(move |[x, y, z]| {
+        let shift = |side: Layout| Layout {
+            offset: side.offset + x + y * side.row_pitch + z * side.slice_pitch,
+            ..side
+        };
+        let extent = [PIECE_SIZE.min(length - x), rows_at_once.min(rows - y), 1];
+        Transfer { to: shift(to), from: shift(from), extent }
+    })
+}
+
+/// The layout and size of a piece without gaps.
+fn packed([length, rows, _]: Extent) -> (Layout, usize) {
+    (Layout { offset: 0, row_pitch: length, slice_pitch: length * rows }, length * rows)
+}
+
+/// The addresses from a box's first byte to its last.
+fn span(memory: &HostMemory, layout: Layout, [length, rows, slices]: Extent) -> Range<usize> {
+    let start = memory.address() + layout.offset;
+    start..start + (slices - 1) * layout.slice_pitch + (rows - 1) * layout.row_pitch + length
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_cover_a_box_once_and_keep_their_limits() {
+        for extent in [[PIECE_SIZE * 2 + 5, 2, 1], [3, PIECE_ROWS + 1, 2], [PIECE_SIZE / 3, 7, 2]] {
+            let row_pitch = extent[0] + 9;
+            let to = Layout { offset: 11, row_pitch, slice_pitch: row_pitch * extent[1] + 1 };
+            let whole = Transfer { to, from: to, extent };
+            let bytes = |box_: Transfer| box_.rows().map(move |(row, _)| row..row + box_.extent[0]);
+            let mut covered = rangemap::RangeSet::new();
+            for piece in pieces(whole) {
+                assert!(packed(piece.extent).1 <= PIECE_SIZE && piece.extent[1] <= PIECE_ROWS);
+                for row in bytes(piece) {
+                    assert!(!covered.overlaps(&row));
+                    covered.insert(row);
+                }
+            }
+            assert_eq!(covered, bytes(whole).collect());
+        }
+    }
+}

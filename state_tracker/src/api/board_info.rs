@@ -1,0 +1,57 @@
+//! The queries of `cl_amd_device_attribute_query`, by which hwloc places a card and programs tune for it.
+
+use super::prelude::*;
+
+// Names of the extension that Khronos's header lacks.
+const MAX_REAL_TIME_COMPUTE_QUEUES: cl_device_info = 0x404d;
+const MAX_REAL_TIME_COMPUTE_UNITS: cl_device_info = 0x404e;
+const TOPOLOGY_TYPE_PCIE: u8 = 1;
+/// The kernel does not tell these. They are what AMD's own platform answers for every card.
+const BANKS_PER_CHANNEL: cl_uint = 4;
+const BANK_WIDTH: cl_uint = 256;
+
+pub fn board(device: &Device, name: cl_device_info) -> Option<Info> {
+    let (identity, caps) = (device.screen.identity(), device.caps());
+    let board = identity.board.as_ref()?;
+    Some(match name {
+        CL_DEVICE_TOPOLOGY_AMD => {
+            let pci = identity.pci_address?;
+            let mut topology = [0; 24];
+            topology[0] = TOPOLOGY_TYPE_PCIE;
+            topology[21..].copy_from_slice(&[pci.bus, pci.device, pci.function]);
+            Info::of(topology)
+        }
+        CL_DEVICE_BOARD_NAME_AMD => Info::of(&board.name),
+        CL_DEVICE_PCIE_ID_AMD => Info::of(board.device_id),
+        CL_DEVICE_GFXIP_MAJOR_AMD => Info::of(board.architecture[0]),
+        CL_DEVICE_GFXIP_MINOR_AMD => Info::of(board.architecture[1]),
+        // In KiB: all that is free, and the most that one buffer can take of it.
+        CL_DEVICE_GLOBAL_FREE_MEMORY_AMD => {
+            let free = device.screen.free_memory()?;
+            Info::of([free, free.min(caps.max_allocation_size)].map(|size| (size >> 10) as usize))
+        }
+        CL_DEVICE_GLOBAL_MEM_CHANNELS_AMD => Info::of(board.memory_channels),
+        CL_DEVICE_GLOBAL_MEM_CHANNEL_BANKS_AMD => Info::of(BANKS_PER_CHANNEL),
+        CL_DEVICE_GLOBAL_MEM_CHANNEL_BANK_WIDTH_AMD => Info::of(BANK_WIDTH),
+        CL_DEVICE_SIMD_PER_COMPUTE_UNIT_AMD => Info::of(board.simds_per_unit),
+        CL_DEVICE_SIMD_WIDTH_AMD => Info::of(board.simd_width),
+        CL_DEVICE_SIMD_INSTRUCTION_WIDTH_AMD => Info::of(caps.vector_size / 4),
+        CL_DEVICE_WAVEFRONT_WIDTH_AMD => Info::of(caps.sub_group_sizes.first()?),
+        CL_DEVICE_LOCAL_MEM_SIZE_PER_COMPUTE_UNIT_AMD => Info::of(caps.max_local_size as cl_uint),
+        CL_DEVICE_LOCAL_MEM_BANKS_AMD => Info::of(board.local_memory_banks),
+        CL_DEVICE_AVAILABLE_ASYNC_QUEUES_AMD => Info::of(board.hardware_queues),
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_AMD => Info::of(board.preferred_block_size as usize),
+        CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD => Info::of(caps.max_threads_per_block as usize),
+        CL_DEVICE_PREFERRED_CONSTANT_BUFFER_SIZE_AMD => {
+            Info::of(board.constant_cache_size as usize)
+        }
+        MAX_REAL_TIME_COMPUTE_QUEUES | MAX_REAL_TIME_COMPUTE_UNITS => Info::of(0u32),
+        CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD => Info::of(false),
+        // What turns the device's timestamps into nanoseconds since 1970.
+        CL_DEVICE_PROFILING_TIMER_OFFSET_AMD => {
+            let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+            Info::of(now.wrapping_sub(device.screen.timestamp()))
+        }
+        _ => return None,
+    })
+}

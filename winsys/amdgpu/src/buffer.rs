@@ -1,0 +1,77 @@
+//! Memory that the GPU can reach.
+
+use std::sync::Arc;
+
+use trefoil_pipe::{HostMemory, Result};
+
+use crate::allocator::Place;
+use crate::node::failure;
+use crate::object::Object;
+use crate::{Device, Heap};
+
+/// Its bytes are used again as soon as it is dropped, so whoever submits it must hold it
+/// until the GPU is done. They may hold this process's old data, but never another's.
+pub struct Buffer {
+    device: Arc<Device>,
+    place: Place,
+    size: usize,
+    /// `None` for the process's own memory.
+    heap: Option<Heap>,
+    vram_losses: u32,
+}
+
+impl Buffer {
+    /// The address is a multiple of 256.
+    pub fn new(device: &Arc<Device>, heap: Heap, size: usize) -> Result<Arc<Self>> {
+        let place = device.allocator.lock().allocate(&device.space, heap, size);
+        let place = place.map_err(|e| failure(format_args!("allocating {size} bytes"), e))?;
+        Ok(Self::at(device, place, size, Some(heap)))
+    }
+
+    /// Whole pages of the process, which the GPU sees at the same address.
+    pub fn over(device: &Arc<Device>, memory: &HostMemory) -> Result<Arc<Self>> {
+        let size = memory.len();
+        let object = device.allocator.lock().with_room(|| Object::over(&device.space, memory));
+        let object = object.map_err(|e| failure(format_args!("importing {size} bytes"), e))?;
+        Ok(Self::at(device, Place { object, offset: 0 }, size, None))
+    }
+
+    fn at(device: &Arc<Device>, place: Place, size: usize, heap: Option<Heap>) -> Arc<Self> {
+        let vram_losses = device.vram_losses();
+        Arc::new(Self { device: device.clone(), place, size, heap, vram_losses })
+    }
+
+    /// Sign-extended from 48 bits.
+    pub fn address(&self) -> u64 {
+        self.place.object.address + self.place.offset as u64
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// `None` in [`Heap::Vram`].
+    pub fn host(&self) -> Option<HostMemory> {
+        Some(self.place.object.host.as_ref()?.slice(self.place.offset, self.size))
+    }
+
+    pub fn is_host_memory(&self) -> bool {
+        self.heap.is_none()
+    }
+
+    pub(crate) fn handle(&self) -> u32 {
+        self.place.object.handle
+    }
+
+    pub(crate) fn was_wiped(&self) -> bool {
+        self.heap.is_some_and(Heap::is_vram) && self.vram_losses != self.device.vram_losses()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(heap) = self.heap {
+            self.device.allocator.lock().free(heap, self.size, self.place.clone());
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The amdgpu kernel driver's interface. Nothing here knows one chip from another.
+
+mod allocator;
+mod buffer;
+mod device;
+mod discovery;
+mod node;
+mod object;
+mod ring;
+mod uapi;
+
+pub use buffer::Buffer;
+pub use device::{Device, Info};
+pub use discovery::devices;
+pub use object::Heap;
+pub use ring::Ring;
+pub use uapi::{DeviceInfo, HeapInfo, MemoryInfo};

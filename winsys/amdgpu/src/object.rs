@@ -1,0 +1,168 @@
+//! The kernel's buffer objects, each mapped into the GPU's address space.
+
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use memmap2::MmapOptions;
+use parking_lot::Mutex;
+use rangemap::RangeSet;
+use trefoil_pipe::HostMemory;
+
+use crate::node::{Node, answer, uninterrupted};
+use crate::uapi::{self, DeviceInfo, GemCreate, GemMmap, GemUserptr, GemVa};
+
+/// The largest run of pages that one entry of the GPU's TLB covers.
+pub const FRAGMENT_SIZE: usize = 2 << 20;
+
+const READ_WRITE: u32 = uapi::VM_PAGE_READABLE | uapi::VM_PAGE_WRITEABLE;
+
+/// Where a buffer lies. The kernel moves what does not fit in VRAM to system memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Heap {
+    /// The host cannot reach it, so it takes nothing of a small window onto VRAM.
+    Vram,
+    /// VRAM that can be executed, and that the host can write but only slowly read.
+    Code,
+    /// System memory that the host caches.
+    Gtt,
+    /// System memory that the GPU does not cache, for what it reads once.
+    Commands,
+}
+
+impl Heap {
+    pub(crate) fn is_vram(self) -> bool {
+        matches!(self, Self::Vram | Self::Code)
+    }
+
+    /// The domains, the flags of creation, and those of the pages.
+    fn placement(self) -> (u64, u64, u32) {
+        use uapi::*;
+        match self {
+            Self::Vram => (GEM_DOMAIN_VRAM, GEM_CREATE_NO_CPU_ACCESS, READ_WRITE),
+            Self::Code => (
+                // Other programs may have filled the window.
+                GEM_DOMAIN_VRAM | GEM_DOMAIN_GTT,
+                GEM_CREATE_CPU_ACCESS_REQUIRED | GEM_CREATE_CPU_GTT_USWC,
+                READ_WRITE | VM_PAGE_EXECUTABLE,
+            ),
+            Self::Gtt => (GEM_DOMAIN_GTT, 0, READ_WRITE),
+            Self::Commands => (GEM_DOMAIN_GTT, 0, READ_WRITE | VM_PAGE_EXECUTABLE | VM_MTYPE_UC),
+        }
+    }
+}
+
+/// Our objects go in its upper half. The lower half mirrors the process's own addresses.
+pub struct AddressSpace {
+    pub node: Node,
+    free: Mutex<RangeSet<u64>>,
+}
+
+impl AddressSpace {
+    pub fn new(node: Node, device: &DeviceInfo) -> Self {
+        let upper_half = Some(device.high_va_offset..device.high_va_max);
+        Self { node, free: Mutex::new(upper_half.into_iter().filter(|r| !r.is_empty()).collect()) }
+    }
+
+    fn reserve(&self, size: u64, alignment: u64) -> io::Result<Range<u64>> {
+        let mut free = self.free.lock();
+        let fit = |hole: &Range<u64>| {
+            let start = hole.start.checked_next_multiple_of(alignment)?;
+            Some(start..start.checked_add(size).filter(|&end| end <= hole.end)?)
+        };
+        let range = free.iter().find_map(fit).ok_or(io::Error::from_raw_os_error(libc::ENOMEM))?;
+        free.remove(range.clone());
+        Ok(range)
+    }
+}
+
+pub struct Object {
+    space: Arc<AddressSpace>,
+    pub handle: u32,
+    pub address: u64,
+    pub size: usize,
+    pub host: Option<HostMemory>,
+    reserved: Option<Range<u64>>,
+}
+
+impl Object {
+    /// `size` is whole pages. They hold zeroes.
+    pub fn create(space: &Arc<AddressSpace>, heap: Heap, size: usize) -> io::Result<Self> {
+        let (domains, flags, page_flags) = heap.placement();
+        let request = GemCreate {
+            bo_size: size as u64,
+            alignment: alignment(size),
+            domains,
+            domain_flags: flags | if heap.is_vram() { uapi::GEM_CREATE_VRAM_CLEARED } else { 0 },
+        };
+        // SAFETY: the request holds no address.
+        let handle = answer(unsafe { space.node.call(request) }?);
+        let mut object = Self::adopt(space, handle, size);
+        let reserved = space.reserve(size as u64, alignment(size))?;
+        (object.address, object.reserved) = (reserved.start, Some(reserved));
+        object.map_on_gpu(page_flags)?;
+        if heap != Heap::Vram {
+            object.map_on_host()?;
+        }
+        Ok(object)
+    }
+
+    /// The GPU sees these whole pages at the address that the host does.
+    pub fn over(space: &Arc<AddressSpace>, memory: &HostMemory) -> io::Result<Self> {
+        let request = GemUserptr {
+            addr: memory.address() as u64,
+            size: memory.len() as u64,
+            flags: uapi::GEM_USERPTR_ANONONLY
+                | uapi::GEM_USERPTR_VALIDATE
+                | uapi::GEM_USERPTR_REGISTER,
+            handle: 0,
+        };
+        // SAFETY: the object holds the pages until its handle is closed.
+        let handle = unsafe { space.node.call(request) }?.handle;
+        let mut object = Self::adopt(space, handle, memory.len());
+        (object.address, object.host) = (request.addr, Some(memory.clone()));
+        object.map_on_gpu(READ_WRITE)?;
+        Ok(object)
+    }
+
+    fn adopt(space: &Arc<AddressSpace>, handle: u32, size: usize) -> Self {
+        Self { space: space.clone(), handle, address: 0, size, host: None, reserved: None }
+    }
+
+    fn map_on_gpu(&self, flags: u32) -> io::Result<()> {
+        let request = GemVa {
+            handle: self.handle,
+            operation: uapi::VA_OP_MAP,
+            flags,
+            va_address: self.address,
+            map_size: self.size as u64,
+            ..GemVa::default()
+        };
+        // SAFETY: the request holds no address of the host's.
+        unsafe { self.space.node.call(request) }.map(drop)
+    }
+
+    fn map_on_host(&mut self) -> io::Result<()> {
+        let node = &self.space.node;
+        // SAFETY: the request holds no address.
+        let offset = answer(unsafe { node.call(GemMmap { handle: self.handle, _pad: 0 }) }?);
+        let mapping = MmapOptions::new().offset(offset).len(self.size).map_raw(&node.0)?;
+        self.host = Some(HostMemory::from_mapping(mapping));
+        Ok(())
+    }
+}
+
+impl Drop for Object {
+    fn drop(&mut self) {
+        // Closing the handle also takes the object out of the address space.
+        let closed = uninterrupted(|| drm_ffi::gem::close(self.space.node.fd(), self.handle));
+        if let (Ok(_), Some(range)) = (closed, self.reserved.take()) {
+            self.space.free.lock().insert(range);
+        }
+    }
+}
+
+/// As much as lets the page tables use their largest fragments.
+fn alignment(size: usize) -> u64 {
+    1 << size.min(FRAGMENT_SIZE).ilog2()
+}

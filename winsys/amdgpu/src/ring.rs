@@ -1,0 +1,144 @@
+//! Submission to the compute ring, through one of the kernel's contexts.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytemuck::Pod;
+use trefoil_pipe::{Error, Result};
+
+use crate::node::{answer, failure};
+use crate::uapi::{self, BoList, BoListEntry, Chunk, ChunkIb, Cs, Ctx, WaitCs};
+use crate::{Buffer, Device};
+
+/// How long to wait for other work to finish and leave room for a submission's buffers.
+const PATIENCE: Duration = Duration::from_secs(1);
+const PAUSE: Duration = Duration::from_millis(10);
+
+/// Runs its submissions in order. Each has a number, which serves as its fence: unlike a
+/// sync object, a number costs no ioctl to make, and waiting for it tells how the job ended.
+pub struct Ring {
+    device: Arc<Device>,
+    id: u32,
+    vram_losses: u32,
+}
+
+impl Ring {
+    pub fn new(device: &Arc<Device>) -> Result<Self> {
+        device.look_for_vram_loss();
+        let id = control(device, uapi::CTX_OP_ALLOC_CTX, 0)
+            .map_err(|cause| failure("making a context", cause))?;
+        Ok(Self { device: device.clone(), id, vram_losses: device.vram_losses() })
+    }
+
+    /// Whether the kernel is known to refuse this ring's work, since VRAM was wiped after it was made.
+    pub fn is_outdated(&self) -> bool {
+        self.vram_losses != self.device.vram_losses()
+    }
+
+    /// Starts `commands`, which reach nothing but `buffers`.
+    pub fn submit<'a>(
+        &self,
+        commands: &'a Buffer,
+        buffers: impl Iterator<Item = &'a Buffer>,
+    ) -> Result<u64> {
+        let mut entries = Vec::new();
+        for buffer in buffers.chain([commands]) {
+            if buffer.was_wiped() {
+                return Err(Error::DeviceLost("a reset has wiped a buffer or a program".into()));
+            }
+            entries.push(BoListEntry { bo_handle: buffer.handle(), bo_priority: 0 });
+        }
+        entries.sort_unstable_by_key(|entry| entry.bo_handle);
+        entries.dedup_by_key(|entry| entry.bo_handle);
+
+        let list = BoList {
+            operation: !0,
+            list_handle: !0,
+            bo_number: entries.len() as u32,
+            bo_info_size: size_of::<BoListEntry>() as u32,
+            bo_info_ptr: entries.as_ptr() as u64,
+        };
+        let indirect_buffer = ChunkIb {
+            va_start: commands.address(),
+            ib_bytes: commands.size() as u32,
+            ip_type: uapi::HW_IP_COMPUTE,
+            ..ChunkIb::default()
+        };
+        let chunks =
+            [chunk(uapi::CHUNK_ID_BO_HANDLES, &list), chunk(uapi::CHUNK_ID_IB, &indirect_buffer)];
+        let pointers = chunks.each_ref().map(|chunk| std::ptr::from_ref(chunk) as u64);
+        let request = Cs {
+            ctx_id: self.id,
+            num_chunks: pointers.len() as u32,
+            chunks: pointers.as_ptr() as u64,
+            ..Cs::default()
+        };
+        let start = Instant::now();
+        loop {
+            // SAFETY: the kernel only reads the chunks and the entries, which outlive the call.
+            match unsafe { self.device.node().call(request) } {
+                Ok(reply) => return Ok(answer(reply)),
+                Err(e) if e.kind() == io::ErrorKind::OutOfMemory && start.elapsed() < PATIENCE => {
+                    self.device.allocator.lock().trim();
+                    std::thread::sleep(PAUSE);
+                }
+                Err(cause) => return Err(self.failure("submitting work", cause)),
+            }
+        }
+    }
+
+    /// Blocks until a submission has ended, and fails unless it ran to its end.
+    pub fn wait(&self, submission: u64) -> Result<()> {
+        while !self.has_ended_by(submission, u64::MAX)? {}
+        Ok(())
+    }
+
+    pub fn has_ended(&self, submission: u64) -> bool {
+        self.has_ended_by(submission, 0).unwrap_or(true)
+    }
+
+    fn has_ended_by(&self, handle: u64, timeout: u64) -> Result<bool> {
+        let request = WaitCs {
+            handle,
+            timeout,
+            ip_type: uapi::HW_IP_COMPUTE,
+            ctx_id: self.id,
+            ..WaitCs::default()
+        };
+        // SAFETY: the request holds no address.
+        match unsafe { self.device.node().call(request) } {
+            Ok(reply) => Ok(answer::<u64>(reply) == 0),
+            Err(cause) => Err(self.failure("waiting for work", cause)),
+        }
+    }
+
+    fn failure(&self, action: &str, cause: io::Error) -> Error {
+        self.device.look_for_vram_loss();
+        let state: u64 = control(&self.device, uapi::CTX_OP_QUERY_STATE2, self.id).unwrap_or(0);
+        if state & uapi::CTX_QUERY2_FLAGS_GUILTY != 0 {
+            Error::DeviceLost("a kernel faulted or ran too long, and the GPU was reset".into())
+        } else if state & uapi::CTX_QUERY2_FLAGS_RESET != 0 {
+            Error::DeviceLost("the GPU was reset".into())
+        } else {
+            failure(action, cause)
+        }
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        // It fails only if the device has gone, and the context with it.
+        let _ = control::<()>(&self.device, uapi::CTX_OP_FREE_CTX, self.id);
+    }
+}
+
+fn control<T: Pod>(device: &Device, op: u32, ctx_id: u32) -> io::Result<T> {
+    // SAFETY: the request holds no address.
+    unsafe { device.node().call(Ctx { op, ctx_id, ..Ctx::default() }) }.map(answer)
+}
+
+fn chunk<T: Pod>(chunk_id: u32, data: &T) -> Chunk {
+    let length_dw = (size_of::<T>() / 4) as u32;
+    Chunk { chunk_id, length_dw, chunk_data: std::ptr::from_ref(data) as u64 }
+}
