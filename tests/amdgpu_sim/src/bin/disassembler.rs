@@ -12,6 +12,9 @@ use std::ptr::null_mut;
 use llvm_sys::disassembler::{LLVMCreateDisasmCPUFeatures, LLVMDisasmInstruction};
 use llvm_sys::target;
 
+/// LLVM crashes on an instruction whose literal is cut off.
+const PADDING: usize = 32;
+
 // llvm-sys does not declare it.
 unsafe extern "C" {
     fn LLVMInitializeAMDGPUDisassembler();
@@ -37,17 +40,18 @@ fn main() -> io::Result<()> {
     let (mut input, mut output) = (io::stdin().lock(), io::BufWriter::new(io::stdout().lock()));
     let mut length = [0; 4];
     while input.read_exact(&mut length).is_ok() {
-        let mut code = vec![0; u32::from_le_bytes(length) as usize];
-        input.read_exact(&mut code)?;
+        let length = u32::from_le_bytes(length) as usize;
+        let mut code = vec![0; length + PADDING];
+        input.read_exact(&mut code[..length])?;
         let mut rest = &mut code[..];
-        while !rest.is_empty() {
+        while rest.len() > PADDING {
             let mut text = [0u8; 512];
             // SAFETY: the context is valid, and both buffers come with their lengths.
             let size = unsafe {
                 let (bytes, length) = (rest.as_mut_ptr(), rest.len() as u64);
                 LLVMDisasmInstruction(context, bytes, length, 0, text.as_mut_ptr().cast(), 512)
             };
-            if size == 0 {
+            if size == 0 || size > rest.len() - PADDING {
                 break;
             }
             let text = CStr::from_bytes_until_nul(&text).map_err(io::Error::other)?;

@@ -205,9 +205,10 @@ pub fn submit(file: &File, argument: &mut Argument) -> Result {
         }
         users.push((file.id, fence.clone()));
     }
-    let follows_idle = queue.fences.front().is_none_or(|last| {
-        last.is_signalled() || dependencies.iter().any(|fence| Arc::ptr_eq(fence, last))
-    });
+    let precedes = |earlier: &Arc<Fence>| {
+        earlier.is_signalled() || dependencies.iter().any(|fence| Arc::ptr_eq(fence, earlier))
+    };
+    let overlapped = queue.fences.iter().take_while(|earlier| !precedes(earlier)).count();
     queue.submitted += 1;
     queue.fences.push_front(fence.clone());
     for (object, point) in signals {
@@ -215,7 +216,7 @@ pub fn submit(file: &File, argument: &mut Argument) -> Result {
     }
     let listed = buffers.iter().map(|buffer| buffer.id).collect();
     file.card.schedule(Job {
-        submission: Submission { commands, space, listed, is_graphics: ring[0] == 0, follows_idle },
+        submission: Submission { commands, space, listed, is_graphics: ring[0] == 0, overlapped },
         context: context.clone(),
         ring: queue.ring.clone(),
         number: queue.submitted,

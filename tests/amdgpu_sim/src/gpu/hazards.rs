@@ -111,6 +111,8 @@ pub struct Hazards {
     started: Progress,
     finished: Progress,
     written_back: Progress,
+    /// What had started by the end of each submission that may still run.
+    submissions: Vec<Progress>,
     caches: [CacheState; 5],
     /// What the current work may read, by `Route`, and what it may overwrite.
     readable: [Progress; 5],
@@ -121,11 +123,23 @@ pub struct Hazards {
 }
 
 impl Hazards {
-    pub fn begin_submission(&mut self, follows_idle: bool) {
-        if follows_idle || self.started == self.finished {
+    /// All but the latest `overlapped` submissions are known to have ended.
+    pub fn begin_submission(&mut self, overlapped: usize) {
+        let ended = self.submissions.len().saturating_sub(overlapped);
+        if let Some(progress) = self.submissions.drain(..ended).next_back() {
+            for (engine, number) in progress.into_iter().enumerate() {
+                self.finished[engine] = self.finished[engine].max(number);
+                self.written_back[engine] = self.written_back[engine].max(number);
+            }
+        }
+        self.forget_if_idle();
+        self.caches = Default::default();
+    }
+
+    fn forget_if_idle(&mut self) {
+        if self.started == self.finished {
             *self = Hazards::default();
         }
-        self.caches = Default::default();
     }
 
     pub fn end_submission(&mut self) -> Checked {
@@ -136,9 +150,8 @@ impl Hazards {
                 "a DMA without CP_SYNC ends the submission; the fence does not wait for it".into(),
             );
         }
-        if self.started == self.finished {
-            *self = Hazards::default();
-        }
+        self.submissions.push(self.started);
+        self.forget_if_idle();
         Ok(())
     }
 

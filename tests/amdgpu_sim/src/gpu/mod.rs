@@ -30,8 +30,9 @@ pub struct Submission {
     /// The buffers in the submission's list, by their ids.
     pub listed: FxHashSet<u64>,
     pub is_graphics: bool,
-    /// Otherwise this submission can start while the last one's shaders still run.
-    pub follows_idle: bool,
+    /// How many of the ring's latest submissions were unfinished when this one was made, and are
+    /// not among its dependencies. It can start while their shaders still run.
+    pub overlapped: usize,
 }
 
 /// What a context's ring keeps from one submission to the next.
@@ -51,7 +52,7 @@ impl Gpu {
     }
 
     pub fn run(&mut self, submission: &Submission, ring: &mut Ring) -> Checked {
-        ring.hazards.begin_submission(submission.follows_idle);
+        ring.hazards.begin_submission(submission.overlapped);
         let memory = memory::Memory::new(submission, &mut ring.hazards);
         packets::Processor::new(self, memory, submission.is_graphics).run(&submission.commands)?;
         ring.hazards.end_submission()

@@ -128,8 +128,7 @@ impl Program<'_> {
         let code = &mut *self.code;
         let (first, mut address) = (code.instructions.len(), start);
         for (size, text) in lines {
-            // Near its end the window may have cut an instruction short.
-            if address >= start + 4 * count as u64 || code.indices.contains_key(&address) {
+            if code.indices.contains_key(&address) {
                 break;
             }
             code.indices.insert(address, code.instructions.len());

@@ -33,8 +33,9 @@ pub enum State {
     Ended,
 }
 
+#[repr(C, align(64))]
 pub struct Wave {
-    pub rows: Box<[Row; ROWS]>,
+    pub rows: [Row; ROWS],
     scalars: [u32; 257],
     pub size: usize,
     /// Which operands M0 is added to: the three sources and the destination.
@@ -45,8 +46,7 @@ pub struct Wave {
 
 impl Wave {
     pub fn new(launch: &Launch) -> Self {
-        let mut rows: Box<[Row; ROWS]> = bytemuck::zeroed_box();
-        rows[..launch.vgprs as usize].fill([GARBAGE; 64]);
+        let mut rows = [[GARBAGE; 64]; ROWS];
         rows[LANE_IDS] = std::array::from_fn(|lane| lane as u32);
         let size = launch.wave_size;
         Wave { rows, scalars: [0; 257], size, indexed_operands: 0, pc: 0, state: State::Ended }
@@ -142,6 +142,11 @@ impl Wave {
     #[inline]
     pub fn exec(&self) -> u64 {
         self.mask(EXEC)
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.exec() == !0 >> (64 - self.size)
     }
 
     #[inline]

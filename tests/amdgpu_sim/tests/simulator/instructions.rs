@@ -110,6 +110,16 @@ fn gfx11() {
     );
 }
 
+#[test]
+fn literals_across_pages() {
+    for chip in GENERATIONS {
+        passes(chip, |card| {
+            let source = ".rept 3000; v_xor_b32 v1, 0x12345, v1; v_not_b32 v1, v1; .endr";
+            assert_eq!(evaluate(&card, source, 1), [0xaaaa_bbbb]);
+        });
+    }
+}
+
 /// The sequence that LLVM emits, on v[2:3] / v[4:5].
 const DIVIDE: &str = "v_div_scale_f64 v[6:7], vcc, v[4:5], v[4:5], v[2:3]; v_rcp_f64 v[8:9], v[6:7]
     v_fma_f64 v[10:11], -v[6:7], v[8:9], 1.0; v_fma_f64 v[8:9], v[8:9], v[10:11], v[8:9]

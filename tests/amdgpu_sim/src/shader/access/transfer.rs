@@ -62,7 +62,7 @@ pub fn local_bytes(lds: &mut [u8], address: u64, size: usize) -> Checked<&mut [u
     })
 }
 
-#[inline]
+#[inline(always)]
 fn copy(
     group: &mut Group,
     (space, address): (Space, u64),
@@ -163,10 +163,14 @@ impl Transfer {
     }
 
     fn unstage(&self, wave: &mut Wave, register: usize, staging: &mut Staging) {
-        let (size, exec) = (self.format.size, wave.exec());
+        let (size, exec, is_full) = (self.format.size, wave.exec(), wave.is_full());
         for (index, row) in wave.rows[register..][..size.div_ceil(4)].iter_mut().enumerate() {
             if let Some((first, step)) = staging.word_layout(index) {
-                lanes(exec).for_each(|lane| row[lane] = staging.words[first + lane * step]);
+                if step == 1 && is_full {
+                    row.copy_from_slice(&staging.words[first..][..64]);
+                } else {
+                    lanes(exec).for_each(|lane| row[lane] = staging.words[first + lane * step]);
+                }
                 continue;
             }
             for lane in lanes(exec) {
@@ -188,6 +192,16 @@ impl Transfer {
     ) -> Checked {
         let piece = staging.piece;
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut staging.words);
+        let follows = |all, (lane, offset): (usize, &u64)| {
+            all & (*offset == offsets[0].wrapping_add((lane * piece) as u64))
+        };
+        if self.addressing.is_linear()
+            && wave.is_full()
+            && offsets[..wave.size].iter().enumerate().fold(true, follows)
+        {
+            let place = self.addressing.locate(wave, group.launch, 0, offsets[0])?;
+            return copy(group, place, &mut bytes[..wave.size * piece], self.writes);
+        }
         for start in (0..self.format.size).step_by(piece) {
             let bytes = &mut bytes[start * 64..];
             let (mut place, mut run) = ((Space::Nowhere, 0u64), 0..0);

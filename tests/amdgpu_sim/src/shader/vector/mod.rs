@@ -289,6 +289,8 @@ impl Destination {
         }
     }
 
+    #[cold]
+    #[inline(never)]
     fn modify<F: Float>(&self, rows: &mut Rows) {
         for lane in 0..64 {
             let value = F::get(rows, lane).wide() * self.scale;
