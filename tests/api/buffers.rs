@@ -272,3 +272,11 @@ fn a_pipe_carries_packets_from_one_kernel_to_another() {
     packets.sort_unstable();
     assert!(packets.into_iter().eq(0..100));
 }
+
+#[test]
+fn a_long_transfer_arrives_whole() {
+    let fixture = Fixture::new();
+    let words: Vec<u32> = (0..(5 << 20) + 3).collect();
+    let buffer = fixture.buffer(&words);
+    assert!(fixture.read::<u32>(&buffer) == words);
+}

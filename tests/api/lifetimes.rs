@@ -125,8 +125,9 @@ fn the_process_exits_with_work_in_flight_and_calls_from_an_exit_handler() {
     }
     let printed = in_own_process(|| {
         let (register, exit) = (libc::atexit, libc::exit);
-        call!(register(at_exit));
         let (fixture, busy) = (Fixture::new(), Fixture::new());
+        // A GPU's own driver shuts down in an exit handler too, and later handlers run first.
+        call!(register(at_exit));
         let (buffer, gate, large) =
             (fixture.buffer(&[0u32]), fixture.user_event(), busy.buffer(&[0u8; 1 << 16]));
         fill(&fixture.queue, &buffer, 6, &gate);

@@ -8,7 +8,10 @@ use std::{io, ptr};
 const STACK_SIZE: usize = 8 << 20;
 
 /// Starts a thread that takes none of the signals that are sent to the process.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+pub fn spawn<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<JoinHandle<T>> {
     let (mut blocked, mut previous) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: sigfillset initialises the set before it is read; only this thread's mask changes.
     unsafe {

@@ -53,9 +53,11 @@ impl NvidiaContext {
         memory.address() as u64
     }
 
-    fn staging(&mut self) -> Result<(&Staging, &Stream)> {
+    /// It has streams of its own, so earlier commands are waited for first.
+    fn staging(&mut self) -> Result<&Staging> {
+        self.stream.wait()?;
         let staging = self.staging.take().map_or_else(|| Staging::new(&self.context), Ok)?;
-        Ok((self.staging.insert(staging), &self.stream))
+        Ok(self.staging.insert(staging))
     }
 
     /// Both addresses come from `use_resource` or `use_host`.
@@ -85,12 +87,8 @@ impl Context for NvidiaContext {
         let [size @ (SHORTEST_RUN..), 1, 1] = transfer.extent else {
             return self.transfer(to, source, transfer);
         };
-        let (staging, stream) = self.staging()?;
-        staging.write(
-            stream,
-            to + transfer.to.offset as u64,
-            &from.slice(transfer.from.offset, size),
-        )
+        self.staging()?
+            .write(to + transfer.to.offset as u64, &from.slice(transfer.from.offset, size))
     }
 
     fn read(
@@ -103,12 +101,8 @@ impl Context for NvidiaContext {
         let [size @ (SHORTEST_RUN..), 1, 1] = transfer.extent else {
             return self.transfer(destination, from, transfer);
         };
-        let (staging, stream) = self.staging()?;
-        staging.read(
-            stream,
-            &to.slice(transfer.to.offset, size),
-            from + transfer.from.offset as u64,
-        )
+        self.staging()?
+            .read(&to.slice(transfer.to.offset, size), from + transfer.from.offset as u64)
     }
 
     fn copy(

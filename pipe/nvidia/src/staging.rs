@@ -1,18 +1,27 @@
-//! Moves long runs of pageable memory through pinned pieces, so that the bus and the
-//! host's own copying work at the same time.
+//! Moves long runs of pageable memory through pinned pieces. One core copies more slowly
+//! than the bus does, so a run is shared among threads, each with a stream of its own.
 
 use std::sync::Arc;
 
-use trefoil_pipe::{HostMemory, Result, Transfer};
+use trefoil_pipe::{Error, HostMemory, Result, Transfer};
 use trefoil_winsys_cuda::{Context, Event, Pinned, Rows, Stream};
 
 const PIECE_SIZE: usize = 1 << 20;
-const PIECES: usize = 4;
 
-/// A shorter run is left to the driver's own staging.
-pub const SHORTEST_RUN: usize = 2 * PIECE_SIZE;
+/// One is on the bus while the host works on the other.
+const PIECES: usize = 2;
+
+const MAX_THREADS: usize = 4;
+
+/// A shorter run is left to the driver's own staging, and no thread gets a shorter share.
+pub const SHORTEST_RUN: usize = 4 * PIECE_SIZE;
 
 pub struct Staging {
+    channels: Vec<Arc<Channel>>,
+}
+
+struct Channel {
+    stream: Stream,
     memory: Pinned,
     /// For each piece, the end of the last copy that used it.
     used: Vec<Event>,
@@ -20,7 +29,57 @@ pub struct Staging {
 
 impl Staging {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         Ok(Self {
+            channels: (0..threads)
+                .map(|_| Channel::new(context).map(Arc::new))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    /// Has finished when it returns.
+    pub fn write(&self, to: u64, from: &HostMemory) -> Result<()> {
+        self.share(Channel::write, to, from)
+    }
+
+    /// Has finished when it returns.
+    pub fn read(&self, to: &HostMemory, from: u64) -> Result<()> {
+        self.share(Channel::read, from, to)
+    }
+
+    fn share(
+        &self,
+        work: fn(&Channel, u64, &HostMemory) -> Result<()>,
+        address: u64,
+        host: &HostMemory,
+    ) -> Result<()> {
+        let size = host.len().div_ceil(self.channels.len()).next_multiple_of(SHORTEST_RUN);
+        let mut shares =
+            (0..host.len()).step_by(size).zip(&self.channels).map(|(offset, channel)| {
+                let (channel, part) =
+                    (channel.clone(), host.slice(offset, size.min(host.len() - offset)));
+                move || work(&channel, address + offset as u64, &part).and(channel.stream.wait())
+            });
+        let own = shares.next();
+        let threads: Vec<_> =
+            shares.map(|share| trefoil_util::thread::spawn("trefoil-staging", share)).collect();
+        let mut result = own.map_or(Ok(()), |share| share());
+        for thread in threads {
+            let thread = thread
+                .map_err(|error| Error::OutOfHostMemory(format!("starting a thread: {error}")));
+            let ended = thread.and_then(|thread| {
+                thread.join().map_err(|_| Error::Failed("a staging thread died".into()))?
+            });
+            result = result.and(ended);
+        }
+        result
+    }
+}
+
+impl Channel {
+    fn new(context: &Arc<Context>) -> Result<Self> {
+        Ok(Self {
+            stream: Stream::new(context)?,
             memory: Pinned::new(context, HostMemory::allocate_pages(PIECES * PIECE_SIZE)?)?,
             used: (0..PIECES).map(|_| Event::new(context, false)).collect::<Result<_>>()?,
         })
@@ -36,18 +95,16 @@ impl Staging {
         )
     }
 
-    pub fn write(&self, stream: &Stream, to: u64, from: &HostMemory) -> Result<()> {
-        // An earlier kernel may be writing `from`, if that is shared memory.
-        stream.wait()?;
+    fn write(&self, to: u64, from: &HostMemory) -> Result<()> {
         (0..from.len().div_ceil(PIECE_SIZE)).try_for_each(|index| {
             let (offset, piece, used) = self.step(index, from);
             used.wait()?;
             piece.copy_from(from, Transfer::linear(0, offset, piece.len()));
-            copy(stream, to + offset as u64, piece.address() as u64, piece.len(), used)
+            self.copy(to + offset as u64, piece.address() as u64, piece.len(), used)
         })
     }
 
-    pub fn read(&self, stream: &Stream, to: &HostMemory, from: u64) -> Result<()> {
+    fn read(&self, from: u64, to: &HostMemory) -> Result<()> {
         let steps = to.len().div_ceil(PIECE_SIZE);
         for index in 0..steps + PIECES {
             if let Some(earlier) = index.checked_sub(PIECES) {
@@ -57,16 +114,16 @@ impl Staging {
             }
             if index < steps {
                 let (offset, piece, used) = self.step(index, to);
-                copy(stream, piece.address() as u64, from + offset as u64, piece.len(), used)?;
+                self.copy(piece.address() as u64, from + offset as u64, piece.len(), used)?;
             }
         }
         Ok(())
     }
-}
 
-fn copy(stream: &Stream, to: u64, from: u64, size: usize, done: &Event) -> Result<()> {
-    let [to, from] = [to, from].map(|address| Rows { address, pitch: size });
-    // SAFETY: the host's side is staging memory, which outlives its context's work.
-    unsafe { stream.copy(to, from, size, 1) }?;
-    stream.record(done)
+    fn copy(&self, to: u64, from: u64, size: usize, done: &Event) -> Result<()> {
+        let [to, from] = [to, from].map(|address| Rows { address, pitch: size });
+        // SAFETY: the host's side is this channel's memory, and each share waits for its stream.
+        unsafe { self.stream.copy(to, from, size, 1) }?;
+        self.stream.record(done)
+    }
 }

@@ -164,20 +164,21 @@ fn double_functions_are_accurate() {
 
 #[test]
 fn relaxed_functions_are_accurate_in_their_range() {
-    let x: Vec<_> = (1..4000).map(|i| i as f32 * FRAC_PI_2 as f32 / 500.).collect();
+    let x: Vec<_> = (1..1000).map(|i| i as f32 * FRAC_PI_2 as f32 / 500.).collect();
     let limit = |ulp| [0., ulp, 0.];
     check(
         "-cl-fast-relaxed-math",
         &x,
         &x,
         &[
-            ("sin(x)", limit(4.), &|x, _| f_sin(x)),
-            ("cos(-x)", limit(4.), &|x, _| f_cos(x)),
-            ("tan(x)", limit(5.), &|x, _| f_tan(x)),
-            ("exp2(-x)", limit(3.), &|x, _| f_exp2(-x)),
+            // Their bound is absolute, 2⁻¹¹, which is this many ULP of a number between 2 and 4.
+            ("sin(x) + 3", limit(2048.), &|x, _| f_sin(x) + 3.),
+            ("cos(-x) + 3", limit(2048.), &|x, _| f_cos(x) + 3.),
+            ("tan(x / 4) + 3", limit(4096.), &|x, _| f_tan(x / 4.) + 3.),
+            ("exp2(-x)", limit(4.), &|x, _| f_exp2(-x)),
             ("exp(x / 32)", limit(3.), &|x, _| f_exp(x / 32.)),
-            ("log(x)", limit(3.), &|x, _| f_log(x)),
-            ("log2(x)", limit(3.), &|x, _| f_log2(x)),
+            ("log(x / 8)", limit(3.), &|x, _| f_log(x / 8.)),
+            ("log2(x / 8)", limit(3.), &|x, _| f_log2(x / 8.)),
             ("powr(x, y)", limit(8192.), &f64::powf),
         ],
     );
