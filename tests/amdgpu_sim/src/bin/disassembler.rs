@@ -37,6 +37,17 @@ fn main() -> io::Result<()> {
         return Err(io::Error::other("this LLVM has no AMDGPU disassembler"));
     }
 
+    let disassemble = |code: &mut [u8]| {
+        let mut text = [0u8; 512];
+        // SAFETY: the context is valid, and both buffers come with their lengths.
+        let size = unsafe {
+            let (bytes, length) = (code.as_mut_ptr(), code.len() as u64);
+            LLVMDisasmInstruction(context, bytes, length, 0, text.as_mut_ptr().cast(), text.len())
+        };
+        let text = CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy();
+        (size > 0).then(|| (size, text.trim().to_owned()))
+    };
+
     let (mut input, mut output) = (io::stdin().lock(), io::BufWriter::new(io::stdout().lock()));
     let mut length = [0; 4];
     while input.read_exact(&mut length).is_ok() {
@@ -45,18 +56,16 @@ fn main() -> io::Result<()> {
         input.read_exact(&mut code[..length])?;
         let mut rest = &mut code[..];
         while rest.len() > PADDING {
-            let mut text = [0u8; 512];
-            // SAFETY: the context is valid, and both buffers come with their lengths.
-            let size = unsafe {
-                let (bytes, length) = (rest.as_mut_ptr(), rest.len() as u64);
-                LLVMDisasmInstruction(context, bytes, length, 0, text.as_mut_ptr().cast(), 512)
-            };
-            if size == 0 || size > rest.len() - PADDING {
+            let found = disassemble(rest).or_else(|| {
+                // Hardware ignores a V_CMPX's destination. Older LLVMs leave it 0, and this one
+                // takes only EXEC.
+                (rest[0] == 0).then(|| rest[0] = 0x7e)?;
+                disassemble(rest).filter(|(_, text)| text.starts_with("v_cmpx"))
+            });
+            let Some((size, text)) = found.filter(|(size, _)| *size <= rest.len() - PADDING) else {
                 break;
-            }
-            let text = CStr::from_bytes_until_nul(&text).map_err(io::Error::other)?;
-            let text = text.to_string_lossy();
-            writeln!(output, "{size} {}", text.trim())?;
+            };
+            writeln!(output, "{size} {text}")?;
             if ["s_endpgm", "s_branch", "s_setpc"].iter().any(|end| text.contains(end)) {
                 break;
             }

@@ -92,6 +92,13 @@ fn gfx9() {
 }
 
 #[test]
+fn gfx10() {
+    // `v_cmpx_gt_u32_e64 9, v0` as LLVM 15 encodes it.
+    let source = ".long 0xd4d40000, 0x20089; v_mov_b32 v1, 1; s_mov_b32 exec_lo, -1";
+    check("gfx1030", 32, &[(source, |n| if n < 9 { 1 } else { 0xaaaa_bbbb })]);
+}
+
+#[test]
 fn gfx11() {
     check(
         "gfx1100",
