@@ -20,6 +20,7 @@ pub fn identity() -> Identity {
         },
         vendor,
         pci_address: None,
+        multiprocessor: None,
         uuid: None,
         board: None,
     }

@@ -24,6 +24,19 @@ pub struct Identity {
     pub pci_address: Option<PciAddress>,
     pub uuid: Option<[u8; 16]>,
     pub board: Option<Board>,
+    pub multiprocessor: Option<Multiprocessor>,
+}
+
+/// The same as [`Board`], for a card that is described by a compute capability.
+#[derive(Clone, Debug)]
+pub struct Multiprocessor {
+    /// Its major and minor number.
+    pub capability: [u32; 2],
+    pub registers_per_block: u32,
+    pub copy_engines: u32,
+    /// Whether a watchdog ends kernels that run for long.
+    pub limits_run_time: bool,
+    pub is_integrated: bool,
 }
 
 /// How a card is built, for programs that tune themselves to it.

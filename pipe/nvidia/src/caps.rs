@@ -2,7 +2,8 @@
 
 use trefoil_compiler::NvptxTarget;
 use trefoil_pipe::{
-    ComputeCaps, DeviceKind, Error, HostMemoryAccess, Identity, ImageCaps, PciAddress, Result,
+    ComputeCaps, DeviceKind, Error, HostMemoryAccess, Identity, ImageCaps, Multiprocessor,
+    PciAddress, Result,
 };
 use trefoil_winsys_cuda::Attribute::*;
 use trefoil_winsys_cuda::Device;
@@ -22,7 +23,8 @@ pub fn identity(device: Device) -> Result<Identity> {
     Ok(Identity {
         kind: DeviceKind::Gpu,
         name: device.name()?,
-        vendor: "NVIDIA Corporation".into(),
+        // As Mesa spells it. Given "NVIDIA Corporation", programs write inline PTX.
+        vendor: "NVIDIA".into(),
         vendor_id: 0x10de,
         pci_address: Some(PciAddress {
             domain: device.attribute(PciDomain)?,
@@ -31,6 +33,13 @@ pub fn identity(device: Device) -> Result<Identity> {
             function: 0,
         }),
         uuid: Some(device.uuid()?),
+        multiprocessor: Some(Multiprocessor {
+            capability: [device.attribute(CapabilityMajor)?, device.attribute(CapabilityMinor)?],
+            registers_per_block: device.attribute(MaxRegistersPerBlock)?,
+            copy_engines: device.attribute(CopyEngines)?,
+            limits_run_time: device.attribute(HasTimeLimit)? != 0,
+            is_integrated: device.attribute(IsIntegrated)? != 0,
+        }),
         board: None,
     })
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use trefoil_pipe::{
     Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp, Transfer,
 };
-use trefoil_winsys_cuda::{self as cuda, Event, Rows, Stream};
+use trefoil_winsys_cuda::{self as cuda, Event, Stream};
 
 use crate::fence::{Anchor, EventFence, EventTimestamp, Held};
 use crate::program::NvidiaProgram;
@@ -62,17 +62,8 @@ impl NvidiaContext {
 
     /// Both addresses come from `use_resource` or `use_host`.
     fn transfer(&self, to: u64, from: u64, transfer: Transfer) -> Result<()> {
-        let [width, height, depth] = transfer.extent;
-        (0..depth).try_for_each(|z| {
-            let rows = |address: u64, layout: Layout| Rows {
-                address: address + (layout.offset + z * layout.slice_pitch) as u64,
-                pitch: layout.row_pitch,
-            };
-            // SAFETY: the box is in bounds by the contract, and its memory is held until the next fence.
-            unsafe {
-                self.stream.copy(rows(to, transfer.to), rows(from, transfer.from), width, height)
-            }
-        })
+        // SAFETY: the box is in bounds by the contract, and its memory is held until the next fence.
+        unsafe { self.stream.copy(to, from, transfer) }
     }
 }
 

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use trefoil_pipe::{Error, HostMemory, Result, Transfer};
-use trefoil_winsys_cuda::{Context, Event, Pinned, Rows, Stream};
+use trefoil_winsys_cuda::{Context, Event, Pinned, Stream};
 
 const PIECE_SIZE: usize = 1 << 20;
 
@@ -121,9 +121,8 @@ impl Channel {
     }
 
     fn copy(&self, to: u64, from: u64, size: usize, done: &Event) -> Result<()> {
-        let [to, from] = [to, from].map(|address| Rows { address, pitch: size });
         // SAFETY: the host's side is this channel's memory, and each share waits for its stream.
-        unsafe { self.stream.copy(to, from, size, 1) }?;
+        unsafe { self.stream.copy(to, from, Transfer::linear(0, 0, size)) }?;
         self.stream.record(done)
     }
 }

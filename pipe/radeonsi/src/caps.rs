@@ -22,6 +22,7 @@ pub fn identity(card: &Card) -> Identity {
         vendor_id: 0x1002,
         pci_address: Some(pci),
         // That of Mesa's OpenGL and Vulkan drivers, by which programs match their devices.
+        multiprocessor: None,
         uuid: Some(bytemuck::cast([
             pci.domain,
             pci.bus.into(),

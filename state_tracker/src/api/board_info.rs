@@ -1,8 +1,12 @@
-//! The queries of `cl_amd_device_attribute_query`, by which hwloc places a card and programs tune for it.
+//! The vendors' device attribute queries, by which hwloc places a card and programs tune for it.
 
 use super::prelude::*;
 
-// Names of the extension that Khronos's header lacks.
+// Names that Khronos's header lacks.
+const ASYNC_ENGINE_COUNT: cl_device_info = 0x4007;
+const PCI_BUS_ID: cl_device_info = 0x4008;
+const PCI_SLOT_ID: cl_device_info = 0x4009;
+const PCI_DOMAIN_ID: cl_device_info = 0x400a;
 const MAX_REAL_TIME_COMPUTE_QUEUES: cl_device_info = 0x404d;
 const MAX_REAL_TIME_COMPUTE_UNITS: cl_device_info = 0x404e;
 const TOPOLOGY_TYPE_PCIE: u8 = 1;
@@ -10,6 +14,7 @@ const TOPOLOGY_TYPE_PCIE: u8 = 1;
 const BANKS_PER_CHANNEL: cl_uint = 4;
 const BANK_WIDTH: cl_uint = 256;
 
+/// `cl_amd_device_attribute_query`.
 pub fn board(device: &Device, name: cl_device_info) -> Option<Info> {
     let (identity, caps) = (device.screen.identity(), device.caps());
     let board = identity.board.as_ref()?;
@@ -52,6 +57,26 @@ pub fn board(device: &Device, name: cl_device_info) -> Option<Info> {
             let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
             Info::of(now.wrapping_sub(device.screen.timestamp()))
         }
+        _ => return None,
+    })
+}
+
+/// `cl_nv_device_attribute_query`.
+pub fn multiprocessor(device: &Device, name: cl_device_info) -> Option<Info> {
+    let identity = device.screen.identity();
+    let (unit, pci) = (identity.multiprocessor.as_ref()?, identity.pci_address?);
+    Some(match name {
+        CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV => Info::of(unit.capability[0]),
+        CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV => Info::of(unit.capability[1]),
+        CL_DEVICE_REGISTERS_PER_BLOCK_NV => Info::of(unit.registers_per_block),
+        CL_DEVICE_WARP_SIZE_NV => Info::of(device.caps().sub_group_sizes.first()?),
+        CL_DEVICE_GPU_OVERLAP_NV => Info::of(unit.copy_engines > 0),
+        CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV => Info::of(unit.limits_run_time),
+        CL_DEVICE_INTEGRATED_MEMORY_NV => Info::of(unit.is_integrated),
+        ASYNC_ENGINE_COUNT => Info::of(unit.copy_engines),
+        PCI_BUS_ID => Info::of(cl_uint::from(pci.bus)),
+        PCI_SLOT_ID => Info::of(cl_uint::from(pci.device) << 3 | cl_uint::from(pci.function)),
+        PCI_DOMAIN_ID => Info::of(pci.domain),
         _ => return None,
     })
 }

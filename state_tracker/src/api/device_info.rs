@@ -11,6 +11,7 @@ fn clGetDeviceInfo(device: Arc<Device>, name: cl_device_info) -> Result<Info> {
     let topics = [
         identity,
         super::board_info::board,
+        super::board_info::multiprocessor,
         language,
         execution,
         arithmetic,

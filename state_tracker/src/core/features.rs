@@ -33,6 +33,9 @@ pub fn double_atomics(device: &Device) -> bool {
 /// `cl_khr_subgroups` is not among them, as it requires independent forward progress.
 const EXTENSIONS: &[Row] = &[
     ("cl_amd_device_attribute_query", V1, |device| device.screen.identity().board.is_some()),
+    ("cl_nv_device_attribute_query", V1, |device| {
+        device.screen.identity().multiprocessor.is_some()
+    }),
     ("cl_ext_float_atomics", V1, opencl_c_2),
     ("cl_khr_3d_image_writes", V1, Device::has_images),
     ("cl_khr_byte_addressable_store", V1, always),

@@ -66,6 +66,7 @@ impl MockScreen {
             vendor: "Trefoil".into(),
             vendor_id: 1,
             pci_address: Some(PciAddress { domain: 1, bus: 2, device: 3, function: 4 }),
+            multiprocessor: None,
             uuid: Some([7; 16]),
             board: None,
         };

@@ -15,34 +15,35 @@ pub type Status = c_int;
 
 pub const NOT_READY: Status = 600;
 
-/// `CUDA_MEMCPY2D` has one of these for the source and one for the destination.
+/// `CUDA_MEMCPY3D` has one of these for the source and one for the destination.
 #[repr(C)]
+#[derive(Default)]
 pub struct Side {
-    x: usize,
-    y: usize,
+    origin_and_level: [usize; 4],
     memory_type: c_uint,
     host: usize,
     address: u64,
     array: Handle,
+    reserved: usize,
     pitch: usize,
+    height: usize,
 }
 
 impl Side {
     /// The driver tells from the address whose memory it is.
-    pub fn unified(address: u64, pitch: usize) -> Self {
-        Self { x: 0, y: 0, memory_type: 4, host: 0, address, array: Handle(0), pitch }
+    pub fn unified(address: u64, pitch: usize, height: usize) -> Self {
+        Self { memory_type: 4, address, pitch, height, ..Self::default() }
     }
 }
 
 #[repr(C)]
-pub struct Memcpy2d {
+pub struct Memcpy3d {
     pub from: Side,
     pub to: Side,
-    pub width: usize,
-    pub height: usize,
+    pub extent: [usize; 3],
 }
 
-const _: () = assert!(size_of::<Memcpy2d>() == 128);
+const _: () = assert!(size_of::<Memcpy3d>() == 200);
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)*) => {
@@ -87,7 +88,7 @@ functions! {
     cuStreamDestroy_v2(Handle);
     cuStreamSynchronize(Handle);
     cuMemcpyAsync(u64, u64, usize, Handle);
-    cuMemcpy2DAsync_v2(&Memcpy2d, Handle);
+    cuMemcpy3DAsync_v2(&Memcpy3d, Handle);
     cuMemsetD8Async(u64, u8, usize, Handle);
     cuMemsetD32Async(u64, u32, usize, Handle);
     cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, &[*const u8; 1], *const c_void);

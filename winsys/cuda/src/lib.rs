@@ -12,4 +12,4 @@ mod stream;
 pub use device::{Attribute, Context, Device, devices};
 pub use memory::{Allocation, Pinned};
 pub use module::{Function, Module};
-pub use stream::{Event, Rows, Stream};
+pub use stream::{Event, Stream};

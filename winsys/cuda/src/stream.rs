@@ -2,17 +2,10 @@
 
 use std::sync::Arc;
 
-use trefoil_pipe::{Dispatch, Result};
+use trefoil_pipe::{Dispatch, Layout, Result, Transfer};
 
-use crate::api::{Handle, Memcpy2d, NOT_READY, Side, call_in};
+use crate::api::{Handle, Memcpy3d, NOT_READY, Side, call_in};
 use crate::{Context, Function};
-
-/// Rows of bytes in the card's memory or the host's.
-#[derive(Clone, Copy)]
-pub struct Rows {
-    pub address: u64,
-    pub pitch: usize,
-}
 
 pub struct Stream {
     context: Arc<Context>,
@@ -29,21 +22,40 @@ impl Stream {
 
     /// # Safety
     /// Host memory on either side must stay valid until the copy has finished.
-    pub unsafe fn copy(&self, to: Rows, from: Rows, width: usize, height: usize) -> Result<()> {
-        const MAX_PITCH: usize = i32::MAX as usize;
-        if height == 1 || to.pitch.max(from.pitch) > MAX_PITCH {
-            let row = |rows: Rows, index: usize| rows.address + (index * rows.pitch) as u64;
-            return (0..height).try_for_each(|y| {
-                call_in!(self.context, cuMemcpyAsync(row(to, y), row(from, y), width, self.handle))
-            });
-        }
-        let copy = Memcpy2d {
-            from: Side::unified(from.address, from.pitch),
-            to: Side::unified(to.address, to.pitch),
-            width,
-            height,
+    pub unsafe fn copy(&self, to: u64, from: u64, transfer: Transfer) -> Result<()> {
+        let side = |address: u64, Layout { offset, row_pitch, slice_pitch }| {
+            let fits = (1..=i32::MAX as usize).contains(&row_pitch)
+                && (transfer.extent[2] == 1 || slice_pitch % row_pitch == 0);
+            fits.then(|| {
+                Side::unified(
+                    address + offset as u64,
+                    row_pitch,
+                    (slice_pitch / row_pitch).max(transfer.extent[1]),
+                )
+            })
         };
-        call_in!(self.context, cuMemcpy2DAsync_v2(&copy, self.handle))
+        match (side(to, transfer.to), side(from, transfer.from)) {
+            (Some(to), Some(from)) if transfer.extent[1..] != [1, 1] => {
+                call_in!(
+                    self.context,
+                    cuMemcpy3DAsync_v2(
+                        &Memcpy3d { from, to, extent: transfer.extent },
+                        self.handle
+                    )
+                )
+            }
+            _ => transfer.rows().try_for_each(|(to_row, from_row)| {
+                call_in!(
+                    self.context,
+                    cuMemcpyAsync(
+                        to + to_row as u64,
+                        from + from_row as u64,
+                        transfer.extent[0],
+                        self.handle
+                    )
+                )
+            }),
+        }
     }
 
     pub fn set_bytes(&self, address: u64, value: u8, count: usize) -> Result<()> {

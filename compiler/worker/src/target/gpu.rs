@@ -64,7 +64,10 @@ pub fn lower<G: Gpu>(
     let finish = |(index, info): (usize, &KernelInfo)| {
         let entry = module.function(&native::entry_name(index)).expect("retargeting keeps names");
         lower_primitives(gpu, module, entry);
-        if options.contains(CodeOptions::DENORMS_ARE_ZERO) {
+        // The option is only a hint, and is not about halves, which NVPTX would flush too.
+        let has_halves =
+            || entry.instructions().iter().any(|value| value.ty().element() == Type::float(16));
+        if options.contains(CodeOptions::DENORMS_ARE_ZERO) && !has_halves() {
             entry.add_attribute(
                 Place::Function,
                 Attribute::text("denormal-fp-math-f32", "preserve-sign,preserve-sign"),
