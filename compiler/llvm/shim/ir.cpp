@@ -34,6 +34,8 @@ Function *TrefoilCloneFunction(Function *function) {
 
 void TrefoilCopyAttributes(Function *to, Function *from) { to->copyAttributesFrom(from); }
 
+void TrefoilDeleteBody(Function *function) { function->deleteBody(); }
+
 void TrefoilMoveBody(Function *to, Function *from) { to->splice(to->end(), from); }
 
 BasicBlock *TrefoilSplitBlock(Instruction *first) {

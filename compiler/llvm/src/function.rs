@@ -278,6 +278,11 @@ impl Function {
         llvm!(TrefoilMoveBody(self.raw(), other.raw()));
     }
 
+    /// Leaves a declaration.
+    pub fn delete_body(self) {
+        llvm!(TrefoilDeleteBody(self.raw()));
+    }
+
     pub fn erase(self) {
         llvm!(LLVMDeleteFunction(self.raw()));
     }

@@ -199,6 +199,11 @@ impl Global {
         Value::optional(llvm!(LLVMGetInitializer(self.0.0)))
     }
 
+    /// Leaves a declaration.
+    pub fn delete_initializer(self) {
+        llvm!(LLVMSetInitializer(self.0.0, null_mut()));
+    }
+
     pub fn set_initializer(self, value: Value) {
         llvm!(LLVMSetInitializer(self.0.0, value.0));
     }

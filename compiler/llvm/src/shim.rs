@@ -10,6 +10,7 @@ unsafe extern "C" {
     pub fn TrefoilDemangledName(function: LLVMValueRef) -> *mut c_char;
     pub fn TrefoilCloneFunction(function: LLVMValueRef) -> LLVMValueRef;
     pub fn TrefoilCopyAttributes(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn TrefoilDeleteBody(function: LLVMValueRef);
     pub fn TrefoilMoveBody(to: LLVMValueRef, from: LLVMValueRef);
     pub fn TrefoilSplitBlock(first: LLVMValueRef) -> LLVMBasicBlockRef;
     pub fn TrefoilSetType(value: LLVMValueRef, ty: LLVMTypeRef);

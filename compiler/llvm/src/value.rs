@@ -152,6 +152,12 @@ impl Value {
         llvm!(TrefoilExpandConstantUsers(self.0));
     }
 
+    /// Lets other object files of the same image name this function or global.
+    pub fn share_between_objects(self) {
+        llvm!(LLVMSetLinkage(self.0, llvm_sys::LLVMLinkage::LLVMExternalLinkage));
+        llvm!(LLVMSetVisibility(self.0, llvm_sys::LLVMVisibility::LLVMHiddenVisibility));
+    }
+
     /// Of a global, an alloca or a memory access.
     pub fn alignment(self) -> u32 {
         llvm!(LLVMGetAlignment(self.0))

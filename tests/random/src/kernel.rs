@@ -15,7 +15,15 @@ uint mix2(uint2 v) { return v.x * 3u + v.y; }
 uint mix4(uint4 v) { return mix2(v.lo) * 5u + mix2(v.hi); }
 uint mix8(uint8 v) { return mix4(v.lo) * 7u + mix4(v.hi); }
 
-kernel void random(global const uint *in, global uint *out, global uint *counters, uint u0, uint u1, uint u2) {
+";
+
+const PARAMETERS: &str =
+    "global const uint *in, global uint *out, global uint *counters, uint u0, uint u1, uint u2";
+
+/// Enough calls of a large function that the compiler keeps it as one.
+const CALLS: usize = 24;
+
+const IDS: &str = "
     const int x = get_global_id(0) - get_global_offset(0);
     const int items = get_global_size(0) * get_global_size(1) * get_global_size(2);
     const int item = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + x;
@@ -67,7 +75,9 @@ pub fn generate(seed: u64) -> String {
 
 impl Generator {
     fn kernel(&mut self) -> String {
-        let mut text = String::from(PRELUDE);
+        let calls = self.has_arrays && self.random.u32(..4) == 0;
+        let subroutine = if calls { self.subroutine() } else { String::new() };
+        let mut text = format!("{PRELUDE}{subroutine}\nkernel void random({PARAMETERS}) {{{IDS}");
         text.extend((0..VARIABLES).map(|index| {
             format!("    uint v{index} = {};\n", self.pick(&["x", "u2", "in[item]", "item * 77u"]))
         }));
@@ -80,10 +90,45 @@ impl Generator {
             text += "barrier(CLK_LOCAL_MEM_FENCE);\nv0 += tally[me % 4];\n";
         }
         self.exits.push("end".into());
+        for _ in 0..if calls { CALLS } else { 0 } {
+            let (condition, result, argument, arrays) = (
+                self.condition(0),
+                self.variable(),
+                self.expression(0),
+                self.pick(&["words, others", "others, words"]),
+            );
+            text += &format!(
+                "if {condition} {result} += mixer(in, u0, u1, u2, x, {argument}, {arrays}, bytes, records);\n"
+            );
+        }
         text += &self.repeat(|this| this.statement(3));
         let digest =
             (0..VARIABLES).fold("0u".to_owned(), |sum, index| format!("({sum} * 31u + v{index})"));
         format!("{text}out[item] = {digest};\nend:;\n}}\n")
+    }
+
+    /// A function that works on its caller's arrays and asks for no id.
+    fn subroutine(&mut self) -> String {
+        let mut body: String = (1..VARIABLES)
+            .map(|index| format!("uint v{index} = v0 * {index}u + own[u2 % 2];\n"))
+            .collect();
+        for _ in 0..30 {
+            let (condition, element, variable) =
+                (self.condition(1), self.private_element(), self.variable());
+            body += &format!(
+                "if {condition} {element} = {}; else {variable} ^= {};\n",
+                self.expression(1),
+                self.expression(1)
+            );
+        }
+        let body = ["get_global_id(0)", "get_global_id(1)", "get_local_id(0)", "get_group_id(0)"]
+            .iter()
+            .fold(body, |body, id| body.replace(id, "x"));
+        format!(
+            "uint mixer(global const uint *in, uint u0, uint u1, uint u2, int x, uint v0,\n\
+         uint *words, uint *others, uchar *bytes, record *records) {{\n\
+         uint own[2] = {{ v0, 3 }};\n{body}if (v1 & 1u) return v2;\nreturn v0 + v3 + v4;\n}}\n"
+        )
     }
 
     fn repeat(&mut self, mut make: impl FnMut(&mut Self) -> String) -> String {

@@ -33,7 +33,7 @@ pub fn compile(
     optimizer.run(&module, PASSES)?;
 
     optimizer.finish(module, emit, FileKind::Object, |object| {
-        let image::Linked { image, symbols } = image::link(&object)?;
+        let image::Linked { image, symbols } = image::link(&[object])?;
         let descriptors: Vec<_> = (0..kernels.len())
             .map(|index| symbols[&format!("{}.kd", native::entry_name(index))])
             .collect();

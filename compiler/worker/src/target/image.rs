@@ -1,12 +1,12 @@
-//! Links an object file into a flat image. That is all the linking there is to do, and
+//! Links object files into a flat image. That is all the linking there is to do, and
 //! starting a linker would take longer than compiling a small kernel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use object::read::elf::ElfFile64;
 use object::{
     LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
-    SectionFlags, elf,
+    SectionFlags, SectionIndex, elf,
 };
 use trefoil_compiler::native::{Image, PAGE_SIZE, Relocation};
 
@@ -18,22 +18,85 @@ const R_AMDGPU_REL64: elf::RelocationType = elf::RelocationType(5);
 const R_AMDGPU_REL32_LO: elf::RelocationType = elf::RelocationType(10);
 const R_AMDGPU_REL32_HI: elf::RelocationType = elf::RelocationType(11);
 
+type File<'a> = ElfFile64<'a, LittleEndian>;
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// Where the sections of one file start.
+type Starts = HashMap<SectionIndex, usize>;
+
+#[derive(Default)]
 pub struct Linked {
     pub image: Image,
-    /// Offsets in the image.
+    /// The offsets of global symbols in the image.
     pub symbols: HashMap<String, usize>,
 }
 
-pub fn link(object: &[u8]) -> Result<Linked, String> {
-    try_link(object).map_err(|cause| format!("internal error: linking: {cause}"))
+pub fn link(objects: &[Vec<u8>]) -> Result<Linked, String> {
+    try_link(objects).map_err(|cause| format!("internal error: linking: {cause}"))
 }
 
-fn try_link(object: &[u8]) -> Result<Linked, Box<dyn std::error::Error>> {
-    let file = ElfFile64::<LittleEndian>::parse(object)?;
-    let machine = file.elf_header().e_machine.get(LittleEndian);
-    let mut image = Image::default();
-    let mut starts = HashMap::new();
-    let mut place_sections = |image: &mut Image, writable: bool| -> object::Result<()> {
+fn try_link(objects: &[Vec<u8>]) -> Fallible<Linked> {
+    let files = objects.iter().map(|object| File::parse(object)).collect::<Result<Vec<_>, _>>()?;
+    let mut linked = Linked::default();
+    linked.add_imports(&files)?;
+    let mut starts = vec![Starts::new(); files.len()];
+    for writable in [false, true] {
+        if writable {
+            linked.image.size = linked.image.size.next_multiple_of(PAGE_SIZE);
+            linked.image.writable_start = linked.image.size;
+        }
+        for (file, starts) in files.iter().zip(&mut starts) {
+            linked.place_sections(file, writable, starts)?;
+        }
+    }
+    for (file, starts) in files.iter().zip(&starts) {
+        for symbol in file.symbols().filter(ObjectSymbol::is_global) {
+            if let Some(offset) = offset_of(&symbol, starts) {
+                linked.symbols.insert(symbol.name()?.into(), offset);
+            }
+        }
+    }
+    files.iter().zip(&starts).try_for_each(|(file, starts)| linked.relocate(file, starts))?;
+    Ok(linked)
+}
+
+fn offset_of<'a>(symbol: &impl ObjectSymbol<'a>, starts: &Starts) -> Option<usize> {
+    Some(starts.get(&symbol.section_index()?)? + symbol.address() as usize)
+}
+
+impl Linked {
+    /// What no file defines is a function of the host's, reached by a jump that the loader completes.
+    fn add_imports(&mut self, files: &[File<'_>]) -> Fallible<()> {
+        let (wanted, defined): (Vec<_>, Vec<_>) = files
+            .iter()
+            .flat_map(File::symbols)
+            .filter(ObjectSymbol::is_global)
+            .partition(ObjectSymbol::is_undefined);
+        let mut known =
+            defined.iter().map(ObjectSymbol::name).collect::<Result<HashSet<_>, _>>()?;
+        let image = &mut self.image;
+        for import in wanted {
+            let name = import.name()?;
+            if known.insert(name) {
+                self.symbols.insert(name.into(), image.bytes.len());
+                image.bytes.extend(X86_JUMP);
+                image
+                    .relocations
+                    .push(Relocation { offset: image.bytes.len(), import: Some(name.into()) });
+                image.bytes.extend(0u64.to_le_bytes());
+            }
+        }
+        image.size = image.bytes.len();
+        Ok(())
+    }
+
+    fn place_sections(
+        &mut self,
+        file: &File<'_>,
+        writable: bool,
+        starts: &mut Starts,
+    ) -> Fallible<()> {
+        let image = &mut self.image;
         for section in file.sections() {
             let SectionFlags::Elf { sh_flags, .. } = section.flags() else { continue };
             if sh_flags.contains(elf::SHF_ALLOC) && sh_flags.contains(elf::SHF_WRITE) == writable {
@@ -47,61 +110,43 @@ fn try_link(object: &[u8]) -> Result<Linked, Box<dyn std::error::Error>> {
             }
         }
         Ok(())
-    };
-
-    let mut addresses = HashMap::new();
-    for import in file.symbols().filter(ObjectSymbol::is_undefined) {
-        addresses.insert(import.index(), image.size);
-        image.bytes.extend(X86_JUMP);
-        image
-            .relocations
-            .push(Relocation { offset: image.bytes.len(), import: Some(import.name()?.into()) });
-        image.bytes.extend(0u64.to_le_bytes());
-        image.size = image.bytes.len();
-    }
-    place_sections(&mut image, false)?;
-    image.size = image.size.next_multiple_of(PAGE_SIZE);
-    image.writable_start = image.size;
-    place_sections(&mut image, true)?;
-
-    let mut symbols = HashMap::new();
-    for symbol in file.symbols() {
-        if let Some(start) = symbol.section_index().and_then(|section| starts.get(&section)) {
-            addresses.insert(symbol.index(), start + symbol.address() as usize);
-            symbols.insert(symbol.name()?.into(), start + symbol.address() as usize);
-        }
     }
 
-    for section in file.sections() {
-        let Some(start) = starts.get(&section.index()) else { continue };
-        for (offset, relocation) in section.relocations() {
-            let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
-                (relocation.target(), relocation.flags())
-            else {
-                return Err("a relocation has no symbol".into());
-            };
-            let offset = start + offset as usize;
-            let target = *addresses.get(&symbol).ok_or("a symbol lies outside the image")? as i64
-                + relocation.addend();
-            let distance = target - offset as i64;
-            let mut patch =
-                |bytes: &[u8]| image.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
-            match (machine, r_type) {
-                (elf::EM_X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) => {
-                    patch(&i32::try_from(distance)?.to_le_bytes())
-                }
-                (elf::EM_X86_64, elf::R_X86_64_64) | (elf::EM_AMDGPU, R_AMDGPU_ABS64) => {
-                    patch(&target.to_le_bytes());
-                    image.relocations.push(Relocation { offset, import: None });
-                }
-                (elf::EM_AMDGPU, R_AMDGPU_REL64) => patch(&distance.to_le_bytes()),
-                (elf::EM_AMDGPU, R_AMDGPU_REL32_LO) => patch(&distance.to_le_bytes()[..4]),
-                (elf::EM_AMDGPU, R_AMDGPU_REL32_HI) => patch(&distance.to_le_bytes()[4..]),
-                (_, other) => {
-                    return Err(format!("relocations of type {other:?} are not known").into());
+    fn relocate(&mut self, file: &File<'_>, starts: &Starts) -> Fallible<()> {
+        let machine = file.elf_header().e_machine.get(LittleEndian);
+        for section in file.sections() {
+            let Some(start) = starts.get(&section.index()) else { continue };
+            for (offset, relocation) in section.relocations() {
+                let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
+                    (relocation.target(), relocation.flags())
+                else {
+                    return Err("a relocation has no symbol".into());
+                };
+                let (symbol, offset) = (file.symbol_by_index(symbol)?, start + offset as usize);
+                let target =
+                    offset_of(&symbol, starts).or(self.symbols.get(symbol.name()?).copied());
+                let target =
+                    target.ok_or("a symbol lies outside the image")? as i64 + relocation.addend();
+                let distance = target - offset as i64;
+                let mut patch =
+                    |bytes: &[u8]| self.image.bytes[offset..][..bytes.len()].copy_from_slice(bytes);
+                match (machine, r_type) {
+                    (elf::EM_X86_64, elf::R_X86_64_PC32 | elf::R_X86_64_PLT32) => {
+                        patch(&i32::try_from(distance)?.to_le_bytes())
+                    }
+                    (elf::EM_X86_64, elf::R_X86_64_64) | (elf::EM_AMDGPU, R_AMDGPU_ABS64) => {
+                        patch(&target.to_le_bytes());
+                        self.image.relocations.push(Relocation { offset, import: None });
+                    }
+                    (elf::EM_AMDGPU, R_AMDGPU_REL64) => patch(&distance.to_le_bytes()),
+                    (elf::EM_AMDGPU, R_AMDGPU_REL32_LO) => patch(&distance.to_le_bytes()[..4]),
+                    (elf::EM_AMDGPU, R_AMDGPU_REL32_HI) => patch(&distance.to_le_bytes()[4..]),
+                    (_, other) => {
+                        return Err(format!("relocations of type {other:?} are not known").into());
+                    }
                 }
             }
         }
+        Ok(())
     }
-    Ok(Linked { image, symbols })
 }

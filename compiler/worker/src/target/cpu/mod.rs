@@ -10,17 +10,19 @@ mod division;
 mod group;
 mod indices;
 mod item;
+mod machine_code;
 mod masks;
 mod private;
 mod subroutines;
 mod vectorize;
 
 use trefoil_compiler::native::{self, CpuCode, CpuKernel, CpuVariant};
-use trefoil_compiler::{CodeOptions, CpuIsa, CpuTarget, KernelInfo, KernelUsage, Target, abi};
-use trefoil_llvm::{Attribute, FileKind, Function, Machine, Module, Place};
+use trefoil_compiler::{CodeOptions, CpuTarget, KernelInfo, KernelUsage, Target, abi};
+use trefoil_llvm::{Function, Module};
 use trefoil_util::debug;
 
 use self::item::{Item, Traits};
+use self::machine_code::{HOISTING, HUGE_FUNCTION};
 use self::subroutines::Subroutines;
 use self::vectorize::{Callees, Plan};
 use super::{Emit, Optimizer, image};
@@ -42,14 +44,6 @@ const CHUNK_PASSES: &str =
 const HINTS: [&str; 4] =
     ["llvm.assume", "llvm.lifetime.start", "llvm.lifetime.end", "llvm.prefetch"];
 
-/// With more instructions than this, moving code out of loops takes quadratic time and gains little.
-const HUGE_FUNCTION: usize = 20_000;
-
-const FINAL_PASSES: &str =
-    "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sink";
-
-const HOISTING: &str = "loop-mssa(licm<allowspeculation>),early-cse<memssa>,adce,simplifycfg";
-
 struct Compilation<'a> {
     module: &'a Module,
     target: &'a CpuTarget,
@@ -65,14 +59,7 @@ pub fn compile(
     options: CodeOptions,
     emit: Emit,
 ) -> Result<Vec<u8>, String> {
-    let (processor, features) = match target.isa {
-        CpuIsa::Sse2 => ("x86-64", ""),
-        CpuIsa::Avx2 => ("x86-64-v3", "+fast-gather"),
-        CpuIsa::Avx512 => ("x86-64-v4", "+fast-gather"),
-    };
-    let optimizer =
-        Optimizer { machine: Machine::new("x86_64-unknown-linux-gnu", processor, features)? };
-
+    let optimizer = machine_code::optimizer(target)?;
     item::define_global_id(&module);
     let entries = super::add_entries(&module, kernels, &Target::Cpu(target.clone()), options)?;
     // x86 lays types out as spir64 does, and takes all its address spaces to be the same one.
@@ -94,19 +81,20 @@ pub fn compile(
         kernels.iter_mut().zip(entries).map(compile).collect::<Result<_, _>>()?;
     for function in compilation.callees.take_functions() {
         optimizer.run_on(function, CHUNK_PASSES)?;
-        compilation.finish(function, true)?;
     }
     optimizer.run(&module, "globaldce")?;
 
-    optimizer.finish(module, emit, FileKind::Object, |object| {
-        let image::Linked { image, symbols } = image::link(&object)?;
-        for (index, kernel) in compiled.iter_mut().enumerate() {
-            for (number, variant) in kernel.variants.iter_mut().enumerate() {
-                variant.entry = symbols[&variant_name(&native::entry_name(index), number)];
-            }
+    let mut files = machine_code::generate(module, target, emit)?;
+    if emit != Emit::Binary {
+        return Ok(files.remove(0));
+    }
+    let image::Linked { image, symbols } = image::link(&files)?;
+    for (index, kernel) in compiled.iter_mut().enumerate() {
+        for (number, variant) in kernel.variants.iter_mut().enumerate() {
+            variant.entry = symbols[&variant_name(&native::entry_name(index), number)];
         }
-        Ok(native::encode(&CpuCode { image, kernels: compiled }))
-    })
+    }
+    Ok(native::encode(&CpuCode { image, kernels: compiled }))
 }
 
 fn variant_name(entry: &str, number: usize) -> String {
@@ -142,32 +130,6 @@ impl Compilation<'_> {
         private::flatten(frame, self.target.native_width(), &mut self.subroutines.private_size);
         self.subroutines.pass_frame(frame);
         self.tidy(frame.function)
-    }
-
-    /// The last steps for a function that code is generated from.
-    fn finish(&self, function: Function, hoists: bool) -> Result<(), String> {
-        function.add_attribute(Place::Function, Attribute::flag("nounwind"));
-        // A large frame must not step over the stack's guard page.
-        for (key, value) in [
-            ("prefer-vector-width", "512"),
-            ("min-legal-vector-width", "512"),
-            // Refining an estimate is no faster than dividing, and fails where denormals are flushed.
-            ("reciprocal-estimates", "!divf,!vec-divf"),
-            ("probe-stack", "inline-asm"),
-        ] {
-            function.add_attribute(Place::Function, Attribute::text(key, value));
-        }
-        let passes = match function.instructions().len() {
-            HUGE_FUNCTION.. => "mem2reg,early-cse,simplifycfg".into(),
-            _ if hoists => format!("{FINAL_PASSES},{HOISTING}"),
-            _ => FINAL_PASSES.into(),
-        };
-        self.optimizer.run_on(function, &passes)?;
-        if self.target.isa != CpuIsa::Avx512 {
-            masks::legalize(function, self.target.isa.vector_bytes() / 4);
-            self.optimizer.run_on(function, "adce")?;
-        }
-        Ok(())
     }
 
     fn kernel(
@@ -258,7 +220,9 @@ impl Compilation<'_> {
             info,
             group::Chunk { item: chunk, traits, plan, regions, private_size },
         );
-        self.finish(group, !traits.has_barriers)?;
+        if traits.has_barriers {
+            machine_code::mark_hoisted(group);
+        }
         Ok(CpuVariant { entry: 0, width: plan.width, private_size, state_size: regions.state_size })
     }
 }
