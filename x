@@ -25,6 +25,8 @@ Usage: ./x COMMAND
   sim [--mesa] CHIP --piglit [REGEX...]
                          run piglit there
   bench [ARGS...]        compare Trefoil's speed with that of other platforms
+  apps                   check that hashcat and CLBlast give the right results
+  ptx                    compile the test kernels for NVIDIA cards, and check them with ptxas
   lint                   check formatting, and run clippy, shellcheck, ruff and mypy
 
 Each command first installs the Debian packages that it lacks, and names them.
@@ -138,6 +140,35 @@ simulate() {
     LD_PRELOAD=$release/libamdgpu_sim.so${LD_PRELOAD:+:$LD_PRELOAD} exec "$@"
 }
 
+# No card is needed: NVIDIA's assembler checks what the driver would be given.
+check_ptx() {
+    build python3-venv
+    local tools=$target/python-cuda scratch=$target/ptx file
+    if [[ ! -d $tools ]]; then
+        say "installing NVIDIA's ptxas into $tools"
+        /usr/bin/python3 -m venv "$tools.venv"
+        "$tools.venv/bin/pip" install --quiet --target "$tools" 'nvidia-cuda-nvcc-cu12==12.*'
+    fi
+    mkdir -p "$scratch"
+    for seed in {0..15}; do
+        "$release/trefoil-random" --show "$seed" 1 >"$scratch/random$seed.cl"
+    done
+    local files=("$root"/tests/bench/kernels/*.cl "$root"/tests/nvidia/*.cl "$scratch"/*.cl)
+    for file in "${files[@]}"; do
+        "$release/trefoil-cc" "$file" -w -cl-std=CL3.0 --target sm_90 -o "$scratch/out.ptx" 2>"$scratch/log" ||
+            { cat "$scratch/log" >&2 && exit 1; }
+        "$tools/nvidia/cuda_nvcc/bin/ptxas" -arch sm_90 "$scratch/out.ptx" -o /dev/null
+    done
+    echo "ptxas accepts the PTX of ${#files[@]} programs"
+}
+
+apps() {
+    build hashcat libclblast-dev openssl
+    show_only_trefoil
+    use_test_cache
+    exec "$root/tests/applications/run.sh" "$target/applications"
+}
+
 lint() {
     set_up shellcheck python3-venv
     local tools=$target/python scripts
@@ -188,6 +219,12 @@ sim)
 bench)
     build
     in_root cargo run --quiet --release --package trefoil-bench -- "$@"
+    ;;
+ptx)
+    check_ptx
+    ;;
+apps)
+    apps
     ;;
 lint)
     lint

@@ -69,7 +69,7 @@ impl Linked {
     fn add_imports(&mut self, files: &[File<'_>]) -> Fallible<()> {
         let (wanted, defined): (Vec<_>, Vec<_>) = files
             .iter()
-            .flat_map(File::symbols)
+            .flat_map(|file| file.symbols())
             .filter(ObjectSymbol::is_global)
             .partition(ObjectSymbol::is_undefined);
         let mut known =
