@@ -23,6 +23,12 @@ pub enum Setting {
     CpuIsa,
     /// How many work-items the CPU device runs side by side; 1 turns the vectorizer off.
     CpuWidth,
+    /// The root of a ROCm installation.
+    RocmRoot,
+    /// The folder of ROCm's device libraries.
+    RocmLibraries,
+    /// Leaves ROCm's device libraries unused.
+    RocmDisable,
 }
 
 impl Setting {
@@ -38,6 +44,9 @@ impl Setting {
             Self::CacheMaxSize => &["TREFOIL_CACHE_MAX_SIZE", "MESA_SHADER_CACHE_MAX_SIZE"],
             Self::CpuIsa => &["TREFOIL_CPU_ISA"],
             Self::CpuWidth => &["TREFOIL_CPU_WIDTH"],
+            Self::RocmRoot => &["ROCM_PATH"],
+            Self::RocmLibraries => &["HIP_DEVICE_LIB_PATH"],
+            Self::RocmDisable => &["TREFOIL_ROCM_DISABLE"],
         }
     }
 

@@ -90,9 +90,9 @@ impl Compiler {
     }
 
     fn run(&self, options: Options, action: Action) -> Result<Built, Error> {
-        let job =
-            Job { target: self.target.clone(), language: self.language.clone(), options, action };
-        let result = self.run_cached(job);
+        let result = self.target.for_build(&options).and_then(|target| {
+            self.run_cached(Job { target, language: self.language.clone(), options, action })
+        });
         match &result {
             Ok(built) if built.log.is_empty() => {}
             Ok(built) => debug!(Compiler, "build log:\n{}", built.log),

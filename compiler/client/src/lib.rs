@@ -18,6 +18,7 @@ mod pool;
 pub mod printf;
 pub mod protocol;
 mod request;
+pub mod rocm;
 mod sys;
 mod target;
 mod words;

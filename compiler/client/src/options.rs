@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, words};
+use crate::{Error, rocm, words};
 
 /// The call that takes the options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,7 @@ pub struct Options {
     pub front_end: Vec<String>,
     pub code: CodeOptions,
     pub create_library: bool,
+    pub rocm: rocm::Paths,
     /// Other vendors' options.
     pub ignored: Vec<String>,
 }
@@ -131,6 +132,16 @@ impl Options {
                 _ => Preprocessor::IncludeFolder(value),
             });
             return Ok(());
+        }
+
+        for (name, path) in [
+            ("--rocm-path=", &mut self.rocm.root),
+            ("--rocm-device-lib-path=", &mut self.rocm.folder),
+        ] {
+            if let Some(value) = word.strip_prefix(name.as_bytes()) {
+                *path = Some(value.to_vec());
+                return Ok(());
+            }
         }
 
         let word = &*String::from_utf8_lossy(word);

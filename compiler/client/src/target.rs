@@ -1,6 +1,9 @@
 //! What code is compiled for.
 
 use serde::{Deserialize, Serialize};
+use trefoil_util::debug;
+
+use crate::{Error, Options, rocm};
 
 /// A machine. Drivers make one, and the state tracker passes it on unread.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -10,13 +13,34 @@ pub enum Target {
     Nvptx(NvptxTarget),
 }
 
+impl Target {
+    /// Adds what is found on this machine, since a worker does not share our environment.
+    pub fn for_build(&self, options: &Options) -> Result<Self, Error> {
+        let Self::Amdgpu(chip) = self else { return Ok(self.clone()) };
+        let found = rocm::Installation::find(&options.rocm);
+        let found = found.map_err(|cause| Error::Failed(format!("error: {cause}\n")))?;
+        let rocm = found.as_ref().and_then(|found| found.libraries(&chip.processor));
+        if let Some(found) = found {
+            let verdict = if rocm.is_some() { "supplies maths for" } else { "lacks" };
+            debug!(Compiler, "ROCm in {} {verdict} {}", found.folder.display(), chip.processor);
+        }
+        Ok(Self::Amdgpu(AmdgpuTarget { rocm, ..chip.clone() }))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AmdgpuTarget {
     /// Such as `gfx900`.
     pub processor: String,
+    /// Where maths comes from, if not from the built-in library. [`Target::for_build`] sets it.
+    pub rocm: Option<rocm::Libraries>,
 }
 
 impl AmdgpuTarget {
+    pub fn new(processor: &str) -> Self {
+        Self { processor: processor.into(), rocm: None }
+    }
+
     /// GFX9 has only waves of 64. Later chips are at their best with 32.
     pub fn wave_size(&self) -> u32 {
         if self.processor.starts_with("gfx9") { 64 } else { 32 }

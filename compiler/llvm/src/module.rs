@@ -54,6 +54,15 @@ impl Module {
         take_errors().map(|()| Self(raw))
     }
 
+    /// As [`Self::from_bitcode_lazily`], for a file.
+    pub fn from_file_lazily(path: &std::path::Path) -> Result<Self, String> {
+        let bytes = std::fs::read(path).map_err(|cause| cause.to_string())?;
+        let (start, mut raw) = (bytes.as_ptr().cast(), null_mut());
+        let buffer = llvm!(LLVMCreateMemoryBufferWithMemoryRangeCopy(start, bytes.len(), NO_NAME));
+        llvm!(LLVMGetBitcodeModuleInContext2(current(), buffer, &mut raw));
+        take_errors().map(|()| Self(raw))
+    }
+
     /// Parses LLVM's assembly language.
     pub fn from_text(text: &str) -> Result<Self, String> {
         let terminated = c_string(text);

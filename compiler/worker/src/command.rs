@@ -12,7 +12,7 @@ use clap::{CommandFactory, Parser, ValueEnum};
 use trefoil_compiler::protocol::{Action, Job};
 use trefoil_compiler::{
     Access, AmdgpuTarget, ArgumentKind, Binary, BinaryKind, Compiler, CpuTarget, KernelInfo,
-    Language, NvptxTarget, Options, Preprocessor, Source, Stage, Target,
+    Language, NvptxTarget, Options, Preprocessor, Source, Stage, Target, rocm,
 };
 
 use crate::pipeline::{self, Failed, Report};
@@ -23,7 +23,8 @@ use crate::{reflect, target};
 #[command(name = "trefoil-cc", version, after_help = AFTER_HELP)]
 struct Arguments {
     /// The OpenCL C source
-    file: PathBuf,
+    #[arg(required_unless_present = "print_rocm")]
+    file: Option<PathBuf>,
     /// cpu (this machine's), gfxNNN, sm_NN, or generic for the front end alone
     #[arg(long, value_parser = parse_target, default_value = "cpu")]
     target: TargetName,
@@ -33,6 +34,9 @@ struct Arguments {
     /// Where to write it, if not to standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Show which of ROCm's device libraries builds would use, and compile nothing
+    #[arg(long)]
+    print_rocm: bool,
 }
 
 const AFTER_HELP: &str = "It also takes the options of clBuildProgram, such as -D NAME=VALUE, \
@@ -51,7 +55,7 @@ fn parse_target(name: &str) -> Result<TargetName, &'static str> {
         ("generic", _) => return Ok(TargetName::Generic),
         ("cpu", _) => Target::Cpu(CpuTarget::host()),
         (_, Some(capability @ 70..)) => Target::Nvptx(NvptxTarget { capability }),
-        _ if name.starts_with("gfx") => Target::Amdgpu(AmdgpuTarget { processor: name.into() }),
+        _ if name.starts_with("gfx") => Target::Amdgpu(AmdgpuTarget::new(name)),
         _ => return Err("the targets are cpu, gfxNNN, sm_NN from sm_70 on, and generic"),
     }))
 }
@@ -75,6 +79,10 @@ pub fn run() -> io::Result<ExitCode> {
     let arguments = Arguments::parse_from(own);
     let mut options = Options::from_words(Stage::Build, build_options)
         .unwrap_or_else(|error| refuse(&error.to_string()));
+    let Some(file) = arguments.file.as_ref().filter(|_| !arguments.print_rocm) else {
+        io::stdout().write_all(describe_rocm(&arguments.target, &options)?.as_bytes())?;
+        return Ok(ExitCode::SUCCESS);
+    };
     if arguments.target == TargetName::Generic && arguments.emit == Emit::Asm {
         refuse("the generic target has no assembly; choose another --emit");
     }
@@ -82,7 +90,7 @@ pub fn run() -> io::Result<ExitCode> {
         refuse("a binary is not for a terminal; name a file with -o");
     }
 
-    let folder = arguments.file.parent().unwrap_or(Path::new("")).as_os_str().as_bytes();
+    let folder = file.parent().unwrap_or(Path::new("")).as_os_str().as_bytes();
     if !folder.is_empty() {
         options.preprocessor.insert(0, Preprocessor::IncludeFolder(folder.into()));
     }
@@ -93,7 +101,7 @@ pub fn run() -> io::Result<ExitCode> {
         },
         language: language(),
         options,
-        action: Action::Build(read_source(&arguments.file).map_err(naming(&arguments.file))?),
+        action: Action::Build(read_source(file).map_err(naming(file))?),
     };
     let mut report = Report::new(&job);
     let result = trefoil_llvm::with_context(|| emit(&arguments, &job, &mut report));
@@ -109,6 +117,28 @@ pub fn run() -> io::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn describe_rocm(target: &TargetName, options: &Options) -> io::Result<String> {
+    const FALLBACK: &str = "maths comes from the built-in library";
+    let Some(found) = rocm::Installation::find(&options.rocm).map_err(io::Error::other)? else {
+        return Ok(format!("No ROCm device libraries are in use: {FALLBACK}.\n"));
+    };
+    let mut text = format!(
+        "Device libraries: {}\nHIP version: {}\nChips: {}\n",
+        found.folder.display(),
+        found.version.as_deref().unwrap_or("unknown"),
+        found.processors().join(" ")
+    );
+    if let TargetName::Device(Target::Amdgpu(chip)) = target {
+        match found.libraries(&chip.processor) {
+            Some(libraries) => text.extend(
+                libraries.files(chip, options.code).iter().map(|f| format!("{}\n", f.display())),
+            ),
+            None => text += &format!("They lack {}: {FALLBACK}.\n", chip.processor),
+        }
+    }
+    Ok(text)
+}
+
 fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
@@ -120,6 +150,7 @@ fn split_command_line() -> (Vec<OsString>, Vec<Vec<u8>>) {
     while let Some(word) = words.next() {
         match word.as_bytes() {
             b"--" => own.extend([word].into_iter().chain(&mut words)),
+            option if option.starts_with(b"--rocm-") => build_options.push(word.into_vec()),
             b"-h" | b"-V" | [b'-', b'-' | b'o', ..] => own.push(word),
             b"-D" | b"-U" | b"-I" => {
                 build_options
@@ -178,7 +209,8 @@ fn emit(arguments: &Arguments, job: &Job, report: &mut Report) -> Result<Vec<u8>
     let ir = module.to_bitcode();
     let mut binary = Binary { kind: BinaryKind::Executable, ir, options, executable: None };
     if !is_generic {
-        let executable = pipeline::generate(module, &job.target, options, form, report)?;
+        let target = report.check(job.target.for_build(&job.options).map_err(|e| e.to_string()))?;
+        let executable = pipeline::generate(module, &target, options, form, report)?;
         report.log.extend(executable.kernels.iter().map(describe_usage));
         if form != target::Emit::Binary {
             return Ok(executable.code);

@@ -1,6 +1,7 @@
 //! Links in the built-in functions that a module uses.
 
 mod componentwise;
+pub mod rocm;
 
 use std::collections::HashSet;
 
@@ -18,7 +19,8 @@ pub fn link(module: &Module, target: &Target, options: &CodeOptions) -> Result<(
         use_native_maths(module);
     }
     narrow_doubles_in_software(module);
-    for (from, to) in replacements(target) {
+    let replacements = replacements(target);
+    for (from, to) in &replacements {
         redirect(module, from, to);
     }
 
@@ -30,7 +32,7 @@ pub fn link(module: &Module, target: &Target, options: &CodeOptions) -> Result<(
     for function in &wanted {
         library.declare(&function.name(), function.ty());
     }
-    define_all(&library, target)?;
+    define_all(&library, &replacements)?;
 
     let is_missing = |function: &&Function| {
         let found = library.function(&function.name());
@@ -70,10 +72,10 @@ fn undefined(module: &Module) -> impl Iterator<Item = Function> {
 }
 
 /// Defines what `library` declares, then what those definitions declare, and so on.
-fn define_all(library: &Module, target: &Target) -> Result<(), String> {
+fn define_all(library: &Module, replacements: &[(String, String)]) -> Result<(), String> {
     let mut tried = HashSet::new();
     loop {
-        for (from, to) in replacements(target) {
+        for (from, to) in replacements {
             redirect(library, from, to);
         }
         let mut names = undefined(library).map(Function::name);
@@ -94,7 +96,13 @@ fn define_all(library: &Module, target: &Target) -> Result<(), String> {
 }
 
 /// The library's functions for which a target has something else.
-fn replacements(target: &Target) -> &'static [(&'static str, &'static str)] {
+fn replacements(target: &Target) -> Vec<(String, String)> {
+    let has_rocm = matches!(target, Target::Amdgpu(chip) if chip.rocm.is_some());
+    let own = own_replacements(target).iter().map(|&(from, to)| (from.into(), to.into()));
+    own.chain(has_rocm.then(rocm::replacements).into_iter().flatten()).collect()
+}
+
+fn own_replacements(target: &Target) -> &'static [(&'static str, &'static str)] {
     match target {
         Target::Cpu(cpu) if cpu.isa == CpuIsa::Sse2 => &[
             ("__half_to_float", "__soft_half_to_float"),

@@ -38,7 +38,7 @@ impl Card {
         if active_engines == 0 || info.gpu_counter_freq == 0 {
             return Err("the kernel reports no compute units, or no clock".into());
         }
-        let wave_size = AmdgpuTarget { processor: chip.processor.into() }.wave_size();
+        let wave_size = AmdgpuTarget::new(chip.processor).wave_size();
         Ok(Arc::new(Self { device, chip, wave_size, active_engines }))
     }
 

@@ -34,7 +34,7 @@ impl Screen for AmdScreen {
     }
 
     fn compiler_target(&self) -> Target {
-        Target::Amdgpu(AmdgpuTarget { processor: self.card.chip.processor.into() })
+        Target::Amdgpu(AmdgpuTarget::new(self.card.chip.processor))
     }
 
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {

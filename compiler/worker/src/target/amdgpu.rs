@@ -10,6 +10,7 @@ use trefoil_llvm::{
 
 use super::gpu::{self, Gpu};
 use super::{Emit, Optimizer, image};
+use crate::library::rocm;
 use crate::passes::retarget::Mapping;
 use crate::spir;
 
@@ -30,6 +31,9 @@ pub fn compile(
     let optimizer =
         Optimizer { machine: Machine::new("amdgcn-amd-amdhsa", &target.processor, features)? };
     gpu::lower(target, &module, kernels, options, &optimizer)?;
+    if let Some(libraries) = &target.rocm {
+        rocm::link(&module, &optimizer.machine, &libraries.files(target, options))?;
+    }
     optimizer.run(&module, PASSES)?;
 
     optimizer.finish(module, emit, FileKind::Object, |object| {
