@@ -24,6 +24,8 @@ Usage: ./x COMMAND
                          gfx1100, or several with commas), with Trefoil's AMD driver or Mesa's
   sim [--mesa] CHIP --piglit [REGEX...]
                          run piglit there
+  sim --rocm CHIP ...    as sim, with maths from Debian's ROCm device libraries
+  check-card             test the AMD driver on this machine's card, and print a report
   bench [ARGS...]        compare Trefoil's speed with that of other platforms
   apps                   check that hashcat and CLBlast give the right results
   ptx                    compile the test kernels for NVIDIA cards, and check them with ptxas
@@ -64,10 +66,9 @@ install_packages() {
     apt_as_root install -y --no-install-recommends "${missing[@]}"
 }
 
-# Installing this libclc would remove the one that Mesa's OpenCL needs.
-unpack_libclc() {
-    local folder=$root/target/libclc package=libclc-$llvm
-    [[ -v TREFOIL_LIBCLC || -d $folder ]] && return
+unpack_package() {
+    local package=$1 folder=$2
+    [[ -d $folder ]] && return
     say "unpacking the Debian package $package into $folder"
     apt-cache show "$package" &>/dev/null || update_package_lists
     rm -rf "$folder.part"
@@ -82,7 +83,8 @@ set_up() {
         exit 1
     fi
     install_packages "${build_packages[@]}" "$@"
-    unpack_libclc
+    # Installing this libclc would remove the one that Mesa's OpenCL needs.
+    [[ -v TREFOIL_LIBCLC ]] || unpack_package "libclc-$llvm" "$root/target/libclc"
 }
 
 # From the root, where cargo finds .cargo/config.toml.
@@ -114,6 +116,10 @@ simulate() {
     if [[ ${1:-} == --mesa ]]; then
         driver=clover
         packages+=(mesa-opencl-icd)
+        shift
+    elif [[ ${1:-} == --rocm ]]; then
+        unpack_package rocm-device-libs "$target/rocm"
+        export ROCM_PATH=$target/rocm/usr
         shift
     fi
     if (($# < 2)); then
@@ -202,7 +208,7 @@ build)
     build
     ;;
 test)
-    build
+    build mesa-opencl-icd libdrm-dev
     show_only_trefoil
     use_test_cache
     in_root cargo test --release --workspace --no-fail-fast "$@"
@@ -215,6 +221,12 @@ piglit)
     ;;
 sim)
     simulate "$@"
+    ;;
+check-card)
+    build piglit python3
+    show_only_trefoil
+    use_test_cache
+    exec "$root/tests/check_card.sh" "$release"
     ;;
 bench)
     build

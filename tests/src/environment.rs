@@ -36,7 +36,8 @@ fn set_up() {
     if env::var_os("OCL_ICD_VENDORS").is_none() {
         let vendors = scratch.path().join("vendors");
         fs::create_dir(&vendors).unwrap();
-        fs::write(vendors.join("trefoil.icd"), library().as_os_str().as_encoded_bytes()).unwrap();
+        fs::write(vendors.join("trefoil.icd"), built_file(LIBRARY).as_os_str().as_encoded_bytes())
+            .unwrap();
         set_variable("OCL_ICD_VENDORS", vendors);
     }
     if env::var_os("TREFOIL_CACHE_DIR").is_none() {
@@ -55,11 +56,11 @@ fn set_variable(name: &str, value: PathBuf) {
     unsafe { env::set_var(name, value) };
 }
 
-/// Cargo leaves it beside the test program, and it finds `trefoil-cc` from there.
-fn library() -> PathBuf {
+/// What Cargo has left beside the test program. The library finds `trefoil-cc` from there.
+pub fn built_file(name: &str) -> PathBuf {
     let program = env::current_exe().unwrap();
-    let mut places = program.ancestors().skip(1).take(2).map(|folder| folder.join(LIBRARY));
-    places.find(|path| path.exists()).unwrap_or_else(|| panic!("{LIBRARY} is not near {program:?}"))
+    let mut places = program.ancestors().skip(1).take(2).map(|folder| folder.join(name));
+    places.find(|path| path.exists()).unwrap_or_else(|| panic!("{name} is not near {program:?}"))
 }
 
 /// Runs the calling test again in a process of its own, where `body` is called.

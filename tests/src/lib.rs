@@ -15,6 +15,6 @@ pub use std::ffi::{CString, c_void};
 pub use std::ptr::{null, null_mut};
 
 pub use calls::*;
-pub use environment::{in_own_process, platform, process_status};
+pub use environment::{built_file, in_own_process, platform, process_status};
 pub use fixture::*;
 pub use opencl_sys::*;

@@ -25,14 +25,13 @@ impl AmdContext {
         let uses_scratch = kernel.descriptor.rsrc2 & rsrc2::SCRATCH_EN != 0;
         let scratch = uses_scratch.then(|| self.scratch_for(kernel)).transpose()?;
         let buffers = launch.resources.iter().map(AmdResource::buffer).chain([&program.buffer]);
-        self.prepare(buffers.chain(scratch.as_ref().map(|(buffer, _)| buffer)))?;
-
+        let buffers = buffers.chain(scratch.as_ref().map(|(buffer, _)| buffer));
         let (scratch_address, tmpring_size) =
-            scratch.map_or((0, 0), |(buffer, layout)| (buffer.address(), layout.register));
-        self.batch.stream.begin_launch();
-        self.set_kernel(kernel, launch.dynamic_local_size);
-        self.set_scratch(scratch_address, tmpring_size);
+            scratch.as_ref().map_or((0, 0), |(buffer, layout)| (buffer.address(), layout.register));
+
+        // Each part is a command of its own, so a grid of very many can span submissions.
         for dispatch in launch.dispatches(MAX_GROUPS) {
+            self.prepare(buffers.clone())?;
             let block = self.batch.stage(launch.block.len())?;
             if dispatch.first_group == [0; 3] {
                 block.host.write(0, launch.block);
@@ -41,6 +40,9 @@ impl AmdContext {
                 dispatch.patch(&mut patched);
                 block.host.write(0, &patched);
             }
+            self.batch.stream.begin_dispatch();
+            self.set_kernel(kernel, launch.dynamic_local_size);
+            self.set_scratch(scratch_address, tmpring_size);
             self.set_user_data(kernel, block.address, scratch_address);
             self.dispatch(kernel, dispatch);
         }

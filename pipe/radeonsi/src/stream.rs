@@ -66,8 +66,8 @@ impl Stream {
         }
     }
 
-    /// As [`Self::begin_command`], for one that is made of dispatches.
-    pub fn begin_launch(&mut self) {
+    /// As [`Self::begin_command`], for one that runs shaders.
+    pub fn begin_dispatch(&mut self) {
         self.begin_command();
         if std::mem::take(&mut self.caches_are_stale) {
             self.invalidate(Caches::Shader);

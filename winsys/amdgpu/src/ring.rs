@@ -27,7 +27,7 @@ impl Ring {
     pub fn new(device: &Arc<Device>) -> Result<Self> {
         device.look_for_vram_loss();
         let id = control(device, uapi::CTX_OP_ALLOC_CTX, 0)
-            .map_err(|cause| failure("making a context", cause))?;
+            .map_err(|cause| Error::Failed(format!("making a context: {cause}")))?;
         Ok(Self { device: device.clone(), id, vram_losses: device.vram_losses() })
     }
 

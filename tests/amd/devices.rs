@@ -1,0 +1,80 @@
+use trefoil_tests::*;
+
+use crate::simulator::*;
+
+#[test]
+fn cards_come_first_and_tell_where_they_are() {
+    ask(Driver::Trefoil, "gfx906,gfx1100", &[], |devices| {
+        let types =
+            devices.iter().map(|d| query!(clGetDeviceInfo(*d, CL_DEVICE_TYPE)).get::<u64>());
+        assert!(types.eq([CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU]));
+        for (&device, (chip, bus, wave)) in
+            devices.iter().zip([("gfx906", 0xc1, 64), ("gfx1100", 0xc2, 32)])
+        {
+            let info = |name| query!(clGetDeviceInfo(device, name));
+            let board = info(CL_DEVICE_BOARD_NAME_AMD).text();
+            assert_eq!(info(CL_DEVICE_NAME).text(), format!("{board} ({chip})"));
+            let topology = info(CL_DEVICE_TOPOLOGY_AMD).0;
+            assert_eq!((&topology[..4], &topology[21..]), (&[1, 0, 0, 0][..], &[bus, 0, 0][..]));
+            for name in [CL_DEVICE_PCI_BUS_INFO_KHR, CL_DEVICE_UUID_KHR] {
+                assert_eq!(info(name).list::<u32>(), [0, bus.into(), 0, 0]);
+            }
+            assert_eq!(info(CL_DEVICE_WAVEFRONT_WIDTH_AMD).get::<u32>(), wave);
+        }
+        let on_cpu = try_query!(clGetDeviceInfo(devices[2], CL_DEVICE_TOPOLOGY_AMD));
+        assert_eq!(on_cpu, Err(CL_INVALID_VALUE));
+        assert_eq!((statistic("CTX"), statistic("buffers")), (0, 0), "listing must be cheap");
+        String::new()
+    });
+}
+
+#[test]
+fn two_cards_and_the_processor_share_a_buffer() {
+    ask(Driver::Trefoil, "gfx900,gfx1100", &[], |devices| {
+        assert_eq!(devices.len(), 3);
+        let fixture = Fixture::over(devices);
+        let queue = |device| create!(clCreateCommandQueue(*fixture.context, device, 0)).unwrap();
+        let queues: Vec<_> = devices.iter().map(|&device| Owned::queue(queue(device))).collect();
+        let source = "kernel void test(global uint *words, uint turn) {
+            words[get_global_id(0)] = words[get_global_id(0)] * 31 + turn;
+        }";
+        let mut expected: Vec<u32> = (0..4096).collect();
+        let (kernel, buffer) = (fixture.kernel(source, ""), fixture.buffer(&expected));
+
+        // Each device follows each other one, on a part that shrinks.
+        let mut last = enqueue!(clEnqueueMarkerWithWaitList(*fixture.queue)).unwrap();
+        for (turn, device) in (0u32..).zip([0, 1, 2, 0, 2, 1, 0]) {
+            let items = expected.len() - 512 * turn as usize;
+            set_arguments(&kernel, &[Arg::Object(&buffer), Arg::value(&turn)]);
+            last = enqueue!(
+                clEnqueueNDRangeKernel(*queues[device], *kernel, 1, null(), &items, null())
+                after [*last]
+            )
+            .unwrap();
+            expected[..items].iter_mut().for_each(|word| *word = word.wrapping_mul(31) + turn);
+        }
+        assert_eq!(wait(&last), CL_COMPLETE);
+        assert_eq!(fixture.read::<u32>(&buffer), expected);
+        assert_eq!(statistic("dispatches"), 5);
+        String::new()
+    });
+}
+
+#[test]
+fn buffers_are_shared_out_and_used_again() {
+    on_each(&["gfx900", INTEGRATED], |fixture| {
+        let round = || {
+            let sizes = (1..500).chain([100_000, 1 << 20]);
+            let buffers: Vec<_> =
+                sizes.map(|words| (words, fixture.buffer(&vec![words; words]))).collect();
+            for (words, buffer) in &buffers {
+                assert!(fixture.read::<usize>(buffer) == vec![*words; *words]);
+            }
+        };
+        round();
+        let created = statistic("GEM_CREATE");
+        assert!(created < 25, "501 buffers took {created} objects");
+        round();
+        assert_eq!(statistic("GEM_CREATE"), created);
+    });
+}

@@ -1,0 +1,114 @@
+//! Each fault gives the right error, and leaves nothing behind.
+
+use trefoil_tests::*;
+
+use crate::simulator::*;
+
+/// Builds, uploads, launches and reads back in a context of its own.
+fn work(device: cl_device_id) {
+    let fixture = Fixture::over(&[device]);
+    let (kernel, buffer) = (fixture.kernel(INCREMENT, ""), fixture.buffer(&[1u32; 256]));
+    fixture.run(&kernel, &[Arg::Object(&buffer)], &[256], &[]);
+    assert_eq!(fixture.read::<u32>(&buffer), [2; 256]);
+}
+
+/// After each of several faults all works again, and the kernel holds no more than after the first.
+fn recovers(chips: &[&str], fault: impl Fn(Fixture)) {
+    on_each(chips, |fixture| {
+        let device = fixture.device();
+        let held = [(); 3].map(|()| {
+            let injected = statistic("injected");
+            fault(Fixture::over(&[device]));
+            assert!(statistic("injected") > injected);
+            inject("");
+            work(device);
+            (statistic("buffers"), statistic("buffer_bytes"))
+        });
+        assert!(held[2].0 <= held[0].0 && held[2].1 <= held[0].1, "{held:?}");
+    });
+}
+
+#[test]
+fn interrupted_calls_are_repeated() {
+    ask(Driver::Trefoil, "gfx900", &[("AMDGPU_SIM_INJECT", "eintr:any:%3")], |devices| {
+        assert_eq!(devices.len(), 2);
+        inject("eintr:any:%2");
+        work(devices[0]);
+        assert!(statistic("injected") > 20);
+        String::new()
+    });
+}
+
+#[test]
+fn a_buffer_that_cannot_be_had_is_an_allocation_failure() {
+    recovers(&["gfx900", INTEGRATED], |fixture| {
+        for ioctl in ["GEM_CREATE", "GEM_VA"] {
+            let (buffer, zero) = (empty_buffer(&fixture, 64 << 20), input(&[0u8]));
+            inject(&format!("enomem:{ioctl}:1+"));
+            let fill = || enqueue!(clEnqueueFillBuffer(*fixture.queue, *buffer, zero, 1, 0, 4));
+            assert_eq!(fill().err(), Some(CL_MEM_OBJECT_ALLOCATION_FAILURE), "{ioctl}");
+            ok!(clFinish(*fixture.queue));
+        }
+    });
+}
+
+#[test]
+fn kept_buffers_make_way_when_memory_is_short() {
+    on_each(&["gfx900"], |fixture| {
+        drop(fixture.buffer(&vec![0u8; 16 << 20]));
+        assert!(statistic("buffer_bytes") >= 16 << 20);
+        inject("enomem:GEM_CREATE:1");
+        assert!(fixture.read::<u8>(&fixture.buffer(&vec![3u8; 1 << 20])) == vec![3; 1 << 20]);
+        assert!(statistic("buffer_bytes") < 16 << 20);
+    });
+}
+
+#[test]
+fn objects_that_the_kernel_refuses_are_errors() {
+    recovers(&["gfx900"], |fixture| {
+        inject("enomem:GEM_USERPTR:1+,enomem:CTX:1+");
+        assert!(call!(clSVMAlloc(*fixture.context, 0, 4096, 0)).is_null());
+        let queue = create!(clCreateCommandQueue(*fixture.context, fixture.device(), 0));
+        assert_eq!(queue, Err(CL_OUT_OF_RESOURCES));
+    });
+}
+
+#[test]
+fn a_submission_waits_for_room() {
+    recovers(&["gfx900"], |fixture| {
+        inject("enomem:CS:1,enomem:CS:2");
+        work(fixture.device());
+    });
+}
+
+#[test]
+fn a_submission_that_finds_no_room_fails_its_queue() {
+    recovers(&["gfx900"], |fixture| {
+        let (kernel, buffer) = (fixture.kernel(INCREMENT, ""), fixture.buffer(&[1u32; 64]));
+        set_arguments(&kernel, &[Arg::Object(&buffer)]);
+        inject("enomem:CS:1+");
+        let launch = || wait(&fixture.launch(&kernel, &[64], &[]).unwrap());
+        assert_eq!(launch(), CL_MEM_OBJECT_ALLOCATION_FAILURE);
+        inject("");
+        assert_eq!(launch(), CL_MEM_OBJECT_ALLOCATION_FAILURE);
+        fails!(CL_OUT_OF_RESOURCES, clFinish(*fixture.queue));
+    });
+}
+
+#[test]
+fn a_reset_fails_all_that_it_has_wiped() {
+    recovers(&GENERATIONS, |fixture| {
+        let (kernel, buffer) = (fixture.kernel(INCREMENT, ""), fixture.buffer(&[1u32; 64]));
+        let (bystander, mut words) = (fixture.new_queue(0), [9u32; 64]);
+        set_arguments(&kernel, &[Arg::Object(&buffer)]);
+        inject("reset:CS:1");
+        let launched = fixture.launch(&kernel, &[64], &[]).unwrap();
+        for queue in [&fixture.queue, &bystander, &fixture.new_queue(0)] {
+            let into = output(&mut words);
+            let read = enqueue!(clEnqueueReadBuffer(**queue, *buffer, CL_FALSE, 0, 256, into));
+            assert_eq!(wait(&read.unwrap()), CL_OUT_OF_RESOURCES);
+            fails!(CL_OUT_OF_RESOURCES, clFinish(**queue));
+        }
+        assert_eq!((status(&launched), words), (CL_OUT_OF_RESOURCES, [9; 64]));
+    });
+}

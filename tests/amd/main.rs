@@ -1,0 +1,12 @@
+//! The AMD driver on simulated cards, as an application sees it. What holds for every device
+//! is in `tests/api`, which `./x check-card` runs on a card.
+
+#![allow(deprecated, reason = "most applications still use the old calls")]
+
+mod devices;
+mod differences;
+mod faults;
+mod launches;
+mod mesa;
+mod simulator;
+mod transfers;

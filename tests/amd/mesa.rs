@@ -1,0 +1,142 @@
+//! Trefoil beside Mesa's Clover and radeonsi, which are known to work on real cards.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use trefoil_tests::*;
+
+use crate::differences::DIFFERENCES;
+use crate::simulator::*;
+
+const DRIVERS: [Driver; 2] = [Driver::Trefoil, Driver::Clover];
+
+#[test]
+fn the_sizes_of_memory_are_clovers() {
+    for chip in GENERATIONS.into_iter().chain(["gfx906", INTEGRATED]) {
+        let [ours, theirs] = DRIVERS.map(|driver| {
+            ask(driver, chip, &[], |devices| {
+                let names = [
+                    CL_DEVICE_MAX_MEM_ALLOC_SIZE,
+                    CL_DEVICE_GLOBAL_MEM_SIZE,
+                    CL_DEVICE_MAX_COMPUTE_UNITS,
+                    CL_DEVICE_MAX_CLOCK_FREQUENCY,
+                ];
+                format!("{:?}", names.map(|name| query!(clGetDeviceInfo(devices[0], name))))
+            })
+        });
+        assert_eq!(ours, theirs, "{chip}");
+    }
+}
+
+/// Prints each driver's cost too; `--nocapture` shows it.
+#[test]
+fn a_thousand_launches_take_few_ioctls() {
+    const LAUNCHES: u64 = 1000;
+    let [ours, theirs] = DRIVERS.map(|driver| {
+        ask(driver, "gfx900", &[], |devices| {
+            let fixture = Fixture::over(&devices[..1]);
+            let (kernel, buffer) = (fixture.kernel(INCREMENT, ""), fixture.buffer(&[0u32; 64]));
+            set_arguments(&kernel, &[Arg::Object(&buffer)]);
+            let rounds = [(); 21].map(|()| {
+                let before = (statistic("ioctls"), host_nanoseconds());
+                (0..LAUNCHES).for_each(|_| enqueue_on(&fixture.queue, &kernel, 64));
+                ok!(clFinish(*fixture.queue));
+                [statistic("ioctls") - before.0, (host_nanoseconds() - before.1) / LAUNCHES]
+            });
+            assert_eq!(fixture.read::<u32>(&buffer), [21 * LAUNCHES as u32; 64]);
+            let [ioctls, nanoseconds] = [0, 1].map(|column| {
+                let mut values = rounds.map(|round| round[column]);
+                values.sort_unstable();
+                values[values.len() / 2]
+            });
+            assert!(matches!(driver, Driver::Clover) || ioctls <= 20, "{rounds:?}");
+            format!("{driver:?}: {ioctls} ioctls, and {nanoseconds} ns of the host's a launch")
+        })
+    });
+    ours.into_iter().chain(theirs).for_each(|line| println!("{line}"));
+}
+
+/// The processor time of all threads but the one that plays the GPU.
+fn host_nanoseconds() -> u64 {
+    // The scheduler brings a running thread's figure up to date only now and then.
+    std::thread::yield_now();
+    let threads = fs::read_dir("/proc/self/task").unwrap().map(|thread| thread.unwrap().path());
+    let time = |thread: std::path::PathBuf| {
+        let read = |name| fs::read_to_string(thread.join(name)).ok();
+        read("comm").filter(|name| name.trim() != "amdgpu-sim")?;
+        read("schedstat")?.split(' ').next()?.parse::<u64>().ok()
+    };
+    threads.filter_map(time).sum()
+}
+
+const KERNELS: &str = "
+    kernel void plain(global uint *out) {
+        out[get_global_id(0) + get_global_id(1) + get_global_id(2)] = 1;
+    }
+    kernel void with_local(global uint *out, local uint *rest) {
+        local uint fixed[256];
+        uint id = get_local_id(0);
+        fixed[id] = rest[id] = out[get_global_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = fixed[id ^ 1] + rest[id ^ 2];
+    }
+    kernel void with_private(global uint *out) {
+        uint array[600];
+        for (uint i = 0; i < 600; i++) array[i] = out[i];
+        out[get_global_id(0)] = array[out[1000]];
+    }";
+
+/// The registers at each dispatch of some launches.
+fn register_states(driver: Driver, chip: &str) -> Option<Vec<BTreeMap<String, u32>>> {
+    let dump = tempfile::NamedTempFile::new().unwrap();
+    ask(driver, chip, &[("AMDGPU_SIM_DUMP", dump.path().to_str().unwrap())], |devices| {
+        let fixture = Fixture::over(&devices[..1]);
+        let (program, out) = (fixture.program(KERNELS, ""), fixture.buffer(&[0u32; 1024]));
+        let run = |name, arguments: &[Arg<'_>], global: &[usize], local: &[usize]| {
+            fixture.run(&kernel_of(&program, name), arguments, global, local);
+        };
+        let out = Arg::Object(&out);
+        run("plain", &[out], &[32, 1, 1], &[32, 1, 1]);
+        run("plain", &[out], &[512, 1, 1], &[256, 1, 1]);
+        run("plain", &[out], &[14, 15, 4], &[7, 5, 2]);
+        run("with_local", &[out, Arg::Local(3072)], &[256], &[128]);
+        run("with_private", &[out], &[64], &[64]);
+        String::new()
+    })?;
+    let register = |word: &str| {
+        let (name, value) = word.split_once("=0x").unwrap();
+        (name.to_owned(), u32::from_str_radix(value, 16).unwrap())
+    };
+    let lines = fs::read_to_string(dump).unwrap();
+    Some(lines.lines().map(|line| line.split(' ').map(register).collect()).collect())
+}
+
+#[test]
+fn registers_at_a_dispatch_differ_from_mesas_only_for_a_reason() {
+    let (mut surprises, mut needed) = (BTreeSet::new(), BTreeSet::new());
+    for chip in GENERATIONS {
+        let [Some(ours), Some(theirs)] = DRIVERS.map(|d| register_states(d, chip)) else {
+            continue;
+        };
+        assert_eq!((ours.len(), theirs.len()), (5, 5), "{chip}");
+        for (ours, theirs) in ours.iter().zip(&theirs) {
+            let has_scratch = ours["COMPUTE_PGM_RSRC2"] & 1 != 0;
+            let case = format!("{chip} {} scratch", if has_scratch { "with" } else { "without" });
+            for name in ours.keys().chain(theirs.keys()) {
+                let (ours, theirs) = (ours.get(name), theirs.get(name));
+                let mut differing = ours.zip(theirs).map_or(!0, |(ours, theirs)| ours ^ theirs);
+                for difference in DIFFERENCES.iter().filter(|d| d.covers(&case, name)) {
+                    needed.extend((differing & difference.bits != 0).then_some(difference.reason));
+                    differing &= !difference.bits;
+                }
+                if differing != 0 {
+                    surprises.insert(format!("{case}: {name} is {ours:x?}, not {theirs:x?}"));
+                }
+            }
+        }
+    }
+    assert!(surprises.is_empty(), "{surprises:#?}");
+    for difference in DIFFERENCES {
+        assert!(needed.contains(difference.reason), "this explains nothing: {}", difference.reason);
+    }
+}
