@@ -39,3 +39,11 @@ kernel void median(global uchar *out, global const uchar *in, int n) {
             }
     out[y * n + x] = window[4];
 }
+
+kernel void bilinear(global float4 *out, read_only image2d_t image, int n) {
+    const sampler_t sampler = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+    int x = get_global_id(0), y = get_global_id(1);
+    // Turned and magnified, with weights that a GPU's 8-bit filter holds exactly.
+    float2 at = (float2)(0.75f * x + 0.25f * y, 0.75f * y - 0.25f * x + n / 4) / n;
+    out[y * n + x] = read_imagef(image, sampler, at);
+}

@@ -1,6 +1,6 @@
 //! What is run: each kernel of `kernels/` with its grid and its arguments.
 
-use Argument::{Buffer, Float, Int};
+use Argument::{Buffer, Float, Image, Int};
 use Words::{Below, Floats, Random, Rising, Zeros};
 
 /// The contents of a buffer.
@@ -18,6 +18,8 @@ pub enum Words {
 pub enum Argument {
     /// With its length in 32-bit words.
     Buffer(Words, usize),
+    /// A square of random 8-bit RGBA pixels, with its side.
+    Image(usize),
     Int(usize),
     Float(f32),
 }
@@ -34,6 +36,11 @@ pub struct Case {
     pub gives_floats: bool,
 }
 
+pub enum Work {
+    Bytes(f64),
+    Flops(f64),
+}
+
 const K: usize = 1 << 10;
 const M: usize = 1 << 20;
 
@@ -48,10 +55,12 @@ pub fn all(scale: usize) -> Vec<Case> {
     let (floats, exact) = (true, false);
     let out = |words| Buffer(Zeros, words);
     let (m, side) = (M * scale, K * scale.isqrt());
+    // Longer than any cache.
+    let long = (4 * m).max(32 * M);
     let square = Buffer(Floats, side * side);
 
     let file = include_str!("../kernels/streaming.cl");
-    add(file, floats, "saxpy", &[4 * m], &[256], &[Buffer(Floats, 4 * m), Buffer(Floats, 4 * m), Float(0.5), Int(4 * m - 3)]);
+    add(file, floats, "saxpy", &[long], &[256], &[Buffer(Floats, long), Buffer(Floats, long), Float(0.5), Int(long - 3)]);
     add(file, floats, "triad4", &[m], &[], &[out(4 * m), Buffer(Floats, 4 * m), Buffer(Floats, 4 * m), Float(3.0)]);
     add(file, floats, "grid_stride", &[m / 4 + 768], &[256], &[out(2 * m), Buffer(Floats, 2 * m), Int(2 * m)]);
     add(file, exact, "grayscale", &[4 * m], &[], &[out(m), Buffer(Random, 4 * m)]);
@@ -63,6 +72,7 @@ pub fn all(scale: usize) -> Vec<Case> {
     add(file, floats, "jacobi", &[2 * side, 2 * side], &[32, 8], &[out(4 * side * side), Buffer(Floats, 4 * side * side), Int(2 * side)]);
     add(file, floats, "convolve", &[side, side], &[16, 16], &[out(side * side), square, Buffer(Floats, 25), Int(side), Int(2)]);
     add(file, floats, "heat3d", &[edge * edge * edge], &[], &[out(edge * edge * edge), Buffer(Floats, edge * edge * edge), Int(edge)]);
+    add(file, floats, "bilinear", &[side, side], &[16, 16], &[out(4 * side * side), Image(side), Int(side)]);
     add(file, exact, "median", &[side, side], &[], &[out(side * side / 4), Buffer(Random, side * side / 4), Int(side)]);
 
     let file = include_str!("../kernels/matrices.cl");
@@ -99,6 +109,28 @@ pub fn all(scale: usize) -> Vec<Case> {
     add(file, exact, "crc32", &[m / 16], &[64], &[out(m / 16), Buffer(Random, m), Buffer(Random, 256)]);
     add(file, exact, "insertion_sort", &[m / 16], &[64], &[out(m), Buffer(Random, m)]);
     cases
+}
+
+impl Case {
+    /// The bytes that a streaming kernel moves, or the operations that a compute-bound one makes.
+    pub fn work(&self) -> Option<Work> {
+        let items = self.global.iter().product::<usize>() as f64;
+        let n = self
+            .arguments
+            .iter()
+            .find_map(|argument| if let Int(n) = argument { Some(*n as f64) } else { None });
+        Some(match self.kernel {
+            "saxpy" => Work::Bytes(12.0 * items),
+            "triad4" => Work::Bytes(48.0 * items),
+            "particles" => Work::Bytes(64.0 * items),
+            "transpose" | "jacobi" => Work::Bytes(8.0 * items),
+            "matmul" | "matmul_tiled" | "matmul_blocked" => Work::Flops(2.0 * n?.powi(3)),
+            "nbody" => Work::Flops(20.0 * items * n?),
+            "polynomial8" => Work::Flops(2.0 * 8.0 * 64.0 * items),
+            "kmeans" => Work::Flops(3.0 * 8.0 * 32.0 * items),
+            _ => return None,
+        })
+    }
 }
 
 impl Words {

@@ -2,6 +2,8 @@
 //! process, compares their results, and prints how much faster Trefoil is.
 
 mod cases;
+mod ceilings;
+mod chart;
 mod overhead;
 mod runner;
 
@@ -14,7 +16,7 @@ use clap::Parser;
 use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::platform::get_platforms;
 
-use cases::Case;
+use cases::{Case, Work};
 use runner::{Prepared, Result, Runner};
 
 #[derive(Parser)]
@@ -27,6 +29,9 @@ struct Arguments {
     /// Compare GPUs, on larger problems.
     #[arg(long)]
     gpu: bool,
+    /// Draw the ratios to the faster peer into this SVG file.
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
 }
 
 /// Platforms take turns, so that a busy spell of the machine hits all alike.
@@ -44,13 +49,22 @@ fn main() -> Result<()> {
     gather_platforms(vendors.path(), &arguments.peers)?;
     let runners = find_runners(arguments.gpu)?;
 
+    let ceilings = if arguments.gpu { None } else { ceilings::measure() };
+    if let Some(ceilings) = ceilings {
+        println!(
+            "The cores' ceilings: {:.0} GFLOPS in single precision, {:.1} GB/s",
+            ceilings.flops / 1e9,
+            ceilings.bytes / 1e9
+        );
+    }
+
     print!("\n{:20}", "");
     runners.iter().enumerate().for_each(|(index, runner)| {
         print!("{:>width$.18}", runner.name, width = if index == 0 { 12 } else { 20 })
     });
     println!();
     let mut programs = HashMap::new();
-    let (mut rows, mut wrong) = (Vec::new(), Vec::new());
+    let (mut rows, mut ratios, mut wrong) = (Vec::new(), Vec::new(), Vec::new());
     let is_chosen = |case: &&Case| {
         arguments.filters.is_empty()
             || arguments.filters.iter().any(|part| case.kernel.contains(part))
@@ -78,15 +92,29 @@ fn main() -> Result<()> {
             runners.iter().zip(&results).filter(|(_, result)| !agree(case, &results[0], result));
         wrong.extend(differing.map(|(runner, _)| format!("{} on {}", case.kernel, runner.name)));
 
-        rows.push(best_times(&prepared)?);
-        print_row(case.kernel, &rows[rows.len() - 1]);
+        let times = best_times(&prepared)?;
+        let distance = ceilings.zip(case.work()).map(|(ceilings, work)| match work {
+            Work::Bytes(bytes) => (bytes / ceilings.bytes, "memory"),
+            Work::Flops(flops) => (flops / ceilings.flops, "FMA"),
+        });
+        let note = distance.map(|(least, name)| {
+            format!("{:6.0}% of the {name} ceiling", 100.0 * least / times[0].as_secs_f64())
+        });
+        print_row(case.kernel, &times, &note.unwrap_or_default());
+        ratios.extend(
+            times[1..].iter().min().map(|peer| (case.kernel, peer.div_duration_f64(times[0]))),
+        );
+        rows.push(times);
     }
     print_means(&rows);
+    if let Some(path) = &arguments.chart {
+        fs::write(path, chart::draw(&ratios))?;
+    }
 
     if arguments.filters.is_empty() || rows.is_empty() {
         let times = runners.iter().map(overhead::measure).collect::<Result<Vec<_>>>()?;
         for (index, name) in overhead::NAMES.iter().enumerate() {
-            print_row(name, &times.iter().map(|times| times[index]).collect::<Vec<_>>());
+            print_row(name, &times.iter().map(|times| times[index]).collect::<Vec<_>>(), "");
         }
     }
     if wrong.is_empty() {
@@ -167,12 +195,12 @@ fn best_times(prepared: &[Prepared<'_>]) -> Result<Vec<Duration>> {
 }
 
 /// Each peer's time is followed by how many times faster Trefoil is.
-fn print_row(name: &str, times: &[Duration]) {
+fn print_row(name: &str, times: &[Duration], note: &str) {
     print!("{name:20}{:>12.2?}", times[0]);
     times[1..]
         .iter()
         .for_each(|time| print!("{time:>12.2?}{:>7.2}×", time.div_duration_f64(times[0])));
-    println!();
+    println!("{note}");
 }
 
 fn print_means(rows: &[Vec<Duration>]) {

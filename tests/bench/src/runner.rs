@@ -7,11 +7,13 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::Device;
 use opencl3::kernel::Kernel;
-use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
+use opencl3::memory::{
+    Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNORM_INT8, Image,
+};
 use opencl3::program::Program;
-use opencl3::types::CL_BLOCKING;
+use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
-use crate::cases::{Argument, Case};
+use crate::cases::{Argument, Case, Words};
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -27,6 +29,7 @@ pub struct Prepared<'a> {
     case: &'a Case,
     kernel: Kernel,
     buffers: Vec<(Buffer<u32>, usize)>,
+    _images: Vec<Image>,
 }
 
 impl Runner {
@@ -41,13 +44,35 @@ impl Runner {
 
     pub fn prepare<'a>(&'a self, case: &'a Case, program: &Program) -> Result<Prepared<'a>> {
         let kernel = Kernel::create(program, case.kernel)?;
-        let mut buffers = Vec::new();
+        let (mut buffers, mut images) = (Vec::new(), Vec::new());
         for (index, &argument) in (0..).zip(&case.arguments) {
             // SAFETY: a case lists its kernel's arguments, and a buffer copies the words that it is given.
             unsafe {
                 match argument {
                     Argument::Int(value) => kernel.set_arg(index, &(value as u32))?,
                     Argument::Float(value) => kernel.set_arg(index, &value)?,
+                    Argument::Image(side) => {
+                        let format = cl_image_format {
+                            image_channel_order: CL_RGBA,
+                            image_channel_data_type: CL_UNORM_INT8,
+                        };
+                        let shape = cl_image_desc {
+                            image_type: CL_MEM_OBJECT_IMAGE2D,
+                            image_width: side,
+                            image_height: side,
+                            ..std::mem::zeroed()
+                        };
+                        let mut pixels = Words::Random.generate(side * side, 0);
+                        let image = Image::create(
+                            &self.context,
+                            CL_MEM_COPY_HOST_PTR,
+                            &format,
+                            &shape,
+                            pixels.as_mut_ptr().cast(),
+                        )?;
+                        kernel.set_arg(index, &image)?;
+                        images.push(image);
+                    }
                     Argument::Buffer(words, length) => {
                         let mut words = words.generate(length, index.into());
                         let buffer = Buffer::create(
@@ -62,7 +87,7 @@ impl Runner {
                 }
             }
         }
-        Ok(Prepared { runner: self, case, kernel, buffers })
+        Ok(Prepared { runner: self, case, kernel, buffers, _images: images })
     }
 }
 
