@@ -86,6 +86,7 @@ fn gfx9() {
                 "v_mov_b32 v4, v0; s_set_gpr_idx_on 2, gpr_idx(SRC0); v_mov_b32 v1, v2; s_set_gpr_idx_off",
                 |n| n,
             ),
+            ("v_mov_b32 v2, 0x4200; v_dot2_f32_f16 v1, v2, 2.0, 1.0", |_| 7f32.to_bits()),
             ("v_dot4_i32_i8 v1, -1, v0, 64", |n| 64 - n),
         ],
     );

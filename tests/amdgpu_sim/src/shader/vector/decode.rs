@@ -95,6 +95,12 @@ fn bind(name: &str, syntax: &mut Syntax, generation: Generation) -> Option<Step>
         .zip(&function.inputs)
         .map(|(operand, &kind)| source(operand, kind))
         .collect::<Option<_>>()?;
+    if name.starts_with("dot2") && name.ends_with("f16") {
+        // The function takes pairs as words, but constants are halves.
+        for (pair, operand) in sources.iter_mut().zip(&syntax.operands[1..3]) {
+            pair.place = source(operand, Kind::Float { bits: 16 })?.place;
+        }
+    }
     if name.starts_with("mbcnt") {
         sources.last_mut()?.place = Place::Row(LANE_IDS);
     }
