@@ -40,6 +40,8 @@ pub fn initialize() {
         "-unroll-max-iteration-count-to-analyze=128",
         // Loops of unknown length are mostly short on a GPU, and would spend it in the remainder.
         "-unroll-max-count=4",
+        // It needs ROCm's dispatch packet, and takes the memory that `local` arguments may want.
+        "-disable-promote-alloca-to-lds",
     ]);
 }
 
