@@ -1,6 +1,7 @@
 //! The forms that [`Executable::code`](crate::Executable) takes: the code generators'
 //! contracts with the drivers.
 
+use bytemuck::{Pod, Zeroable};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -66,9 +67,41 @@ pub const GPU_MAX_GROUP_SIZE: u32 = 1024;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AmdgpuCode {
     pub image: Image,
-    /// For each kernel, the offset of its AMDHSA kernel descriptor in the image.
-    pub descriptors: Vec<usize>,
+    pub kernels: Vec<AmdgpuKernel>,
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AmdgpuKernel {
+    pub descriptor_offset: usize,
+    /// The largest group that it was compiled for.
+    pub max_group_size: u32,
+}
+
+impl AmdgpuKernel {
+    pub fn descriptor(&self, image: &Image) -> Option<AmdhsaDescriptor> {
+        let bytes = image.bytes.get(self.descriptor_offset..)?;
+        Some(bytemuck::pod_read_unaligned(bytes.get(..size_of::<AmdhsaDescriptor>())?))
+    }
+}
+
+/// As "Kernel Descriptor" in LLVM's AMDGPUUsage has it.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct AmdhsaDescriptor {
+    pub local_size: u32,
+    pub private_size: u32,
+    _arguments_size: [u32; 2],
+    /// From the descriptor itself.
+    pub entry_offset: i64,
+    _reserved: [u32; 5],
+    pub rsrc3: u32,
+    pub rsrc1: u32,
+    pub rsrc2: u32,
+    pub properties: u32,
+    _last: u32,
+}
+
+const _: () = assert!(size_of::<AmdhsaDescriptor>() == 64);
 
 /// The most work-items in a group on the CPU. Generated code relies on it.
 pub const CPU_MAX_GROUP_SIZE: u32 = 4096;

@@ -3,8 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
-use trefoil_compiler::native::{self, AmdgpuCode, GPU_MAX_GROUP_SIZE};
+use trefoil_compiler::native::{self, AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_compiler::{Executable, KernelInfo};
 use trefoil_pipe::{Error, Program, Result};
 use trefoil_winsys_amdgpu::{Buffer, Heap};
@@ -14,25 +13,7 @@ use crate::card::Card;
 /// One wave for each SIMD of a GFX9 compute unit.
 pub const PREFERRED_GROUP_SIZE: u32 = 256;
 
-/// As "Kernel Descriptor" in LLVM's AMDGPUUsage has it.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-pub struct Descriptor {
-    pub local_size: u32,
-    pub private_size: u32,
-    _arguments_size: [u32; 2],
-    entry_offset: i64,
-    _reserved: [u32; 5],
-    pub rsrc3: u32,
-    pub rsrc1: u32,
-    pub rsrc2: u32,
-    pub properties: u32,
-    _last: u32,
-}
-
-const _: () = assert!(size_of::<Descriptor>() == 64);
-
-/// The bits of [`Descriptor::properties`]. Those that ask for registers are in their order.
+/// The bits of [`AmdhsaDescriptor::properties`]. Those that ask for registers are in their order.
 pub mod property {
     pub const PRIVATE_SEGMENT_BUFFER: u32 = 1 << 0;
     pub const KERNARG_SEGMENT_PTR: u32 = 1 << 3;
@@ -45,7 +26,7 @@ pub mod property {
 
 pub struct Kernel {
     pub entry: u64,
-    pub descriptor: Descriptor,
+    pub descriptor: AmdhsaDescriptor,
     max_group_size: u32,
 }
 
@@ -63,31 +44,23 @@ pub struct AmdProgram {
 
 impl AmdProgram {
     pub fn load(card: &Card, executable: &Executable) -> Result<Self> {
-        let AmdgpuCode { image, descriptors } =
+        let AmdgpuCode { image, kernels } =
             native::decode(&executable.code).map_err(Error::BadCode)?;
         let buffer = Buffer::new(&card.device, Heap::Code, image.size.max(1))?;
         let mut bytes = image.relocate(buffer.address(), |_| None).map_err(Error::BadCode)?;
         bytes.resize(image.size, 0);
 
-        let kernel = |(&offset, info): (&usize, &KernelInfo)| {
+        let load = |(kernel, info): (&AmdgpuKernel, &KernelInfo)| {
             let bad = |cause| Error::BadCode(format!("the kernel {} {cause}", info.name));
-            let descriptor = bytes.get(offset..offset + size_of::<Descriptor>());
-            let descriptor: Descriptor =
-                bytemuck::pod_read_unaligned(descriptor.ok_or_else(|| bad("has no descriptor"))?);
+            let descriptor = kernel.descriptor(&image).ok_or_else(|| bad("has no descriptor"))?;
             if descriptor.properties & !property::KNOWN != 0 {
                 return Err(bad("needs a service of ROCm's runtime"));
             }
-            let required = info.required_local_size.unwrap_or([GPU_MAX_GROUP_SIZE, 1, 1]);
-            let required = required.into_iter().fold(1, u32::saturating_mul);
-            Ok(Kernel {
-                entry: (buffer.address() + offset as u64)
-                    .wrapping_add_signed(descriptor.entry_offset),
-                descriptor,
-                max_group_size: required.min(GPU_MAX_GROUP_SIZE),
-            })
+            let address = buffer.address() + kernel.descriptor_offset as u64;
+            let entry = address.wrapping_add_signed(descriptor.entry_offset);
+            Ok(Kernel { entry, descriptor, max_group_size: kernel.max_group_size })
         };
-        let kernels = descriptors.iter().zip(&executable.kernels).map(kernel);
-        let kernels = kernels.collect::<Result<_>>()?;
+        let kernels = kernels.iter().zip(&executable.kernels).map(load).collect::<Result<_>>()?;
         buffer.host().expect("the host can write code").write(0, &bytes);
         Ok(Self { buffer, kernels })
     }

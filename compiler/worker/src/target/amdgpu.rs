@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use trefoil_compiler::native::{self, AmdgpuCode};
+use trefoil_compiler::native::{self, AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_compiler::{AmdgpuTarget, CodeOptions, KernelInfo, Target};
 use trefoil_llvm::{
     Attribute, Builder, FileKind, Function, Machine, Module, Ordering, Place, Type, Value,
@@ -15,6 +15,9 @@ use crate::passes::retarget::Mapping;
 use crate::spir;
 
 const KERNEL_CONVENTION: u32 = 91;
+
+/// In a group of this size a work-item can have all 256 vector registers. ROCm allows no more.
+const SMALL_GROUP_SIZE: u32 = 256;
 
 /// The attributor finds the registers and implicit arguments that a kernel does not need.
 const PASSES: &str = "default<O3>,amdgpu-attributor";
@@ -36,18 +39,56 @@ pub fn compile(
     }
     optimizer.run(&module, PASSES)?;
 
-    optimizer.finish(module, emit, FileKind::Object, |object| {
-        let image::Linked { image, symbols } = image::link(&[object])?;
-        let descriptors: Vec<_> = (0..kernels.len())
-            .map(|index| symbols[&format!("{}.kd", native::entry_name(index))])
-            .collect();
-        for (info, &descriptor) in kernels.iter_mut().zip(&descriptors) {
-            let [local, private]: [u32; 2] =
-                bytemuck::pod_read_unaligned(&image.bytes[descriptor..][..8]);
-            (info.usage.local_size, info.usage.private_size) = (local.into(), private.into());
+    let mut group_sizes: Vec<_> = kernels.iter().map(gpu::max_group_size).collect();
+    let generate = |module, emit, group_sizes: &[u32]| {
+        optimizer.finish(module, emit, FileKind::Object, |object| package(object, group_sizes))
+    };
+    let mut bytes = generate(module.clone(), Emit::Binary, &group_sizes)?;
+    let mut is_final = true;
+    for (index, descriptor) in descriptors(&bytes)?.iter().enumerate() {
+        if kernels[index].required_local_size.is_none() && lacks_registers(target, descriptor) {
+            let entry = module.function(&native::entry_name(index)).expect("entries are kept");
+            set_group_sizes(entry, 1..=SMALL_GROUP_SIZE);
+            (group_sizes[index], is_final) = (SMALL_GROUP_SIZE, false);
         }
-        Ok(native::encode(&AmdgpuCode { image, descriptors }))
-    })
+    }
+    if !is_final {
+        bytes = generate(module.clone(), Emit::Binary, &group_sizes)?;
+    }
+    for (info, descriptor) in kernels.iter_mut().zip(descriptors(&bytes)?) {
+        info.usage.local_size = descriptor.local_size.into();
+        info.usage.private_size = descriptor.private_size.into();
+    }
+    if emit == Emit::Binary { Ok(bytes) } else { generate(module, emit, &group_sizes) }
+}
+
+fn package(object: Vec<u8>, group_sizes: &[u32]) -> Result<Vec<u8>, String> {
+    let image::Linked { image, symbols, .. } = image::link(&[object])?;
+    let kernel = |(index, &max_group_size)| AmdgpuKernel {
+        descriptor_offset: symbols[&format!("{}.kd", native::entry_name(index))],
+        max_group_size,
+    };
+    let kernels = group_sizes.iter().enumerate().map(kernel).collect();
+    Ok(native::encode(&AmdgpuCode { image, kernels }))
+}
+
+fn descriptors(code: &[u8]) -> Result<Vec<AmdhsaDescriptor>, String> {
+    let AmdgpuCode { image, kernels } = native::decode(code)?;
+    Ok(kernels.iter().map(|kernel| kernel.descriptor(&image).expect("it was linked")).collect())
+}
+
+/// Whether a kernel has taken all vector registers that the largest group leaves it, and memory too.
+fn lacks_registers(target: &AmdgpuTarget, descriptor: &AmdhsaDescriptor) -> bool {
+    let has_large_file = matches!(target.processor.as_str(), "gfx1100" | "gfx1101");
+    let registers = ((descriptor.rsrc1 & 0x3f) + 1) * if target.wave_size() == 64 { 4 } else { 8 };
+    descriptor.private_size > 0 && registers >= if has_large_file { 96 } else { 64 }
+}
+
+fn set_group_sizes(entry: Function, sizes: RangeInclusive<u32>) {
+    let sizes = format!("{},{}", sizes.start(), sizes.end());
+    entry.add_attribute(Place::Function, Attribute::text("amdgpu-flat-work-group-size", &sizes));
+    // The attributor may have derived it from larger sizes.
+    entry.remove_attribute(Place::Function, "amdgpu-waves-per-eu");
 }
 
 impl Gpu for AmdgpuTarget {
@@ -88,12 +129,8 @@ impl Gpu for AmdgpuTarget {
     fn make_kernel(&self, entry: Function, block: Type, group_sizes: RangeInclusive<u32>) {
         entry.set_calling_convention(KERNEL_CONVENTION);
         entry.add_attribute(Place::Parameter(0), Attribute::of_type("byref", block));
-        let sizes = format!("{},{}", group_sizes.start(), group_sizes.end());
-        for (key, value) in
-            [("amdgpu-flat-work-group-size", sizes.as_str()), ("amdgpu-implicitarg-num-bytes", "0")]
-        {
-            entry.add_attribute(Place::Function, Attribute::text(key, value));
-        }
+        entry.add_attribute(Place::Function, Attribute::text("amdgpu-implicitarg-num-bytes", "0"));
+        set_group_sizes(entry, group_sizes);
     }
 }
 

@@ -73,19 +73,18 @@ pub fn lower<G: Gpu>(
                 Attribute::text("denormal-fp-math-f32", "preserve-sign,preserve-sign"),
             );
         }
-        // With non-uniform groups, the last may be smaller than what is required.
-        let most = info
-            .required_local_size
-            .map_or(GPU_MAX_GROUP_SIZE, |size| size.into_iter().fold(1, u32::saturating_mul));
         entry.remove_attribute(Place::Parameter(0), "noalias");
-        gpu.make_kernel(
-            entry,
-            Type::bytes(info.block_size.into()),
-            1..=most.min(GPU_MAX_GROUP_SIZE),
-        );
+        gpu.make_kernel(entry, Type::bytes(info.block_size.into()), 1..=max_group_size(info));
         entry
     };
     Ok(kernels.iter().enumerate().map(finish).collect())
+}
+
+/// There is no least size: with non-uniform groups, the last may be smaller than what is required.
+pub fn max_group_size(info: &KernelInfo) -> u32 {
+    let required =
+        info.required_local_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
+    required.unwrap_or(u32::MAX).min(GPU_MAX_GROUP_SIZE)
 }
 
 fn lower_primitives<G: Gpu>(gpu: &G, module: &Module, entry: Function) {
