@@ -9,6 +9,8 @@ release=$target/release
 llvm=22
 build_packages=(g++ "clang-$llvm" "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev"
     ocl-icd-opencl-dev clinfo)
+# Producers of SPIR-V, beside clang-$llvm.
+spirv_packages=(clang-15 llvm-spirv-15 spirv-tools)
 
 usage() {
     cat <<'END'
@@ -26,6 +28,7 @@ Usage: ./x COMMAND
                          run piglit there
   sim --rocm CHIP ...    as sim, with maths from Debian's ROCm device libraries
   check-card             test the AMD driver on this machine's card, and print a report
+  cts FOLDER [SUITE...]  run the Khronos conformance suite that is built in FOLDER; see --help
   bench [ARGS...]        compare Trefoil's speed with that of other platforms
   apps                   check that hashcat and CLBlast give the right results
   ptx                    compile the test kernels for NVIDIA cards, and check them with ptxas
@@ -208,7 +211,7 @@ build)
     build
     ;;
 test)
-    build mesa-opencl-icd libdrm-dev
+    build mesa-opencl-icd libdrm-dev "${spirv_packages[@]}"
     show_only_trefoil
     use_test_cache
     in_root cargo test --release --workspace --no-fail-fast "$@"
@@ -228,8 +231,14 @@ check-card)
     use_test_cache
     exec "$root/tests/check_card.sh" "$release"
     ;;
+cts)
+    build python3
+    show_only_trefoil
+    use_test_cache
+    exec "$root/tests/run_cts.py" "$@"
+    ;;
 bench)
-    build
+    build "${spirv_packages[@]}"
     in_root cargo run --quiet --release --package trefoil-bench -- "$@"
     ;;
 ptx)

@@ -16,3 +16,9 @@ pub fn print(text: &[u8]) {
         libc::fflush(stdout);
     }
 }
+
+/// Stores where a kernel on a device that uses the system's memory has asked for it.
+pub fn store_for_kernel(address: u64, words: [u64; 2]) {
+    // SAFETY: the kernel could have stored there itself; its pointers are the application's affair.
+    unsafe { (address as *mut [u64; 2]).write_unaligned(words) }
+}

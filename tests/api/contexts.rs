@@ -83,7 +83,7 @@ fn what_is_not_offered_is_an_error() {
     assert_eq!(create!(clCreateFromGLBuffer(*fixture.context, 0, 1)), Err(CL_INVALID_CONTEXT));
     fails!(
         CL_INVALID_OPERATION,
-        clSetDefaultDeviceCommandQueue(*fixture.context, fixture.device(), *fixture.queue)
+        clSetProgramReleaseCallback(*fixture.source(""), None, null_mut())
     );
     let built_in = create!(clCreateProgramWithBuiltInKernels(
         *fixture.context,

@@ -3,7 +3,7 @@ use trefoil_tests::*;
 #[test]
 fn the_platform_names_itself() {
     let text = |name| query!(clGetPlatformInfo(platform(), name)).text();
-    assert!(text(CL_PLATFORM_VERSION).starts_with("OpenCL 3.0 "));
+    assert!(text(CL_PLATFORM_VERSION).starts_with("OpenCL 3.1 "));
     assert_eq!(text(CL_PLATFORM_ICD_SUFFIX_KHR), "MESA");
     assert!(text(CL_PLATFORM_EXTENSIONS).split(' ').any(|name| name == "cl_khr_icd"));
     // Applications work around old faults of any device whose version holds this word.

@@ -55,7 +55,7 @@ fn arguments_are_checked_against_their_declarations() {
         (0, 8, input(&queue), CL_INVALID_MEM_OBJECT),
         (0, 8, null(), CL_SUCCESS),
         (1, 16, input(&buffer), CL_INVALID_ARG_VALUE),
-        (1, 0, null(), CL_INVALID_ARG_SIZE),
+        (1, 0, null(), CL_SUCCESS),
         (1, 1000, null(), CL_SUCCESS),
         (2, 8, input(&buffer), CL_INVALID_ARG_SIZE),
         (2, 4, null(), CL_INVALID_ARG_VALUE),

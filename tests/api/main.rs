@@ -4,6 +4,7 @@
 
 mod buffers;
 mod builtins;
+mod children;
 mod contexts;
 mod devices;
 mod events;
@@ -13,4 +14,5 @@ mod launches;
 mod lifetimes;
 mod programs;
 mod queues;
+mod spirv;
 mod svm;

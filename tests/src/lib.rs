@@ -10,6 +10,7 @@
 mod calls;
 mod environment;
 mod fixture;
+mod producers;
 
 pub use std::ffi::{CString, c_void};
 pub use std::ptr::{null, null_mut};
@@ -18,3 +19,4 @@ pub use calls::*;
 pub use environment::{built_file, in_own_process, platform, process_status};
 pub use fixture::*;
 pub use opencl_sys::*;
+pub use producers::{Producer, assemble};

@@ -86,3 +86,4 @@ FUNCTIONS(read, read_only pipe int, ro)
 FUNCTIONS(write, write_only pipe int, wo)
 
 OVERLOAD bool is_valid_reserve_id(reserve_id_t id) { return bits_of(id) != FAILED; }
+reserve_id_t __null_reserve_id(void) { return id_of(FAILED); }

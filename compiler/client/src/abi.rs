@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Raised by any change to this file's layouts. Code made for another version is compiled again.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The alignment of the largest OpenCL type, `long16`. Buffers, local memory
 /// arguments and the start of dynamic local memory all have it.
@@ -28,6 +28,8 @@ pub struct LaunchHeader {
     pub work_dim: u32,
     /// The address of a [`PrintfHeader`], or zero for a kernel that does not print.
     pub printf_buffer: u64,
+    /// The address of an [`EnqueueHeader`], or zero for a kernel that does not enqueue.
+    pub enqueue_buffer: u64,
 }
 
 /// A `global` or `constant` pointer. Both fields are zero for a null pointer.
@@ -94,6 +96,64 @@ pub struct PrintfHeader {
     pub capacity: u32,
 }
 
-const _: () = assert!(size_of::<LaunchHeader>() == 120);
+/// The start of the buffer that kernels enqueue into; records follow.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub struct EnqueueHeader {
+    /// Bytes of records that the kernel has claimed, with those that did not fit.
+    pub used: u64,
+    /// Bytes after this header.
+    pub capacity: u64,
+    /// A `queue_t`. Kernels only tell queues from one another and from zero, which is none.
+    pub default_queue: u64,
+    /// The launch block of the host's launch. Images and pipes point into it, as blocks may keep them.
+    pub arguments: u64,
+    /// The address of a table of [`DeviceEvent`]s. A `clk_event_t` is a place in it, counted from 1.
+    pub events: u64,
+    pub max_local_size: u64,
+    pub event_count: u32,
+    /// Where the search for a free event starts.
+    pub next_event: u32,
+    pub max_group_size: u32,
+    /// The records that were written.
+    pub records: u32,
+}
+
+/// An enqueued command. The wait list and the sizes of local memory follow as `u64`s, and then
+/// the block's literal, padded to a multiple of 8 bytes.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub struct EnqueueRecord {
+    pub kernel_index: u32,
+    /// Zero for none.
+    pub event: u32,
+    pub wait_count: u32,
+    pub local_count: u32,
+    pub block_size: u32,
+    pub work_dim: u32,
+    pub global_offset: [u64; 3],
+    pub global_size: [u64; 3],
+    /// A zero leaves the choice to the host.
+    pub local_size: [u64; 3],
+}
+
+impl EnqueueRecord {
+    /// The `kernel_index` of a command that runs nothing.
+    pub const MARKER: u32 = u32::MAX;
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub struct DeviceEvent {
+    /// Zero if it is free.
+    pub references: i32,
+    pub status: i32,
+    /// Where the times go once the command is complete, or zero.
+    pub capture: u64,
+    /// Nanoseconds from the start to the kernel's end, and to the end of its last child.
+    pub times: [u64; 2],
+}
+
+const _: () = assert!(size_of::<LaunchHeader>() == 128);
 const _: () = assert!(size_of::<ImageArgument>() == 40);
 const _: () = assert!(size_of::<PipeHeader>() == MAX_ALIGNMENT);

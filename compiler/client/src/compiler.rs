@@ -10,8 +10,8 @@ use crate::cache::Cache;
 use crate::installation::INSTALLATION;
 use crate::protocol::{Action, Job, Request};
 use crate::{
-    Binary, BinaryKind, Built, Error, Language, Options, Source, Stage, Target, checksum,
-    container, pool,
+    Binary, BinaryKind, Built, Error, Input, Language, Options, Stage, Target, checksum, container,
+    pool,
 };
 
 /// One device's compiler. Making one starts no process; any thread may use it.
@@ -31,18 +31,22 @@ impl Compiler {
         Self { target, language, cache }
     }
 
+    pub fn language(&self) -> &Language {
+        &self.language
+    }
+
     pub fn check_options(&self, stage: Stage, options: &[u8]) -> Result<(), Error> {
         Options::parse(stage, options).map(drop)
     }
 
     /// Makes an object.
-    pub fn compile(&self, source: &Source, options: &[u8]) -> Result<Built, Error> {
-        self.run(Options::parse(Stage::Compile, options)?, Action::Compile(source.clone()))
+    pub fn compile(&self, input: impl Into<Input>, options: &[u8]) -> Result<Built, Error> {
+        self.run(Options::parse(Stage::Compile, options)?, Action::Compile(input.into()))
     }
 
     /// Makes an executable.
-    pub fn build(&self, source: &Source, options: &[u8]) -> Result<Built, Error> {
-        self.run(Options::parse(Stage::Build, options)?, Action::Build(source.clone()))
+    pub fn build(&self, input: impl Into<Input>, options: &[u8]) -> Result<Built, Error> {
+        self.run(Options::parse(Stage::Build, options)?, Action::Build(input.into()))
     }
 
     /// Makes an executable or, with `-create-library`, a library.

@@ -26,6 +26,10 @@ pub struct KernelInfo {
     pub needs_uniform_groups: bool,
     /// Whether the program was built with `-cl-kernel-arg-info`.
     pub exposes_argument_info: bool,
+    /// Whether it runs a block, and so is launched by kernels and hidden from the application.
+    pub is_block: bool,
+    /// Whether it needs an [enqueue buffer](crate::abi::EnqueueHeader).
+    pub enqueues: bool,
     /// What the code generator found.
     pub usage: KernelUsage,
 }
@@ -72,6 +76,8 @@ pub enum ArgumentKind {
     Image(ImageKind),
     Sampler,
     Pipe,
+    /// A `queue_t`, passed as a `u64`.
+    Queue,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

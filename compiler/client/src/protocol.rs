@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Binary, Built, Dependency, Error, Language, Options, Source, Target};
+use crate::{Binary, Built, Dependency, Error, Input, Language, Options, Target};
 
 /// The only argument of a worker.
 pub const SERVE: &str = "--serve";
@@ -35,9 +35,9 @@ pub struct Job {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     /// Makes an object.
-    Compile(Source),
+    Compile(Input),
     /// Makes an executable.
-    Build(Source),
+    Build(Input),
     /// Makes a library or an executable, as the options say.
     Link(Vec<Binary>),
 }

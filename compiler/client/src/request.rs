@@ -2,7 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::spirv::Spirv;
 use crate::{CodeOptions, Executable};
+
+/// What a front end reads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Input {
+    Source(Source),
+    Spirv(Spirv),
+}
+
+impl From<&Source> for Input {
+    fn from(source: &Source) -> Self {
+        Self::Source(source.clone())
+    }
+}
 
 /// OpenCL C, as the application gave it: it need not be UTF-8.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -105,3 +105,15 @@ pub struct Language {
     /// Such as `__opencl_c_fp64`.
     pub features: Vec<String>,
 }
+
+impl Language {
+    /// Whether it has this extension or feature.
+    pub fn has(&self, name: &str) -> bool {
+        self.extensions.iter().chain(&self.features).any(|known| known == name)
+    }
+}
+
+/// A version such as 120, written as 1.2.
+pub fn dotted(version: u32) -> String {
+    format!("{}.{}", version / 100, version / 10 % 10)
+}

@@ -122,6 +122,30 @@ impl Value {
         self
     }
 
+    /// As [`Self::without_signed_wrap`], for unsigned numbers.
+    pub fn without_unsigned_wrap(self) -> Self {
+        if self.is_instruction() {
+            llvm!(LLVMSetNUW(self.0, 1));
+        }
+        self
+    }
+
+    /// Promises that a `getelementptr` stays in its object. A constant stays as it is.
+    pub fn in_bounds(self) -> Self {
+        if self.is(Opcode::Gep) {
+            llvm!(LLVMSetIsInBounds(self.0, 1));
+        }
+        self
+    }
+
+    /// Gives an operation these `LLVMFastMath` bits, if it can have them.
+    pub fn set_fast_math(self, flags: u32) -> Self {
+        if self.is_instruction() && llvm!(LLVMCanValueUseFastMathFlags(self.0)) != 0 {
+            llvm!(LLVMSetFastMathFlags(self.0, flags));
+        }
+        self
+    }
+
     pub fn previous(self) -> Option<Self> {
         Self::optional(llvm!(LLVMGetPreviousInstruction(self.0)))
     }

@@ -64,6 +64,18 @@ impl Type {
         Self(llvm!(LLVMStructTypeInContext(current(), fields.as_ptr() as _, count, packed.into())))
     }
 
+    /// One of OpenCL's opaque types, such as `spirv.Sampler`.
+    pub fn opaque(name: &str, types: &[Self], numbers: &[u32]) -> Self {
+        Self(llvm!(LLVMTargetExtTypeInContext(
+            current(),
+            crate::c_string(name).as_ptr(),
+            types.as_ptr() as _,
+            types.len() as u32,
+            numbers.as_ptr().cast_mut(),
+            numbers.len() as u32
+        )))
+    }
+
     pub fn vector(self, count: u32) -> Self {
         Self(llvm!(LLVMVectorType(self.0, count)))
     }
@@ -75,6 +87,11 @@ impl Type {
     /// A function that returns this type.
     pub fn function(self, parameters: &[Self]) -> Self {
         Self(llvm!(LLVMFunctionType(self.0, parameters.as_ptr() as _, parameters.len() as u32, 0)))
+    }
+
+    /// A function that takes more arguments than `parameters`.
+    pub fn variadic_function(self, parameters: &[Self]) -> Self {
+        Self(llvm!(LLVMFunctionType(self.0, parameters.as_ptr() as _, parameters.len() as u32, 1)))
     }
 
     pub fn kind(self) -> TypeKind {
@@ -147,6 +164,18 @@ impl Type {
         match self.kind() {
             TypeKind::Vector(_, count) => Value::vector(&vec![scalar; count as usize]),
             _ => scalar,
+        }
+    }
+
+    /// A constant vector, array or struct.
+    pub fn aggregate(self, parts: &[Value]) -> Value {
+        let (start, count) = (parts.as_ptr() as _, parts.len());
+        match self.kind() {
+            TypeKind::Vector(..) => Value::vector(parts),
+            TypeKind::Array(element, _) => {
+                Value(llvm!(LLVMConstArray2(element.0, start, count as u64)))
+            }
+            _ => Value(llvm!(LLVMConstNamedStruct(self.0, start, count as u32))),
         }
     }
 

@@ -158,6 +158,11 @@ impl Value {
         llvm!(LLVMSetVisibility(self.0, llvm_sys::LLVMVisibility::LLVMHiddenVisibility));
     }
 
+    /// Lets several modules define this function or variable alike.
+    pub fn make_mergeable(self) {
+        llvm!(LLVMSetLinkage(self.0, llvm_sys::LLVMLinkage::LLVMWeakODRLinkage));
+    }
+
     /// Of a global, an alloca or a memory access.
     pub fn alignment(self) -> u32 {
         llvm!(LLVMGetAlignment(self.0))

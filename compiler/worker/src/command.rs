@@ -9,20 +9,22 @@ use std::{env, fs};
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, ValueEnum};
+use trefoil_compiler::features::Abilities;
 use trefoil_compiler::protocol::{Action, Job};
+use trefoil_compiler::spirv::Spirv;
 use trefoil_compiler::{
-    Access, AmdgpuTarget, ArgumentKind, Binary, BinaryKind, Compiler, CpuTarget, KernelInfo,
-    Language, NvptxTarget, Options, Preprocessor, Source, Stage, Target, rocm,
+    AmdgpuTarget, Binary, BinaryKind, Compiler, CpuTarget, Input, KernelInfo, Language,
+    NvptxTarget, Options, Preprocessor, Source, Stage, Target, rocm,
 };
 
 use crate::pipeline::{self, Failed, Report};
-use crate::{reflect, target};
+use crate::{frontend, target};
 
 /// Compiles OpenCL C as Trefoil's devices do.
 #[derive(Parser)]
 #[command(name = "trefoil-cc", version, after_help = AFTER_HELP)]
 struct Arguments {
-    /// The OpenCL C source
+    /// The OpenCL C source, or a SPIR-V module whose name ends in .spv
     #[arg(required_unless_present = "print_rocm")]
     file: Option<PathBuf>,
     /// cpu (this machine's), gfxNNN, sm_NN, or generic for the front end alone
@@ -70,6 +72,8 @@ enum Emit {
     Binary,
     /// A line for each kernel argument: kernel, name, type, access and address space
     Args,
+    /// The same for the kernels' variables too, each line ending with the canonical type
+    Types,
 }
 
 pub fn run() -> io::Result<ExitCode> {
@@ -99,9 +103,9 @@ pub fn run() -> io::Result<ExitCode> {
             TargetName::Device(target) => target.clone(),
             TargetName::Generic => Target::Cpu(CpuTarget::host()),
         },
-        language: language(),
+        language: language(&arguments.target),
         options,
-        action: Action::Build(read_source(file).map_err(naming(file))?),
+        action: Action::Build(read_input(file).map_err(naming(file))?),
     };
     let mut report = Report::new(&job);
     let result = trefoil_llvm::with_context(|| emit(&arguments, &job, &mut report));
@@ -163,49 +167,51 @@ fn split_command_line() -> (Vec<OsString>, Vec<Vec<u8>>) {
     (own, build_options)
 }
 
-/// The file's text, after a line that gives diagnostics its name.
-fn read_source(path: &Path) -> io::Result<Source> {
+/// SPIR-V, or the file's text after a line that gives diagnostics its name.
+fn read_input(path: &Path) -> io::Result<Input> {
+    let bytes = fs::read(path)?;
+    if path.extension().is_some_and(|extension| extension == "spv") {
+        return Spirv::new(&bytes).map(Input::Spirv).map_err(io::Error::other);
+    }
     let name: String = path.as_os_str().as_bytes().iter().map(|c| format!("\\{c:03o}")).collect();
-    let text = [format!("#line 1 \"{name}\"\n").into_bytes(), fs::read(path)?].concat();
-    Ok(Source { text, headers: Vec::new() })
+    let text = [format!("#line 1 \"{name}\"\n").into_bytes(), bytes].concat();
+    Ok(Input::Source(Source { text, headers: Vec::new() }))
 }
 
-/// All of OpenCL C. What a device lacks shows when its code is generated.
-fn language() -> Language {
-    let names = |names: &str| names.split_whitespace().map(String::from).collect();
-    Language {
-        device_version: 300,
-        versions: vec![100, 110, 120, 200, 300],
-        extensions: names(
-            "cl_khr_byte_addressable_store cl_khr_fp16 cl_khr_fp64 cl_khr_3d_image_writes
-             cl_khr_depth_images cl_khr_subgroups
-             cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics
-             cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics
-             cl_khr_int64_base_atomics cl_khr_int64_extended_atomics",
-        ),
-        features: names(
-            "__opencl_c_int64 __opencl_c_fp64 __opencl_c_images __opencl_c_read_write_images
-             __opencl_c_3d_image_writes __opencl_c_generic_address_space __opencl_c_pipes
-             __opencl_c_program_scope_global_variables __opencl_c_subgroups
-             __opencl_c_work_group_collective_functions
-             __opencl_c_atomic_order_acq_rel __opencl_c_atomic_order_seq_cst
-             __opencl_c_atomic_scope_device __opencl_c_atomic_scope_all_devices",
-        ),
+/// All that a target's code generator can do. The generic target has every type of Clang's too.
+fn language(target: &TargetName) -> Language {
+    match target {
+        TargetName::Device(Target::Cpu(_)) => Abilities::all().language(),
+        TargetName::Device(_) => (Abilities::all() - Abilities::DEVICE_ENQUEUE).language(),
+        TargetName::Generic => {
+            let mut language = Abilities::all().language();
+            for (name, _) in frontend::OPTIONAL_TYPES {
+                if !language.has(name) {
+                    language.extensions.push(name.into());
+                }
+            }
+            language
+        }
     }
 }
 
 fn emit(arguments: &Arguments, job: &Job, report: &mut Report) -> Result<Vec<u8>, Failed> {
-    let (module, options) = pipeline::make_module(job, report)?;
     let is_generic = arguments.target == TargetName::Generic;
     let form = match arguments.emit {
-        Emit::Args => {
-            return Ok(list_arguments(&report.check(reflect::kernels(&module, options))?).into());
+        Emit::Args | Emit::Types => {
+            let Action::Build(Input::Source(source)) = &job.action else {
+                return report.check(Err("only OpenCL C has declarations to list".into()));
+            };
+            return list_declarations(source, job, arguments.emit == Emit::Types, report);
         }
-        Emit::Llvm if is_generic => return Ok(module.to_string().into()),
         Emit::Llvm => target::Emit::Llvm,
         Emit::Asm => target::Emit::Assembly,
         Emit::Binary => target::Emit::Binary,
     };
+    let (module, options) = pipeline::make_module(job, report)?;
+    if is_generic && form == target::Emit::Llvm {
+        return Ok(module.to_string().into());
+    }
     let ir = module.to_bitcode();
     let mut binary = Binary { kind: BinaryKind::Executable, ir, options, executable: None };
     if !is_generic {
@@ -227,26 +233,16 @@ fn describe_usage(KernelInfo { name, usage, .. }: &KernelInfo) -> String {
     )
 }
 
-fn list_arguments(kernels: &[KernelInfo]) -> String {
-    let mut lines = String::new();
-    for kernel in kernels {
-        for argument in &kernel.arguments {
-            let access = match argument.access {
-                Some(Access::ReadOnly) => "read_only",
-                Some(Access::WriteOnly) => "write_only",
-                Some(Access::ReadWrite) => "read_write",
-                None => "none",
-            };
-            let space = match argument.kind {
-                ArgumentKind::Global | ArgumentKind::Image(_) | ArgumentKind::Pipe => "global",
-                ArgumentKind::Constant => "constant",
-                ArgumentKind::Local => "local",
-                ArgumentKind::Value { .. } | ArgumentKind::Sampler => "private",
-            };
-            lines +=
-                &[&*kernel.name, &argument.name, &argument.type_name, access, space].join("\t");
-            lines.push('\n');
-        }
-    }
-    lines
+/// Tab-separated lines.
+fn list_declarations(
+    source: &Source,
+    job: &Job,
+    all: bool,
+    report: &mut Report,
+) -> Result<Vec<u8>, Failed> {
+    let (declarations, log) = frontend::reflect(source, job);
+    report.log += &log;
+    let lines = declarations.ok_or(Failed)?.into_iter().filter(|each| all || each.is_argument);
+    let columns = if all { 6 } else { 5 };
+    Ok(lines.flat_map(|each| (each.fields[..columns].join("\t") + "\n").into_bytes()).collect())
 }

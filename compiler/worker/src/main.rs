@@ -10,6 +10,7 @@ mod primitives;
 mod reflect;
 mod serve;
 mod spir;
+mod spirv;
 mod target;
 
 use std::process::ExitCode;

@@ -2,12 +2,12 @@
 
 use trefoil_compiler::protocol::{Action, Job, Reply};
 use trefoil_compiler::{
-    Binary, BinaryKind, Built, CodeOptions, Dependency, Error, Executable, Target,
+    Binary, BinaryKind, Built, CodeOptions, Dependency, Error, Executable, Input, Target,
 };
 use trefoil_llvm::Module;
 
 use crate::target::{self, Emit};
-use crate::{frontend, link, reflect};
+use crate::{frontend, link, reflect, spirv};
 
 /// What a job reports besides its binary.
 pub struct Report {
@@ -46,8 +46,12 @@ pub fn run(job: &Job) -> Reply {
 /// The job's `spir64` module, and the options that its code is to be generated with.
 pub fn make_module(job: &Job, report: &mut Report) -> Result<(Module, CodeOptions), Failed> {
     Ok(match &job.action {
-        Action::Compile(source) | Action::Build(source) => {
-            let output = frontend::compile(source, &job.language, &job.options);
+        Action::Compile(Input::Spirv(module)) | Action::Build(Input::Spirv(module)) => {
+            let options = job.options.code;
+            (report.check(spirv::read(module, &job.language, options))?, options)
+        }
+        Action::Compile(Input::Source(source)) | Action::Build(Input::Source(source)) => {
+            let output = frontend::compile(source, job);
             report.log += &output.log;
             report.dependencies = output.dependencies;
             let mut options = job.options.code;

@@ -5,7 +5,9 @@ use trefoil_compiler::abi::{
     BufferArgument, ImageArgument, LaunchHeader, LocalArgument, SamplerArgument,
 };
 use trefoil_compiler::{Access, Argument, ArgumentKind, CodeOptions, ImageKind, KernelInfo};
-use trefoil_llvm::{Attribute, Function, Module, Place, TypeKind, Value, sys};
+use trefoil_llvm::{Attribute, Function, Module, Place, TypeKind, Value};
+
+use crate::spir;
 
 const IMAGES: [(&str, ImageKind); 8] = [
     ("image1d_t", ImageKind::D1),
@@ -19,8 +21,8 @@ const IMAGES: [(&str, ImageKind); 8] = [
 ];
 
 pub fn kernels(module: &Module, options: CodeOptions) -> Result<Vec<KernelInfo>, String> {
-    let convention = sys::LLVMCallConv::LLVMSPIRKERNELCallConv as u32;
-    let is_kernel = |f: &Function| f.calling_convention() == convention && !f.is_declaration();
+    let is_kernel =
+        |f: &Function| f.calling_convention() == spir::KERNEL_CONVENTION && !f.is_declaration();
     let describe = |function: Function| {
         kernel(function, options).map_err(|cause| format!("kernel '{}': {cause}", function.name()))
     };
@@ -46,6 +48,8 @@ fn kernel(function: Function, options: CodeOptions) -> Result<KernelInfo, String
             .and_then(|size| size.try_into().ok()),
         needs_uniform_groups: options.contains(CodeOptions::UNIFORM_GROUPS),
         exposes_argument_info: options.contains(CodeOptions::ARGUMENT_INFO),
+        is_block: function.parameters().first().is_some_and(|&first| is_literal(first)),
+        enqueues: false,
         usage: Default::default(),
     })
 }
@@ -84,6 +88,9 @@ fn argument(
             value(by_value.as_type(), attribute("align").map(Attribute::as_number))
         }
         (_, TypeKind::Pointer(1)) => passed_as::<BufferArgument>(ArgumentKind::Global),
+        _ if index == 0 && is_literal(parameter) => {
+            passed_as::<BufferArgument>(ArgumentKind::Global)
+        }
         (_, TypeKind::Pointer(2)) => passed_as::<BufferArgument>(ArgumentKind::Constant),
         (_, TypeKind::Pointer(3)) => passed_as::<LocalArgument>(ArgumentKind::Local),
         (_, TypeKind::Pointer(_)) => return Err(unsupported()),
@@ -91,6 +98,7 @@ fn argument(
         (_, TypeKind::Opaque) if base_type == "sampler_t" => {
             passed_as::<SamplerArgument>(ArgumentKind::Sampler)
         }
+        (_, TypeKind::Opaque) if base_type == "queue_t" => passed_as::<u64>(ArgumentKind::Queue),
         (_, TypeKind::Opaque) => {
             let image = IMAGES.iter().find(|(name, _)| *name == base_type);
             passed_as::<ImageArgument>(ArgumentKind::Image(image.ok_or_else(unsupported)?.1))
@@ -113,6 +121,11 @@ fn argument(
         type_name,
     };
     Ok((argument, size, alignment))
+}
+
+/// Only a block's kernel takes a generic pointer: to what the block has captured.
+fn is_literal(parameter: Value) -> bool {
+    parameter.ty().address_space() == Some(spir::GENERIC)
 }
 
 fn passed_as<T>(kind: ArgumentKind) -> (ArgumentKind, u64, u64) {
@@ -139,18 +152,5 @@ fn hinted_type(function: Function) -> Option<String> {
     let [value, is_signed] = function.metadata("vec_type_hint")?.operands()[..] else {
         return None;
     };
-    let ty = value.ty();
-    let is_unsigned = ty.element().int_bits().is_some() && is_signed.is_zero();
-    let element = match ty.element().kind() {
-        TypeKind::Int(8) => "char",
-        TypeKind::Int(16) => "short",
-        TypeKind::Int(32) => "int",
-        TypeKind::Int(64) => "long",
-        TypeKind::Float(16) => "half",
-        TypeKind::Float(32) => "float",
-        TypeKind::Float(64) => "double",
-        _ => return None,
-    };
-    let lanes = if ty.lanes() > 1 { ty.lanes().to_string() } else { String::new() };
-    Some(format!("{}{element}{lanes}", if is_unsigned { "u" } else { "" }))
+    spir::type_name(value.ty(), !is_signed.is_zero())
 }

@@ -132,12 +132,12 @@ fn arguments_are_naturally_aligned_in_the_launch_block() {
         let value = |size| ArgumentKind::Value { size };
         let layout: Vec<_> = kernel.arguments.iter().map(|a| (a.offset, a.kind)).collect();
         let expected = [
-            (120, value(1)),
-            (121, value(5)),
-            (128, value(16)),
-            (144, ArgumentKind::Local),
-            (152, ArgumentKind::Global),
-            (168, value(4)),
+            (128, value(1)),
+            (129, value(5)),
+            (144, value(16)),
+            (160, ArgumentKind::Local),
+            (168, ArgumentKind::Global),
+            (184, value(4)),
             (192, value(64)),
             (256, ArgumentKind::Constant),
         ];

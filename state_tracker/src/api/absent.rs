@@ -6,29 +6,6 @@ use super::context::ObjectCallback;
 use super::prelude::*;
 use crate::error::Error;
 
-#[apply(create)]
-fn clCreateProgramWithIL(
-    _context: Arc<Context>,
-    _il: In<c_void>,
-    _len: usize,
-) -> Result<Arc<Program>> {
-    Err(no_il())
-}
-
-#[apply(status)]
-fn clSetProgramSpecializationConstant(
-    _program: Arc<Program>,
-    _id: cl_uint,
-    _size: usize,
-    _value: In<c_void>,
-) -> Result<()> {
-    Err(no_il())
-}
-
-fn no_il() -> Error {
-    error!(CL_INVALID_OPERATION, "no device takes an intermediate language")
-}
-
 #[apply(status)]
 fn clSetProgramReleaseCallback(
     _program: Arc<Program>,
@@ -36,16 +13,6 @@ fn clSetProgramReleaseCallback(
     _user_data: UserData,
 ) -> Result<()> {
     bail!(CL_INVALID_OPERATION, "no device has destructors for program-scope variables")
-}
-
-#[apply(status)]
-fn clSetDefaultDeviceCommandQueue(
-    context: Arc<Context>,
-    device: Arc<Device>,
-    _queue: UserData,
-) -> Result<()> {
-    context.check_has(&device)?;
-    bail!(CL_INVALID_OPERATION, "{} has no on-device queues", device.name())
 }
 
 #[apply(status)]

@@ -1,6 +1,12 @@
 //! `clGetDeviceInfo`. The screen's limits are reported as they are.
 
+use std::collections::BTreeSet;
+use std::ffi::CString;
+
+use parking_lot::Mutex;
 use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_compiler::features::{DOUBLE_ATOMICS, Feature, HALF_ATOMICS, MAX_VARIABLE_SIZE};
+use trefoil_compiler::{dotted, spirv};
 use trefoil_pipe::{ComputeCaps, HostMemoryAccess, ImageCaps};
 
 use super::platform::version_text;
@@ -13,6 +19,7 @@ fn clGetDeviceInfo(device: Arc<Device>, name: cl_device_info) -> Result<Info> {
         super::board_info::board,
         super::board_info::multiprocessor,
         language,
+        intermediate_language,
         execution,
         arithmetic,
         extended_arithmetic,
@@ -34,7 +41,7 @@ fn max_arguments(caps: &ComputeCaps) -> cl_uint {
 }
 
 fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
-    let identity = device.screen.identity();
+    let (identity, version) = (device.screen.identity(), features::abilities(device).version());
     Some(match name {
         CL_DEVICE_TYPE => Info::of(device.device_type()),
         CL_DEVICE_NAME => Info::of(&identity.name),
@@ -42,8 +49,8 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DEVICE_VENDOR_ID => Info::of(identity.vendor_id),
         CL_DEVICE_PLATFORM => Info::of(Platform::get().handle() as usize),
         CL_DEVICE_PROFILE => Info::of("FULL_PROFILE"),
-        CL_DEVICE_VERSION => Info::of(version_text()),
-        CL_DEVICE_NUMERIC_VERSION => Info::of(features::API_VERSION),
+        CL_DEVICE_VERSION => Info::of(version_text(version)),
+        CL_DEVICE_NUMERIC_VERSION => Info::of(features::packed(version)),
         CL_DRIVER_VERSION => Info::of(trefoil_compiler::driver_version()),
         // The form that the specification asks for, with the date of no version.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => Info::of("v0000-01-01-00"),
@@ -52,11 +59,11 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
             let pci = identity.pci_address?;
             Info::of([pci.domain, pci.bus.into(), pci.device.into(), pci.function.into()])
         }
-        CL_DEVICE_UUID_KHR => Info::of(identity.uuid?),
-        CL_DRIVER_UUID_KHR => Info::of(identity.uuid.and(Some(b"Trefoil OpenCL\0\0"))?),
-        CL_DEVICE_LUID_VALID_KHR => Info::of(identity.uuid.and(Some(false))?),
-        CL_DEVICE_LUID_KHR => Info::of(identity.uuid.and(Some([0u8; CL_LUID_SIZE_KHR]))?),
-        CL_DEVICE_NODE_MASK_KHR => Info::of(identity.uuid.and(Some(0u32))?),
+        CL_DEVICE_UUID_KHR => Info::of(device.uuid()),
+        CL_DRIVER_UUID_KHR => Info::of(b"Trefoil OpenCL\0\0"),
+        CL_DEVICE_LUID_VALID_KHR => Info::of(false),
+        CL_DEVICE_LUID_KHR => Info::of([0u8; CL_LUID_SIZE_KHR]),
+        CL_DEVICE_NODE_MASK_KHR => Info::of(0u32),
         _ => return None,
     })
 }
@@ -66,27 +73,27 @@ fn language(device: &Device, name: cl_device_info) -> Option<Info> {
         | CL_DEVICE_ATOMIC_ORDER_SEQ_CST
         | CL_DEVICE_ATOMIC_SCOPE_DEVICE
         | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
-    let caps = device.caps();
+    let (caps, abilities) = (device.caps(), features::abilities(device));
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | when(caps.opencl_c_2, ALL_ATOMICS);
     Some(match name {
-        CL_DEVICE_EXTENSIONS => Info::names(&features::extensions(device)),
-        CL_DEVICE_EXTENSIONS_WITH_VERSION => Info::of(features::extensions(device)),
+        CL_DEVICE_EXTENSIONS => Info::names(&abilities.extensions()),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => Info::of(abilities.extensions()),
         CL_DEVICE_OPENCL_C_VERSION => Info::of("OpenCL C 1.2 "),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => Info::of(make_version(1, 2, 0)),
-        CL_DEVICE_OPENCL_C_ALL_VERSIONS => Info::of(features::c_versions(device)),
-        CL_DEVICE_OPENCL_C_FEATURES => Info::of(features::c_features(device)),
+        CL_DEVICE_OPENCL_C_ALL_VERSIONS => Info::of(abilities.c_versions()),
+        CL_DEVICE_OPENCL_C_FEATURES => Info::of(abilities.c_features()),
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => Info::of(true),
-        CL_DEVICE_IL_VERSION | CL_DEVICE_BUILT_IN_KERNELS => Info::of(""),
-        CL_DEVICE_ILS_WITH_VERSION | CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::of([0u8; 0]),
+        CL_DEVICE_BUILT_IN_KERNELS => Info::of(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::of([0u8; 0]),
         CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT
         | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
         | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => Info::of(caps.opencl_c_2),
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
             Info::of(when(
                 caps.opencl_c_2,
-                limits::VARIABLE_SIZE.min(caps.max_allocation_size as usize),
+                MAX_VARIABLE_SIZE.min(caps.max_allocation_size as usize),
             ))
         }
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => Info::of(atomics),
@@ -107,8 +114,39 @@ fn language(device: &Device, name: cl_device_info) -> Option<Info> {
     })
 }
 
+fn intermediate_language(device: &Device, name: cl_device_info) -> Option<Info> {
+    let language = || features::abilities(device).language();
+    Some(match name {
+        CL_DEVICE_IL_VERSION => {
+            let word = |il: Feature| format!("{}_{}", il.name, dotted(il.version));
+            let words: Vec<_> = features::intermediate_languages().into_iter().map(word).collect();
+            Info::of(words.join(" "))
+        }
+        CL_DEVICE_ILS_WITH_VERSION => Info::of(features::intermediate_languages()),
+        CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS => lasting_strings(spirv::INSTRUCTION_SETS),
+        CL_DEVICE_SPIRV_EXTENSIONS => lasting_strings(language().spirv_extensions()),
+        CL_DEVICE_SPIRV_CAPABILITIES => {
+            Info::of(language().spirv_capabilities().collect::<Vec<_>>())
+        }
+        _ => return None,
+    })
+}
+
+/// Pointers to C strings that stay valid while the library is loaded.
+fn lasting_strings(texts: impl IntoIterator<Item = &'static str>) -> Info {
+    static KEPT: Mutex<BTreeSet<CString>> = Mutex::new(BTreeSet::new());
+    let mut kept = KEPT.lock();
+    let address = |text: &str| {
+        let text = CString::new(text).ok()?;
+        kept.insert(text.clone());
+        Some(kept.get(&text)?.as_ptr() as usize)
+    };
+    Info::of(texts.into_iter().filter_map(address).collect::<Vec<_>>())
+}
+
 fn execution(device: &Device, name: cl_device_info) -> Option<Info> {
     let caps = device.caps();
+    let enqueues = device.has_device_queues();
     let sub_group_sizes = || caps.sub_group_sizes.iter().copied();
     Some(match name {
         CL_DEVICE_MAX_COMPUTE_UNITS => Info::of(caps.compute_units),
@@ -129,13 +167,18 @@ fn execution(device: &Device, name: cl_device_info) -> Option<Info> {
             Info::of(CL_EXEC_KERNEL | when(device.uses_system_memory(), CL_EXEC_NATIVE_KERNEL))
         }
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => Info::of(super::queue::HOST_QUEUE_FLAGS),
-        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
-            Info::of(0u64)
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => {
+            Info::of(when(enqueues, super::queue::HOST_QUEUE_FLAGS))
         }
-        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS => Info::of(0u32),
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => Info::of(when(
+            enqueues,
+            CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT,
+        )),
+        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => {
+            Info::of(when(enqueues, limits::DEVICE_QUEUE_SIZE))
+        }
+        CL_DEVICE_MAX_ON_DEVICE_QUEUES => Info::of(when(enqueues, limits::DEVICE_QUEUES)),
+        CL_DEVICE_MAX_ON_DEVICE_EVENTS => Info::of(when(enqueues, limits::DEVICE_EVENTS)),
         CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => Info::of(true),
         _ => return None,
     })
@@ -191,8 +234,8 @@ fn extended_arithmetic(device: &Device, name: cl_device_info) -> Option<Info> {
     let fp_atomics = |has| device.caps().opencl_c_2.then(|| Info::of(when(has, ALL_FP_ATOMICS)));
     match name {
         SINGLE_FP_ATOMICS => fp_atomics(true),
-        DOUBLE_FP_ATOMICS => fp_atomics(features::double_atomics(device)),
-        HALF_FP_ATOMICS => fp_atomics(features::half_atomics(device)),
+        DOUBLE_FP_ATOMICS => fp_atomics(features::abilities(device).contains(DOUBLE_ATOMICS)),
+        HALF_FP_ATOMICS => fp_atomics(features::abilities(device).contains(HALF_ATOMICS)),
         CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => Some(Info::of(
             CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT
                 | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,

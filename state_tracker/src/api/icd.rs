@@ -3,7 +3,7 @@
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
 use super::prelude::*;
-use super::{absent, device, kernel_info, launch, platform, queue};
+use super::{absent, device, kernel_info, launch, platform, program, queue};
 
 macro_rules! dispatch_table {
     ($($module:ident: $($name:ident),*;)* + $($alias:ident = $target:path,)*) => {
@@ -17,8 +17,7 @@ macro_rules! dispatch_table {
 }
 
 pub static DISPATCH: cl_icd_dispatch = dispatch_table! {
-    absent: clCreateProgramWithIL, clSetProgramSpecializationConstant,
-        clSetProgramReleaseCallback, clSetDefaultDeviceCommandQueue, clSetCommandQueueProperty,
+    absent: clSetProgramReleaseCallback, clSetCommandQueueProperty,
         clCreateFromGLBuffer, clCreateFromGLTexture, clCreateEventFromGLsyncKHR,
         clGetGLObjectInfo, clGetGLTextureInfo, clGetGLContextInfoKHR, clEnqueueAcquireGLObjects,
         clCreateFromEGLImageKHR, clCreateEventFromEGLSyncKHR, clCreateSubDevicesEXT;
@@ -50,11 +49,11 @@ pub static DISPATCH: cl_icd_dispatch = dispatch_table! {
     platform: clGetPlatformIDs, clGetPlatformInfo, clUnloadPlatformCompiler, clUnloadCompiler;
     program: clCreateProgramWithSource, clCreateProgramWithBinary,
         clCreateProgramWithBuiltInKernels, clRetainProgram, clReleaseProgram, clGetProgramInfo,
-        clGetProgramBuildInfo;
+        clGetProgramBuildInfo, clCreateProgramWithIL, clSetProgramSpecializationConstant;
     queue: clCreateCommandQueue, clCreateCommandQueueWithProperties, clRetainCommandQueue,
         clReleaseCommandQueue, clGetCommandQueueInfo, clFlush, clFinish,
         clEnqueueMarkerWithWaitList, clEnqueueBarrierWithWaitList, clEnqueueMarker,
-        clEnqueueBarrier, clEnqueueWaitForEvents;
+        clEnqueueBarrier, clEnqueueWaitForEvents, clSetDefaultDeviceCommandQueue;
     sampler: clCreateSampler, clCreateSamplerWithProperties, clRetainSampler, clReleaseSampler,
         clGetSamplerInfo;
     svm: clSVMAlloc, clSVMFree, clEnqueueSVMFree, clEnqueueSVMMemcpy, clEnqueueSVMMemFill,
@@ -92,6 +91,7 @@ fn find_function(name: In<c_char>) -> *mut c_void {
         // ocl-icd asks for this one before it has a platform's dispatch table.
         b"clGetPlatformInfo" => platform::clGetPlatformInfo as _,
         b"clCreateCommandQueueWithPropertiesKHR" => queue::clCreateCommandQueueWithProperties as _,
+        b"clCreateProgramWithILKHR" => program::clCreateProgramWithIL as _,
         b"clGetKernelSubGroupInfoKHR" => kernel_info::clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSize as _,
         _ => std::ptr::null_mut(),

@@ -4,9 +4,10 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use opencl_sys::*;
+use trefoil_compiler::features::Feature;
 
 use super::argument::Out;
-use crate::core::features::Feature;
+use crate::core::features;
 use crate::error::{Error, Result};
 use crate::object::Object;
 
@@ -94,7 +95,7 @@ impl Value for String {
 /// A `cl_name_version`.
 impl Value for Feature {
     fn append_to(&self, bytes: &mut Vec<u8>) {
-        self.version.append_to(bytes);
+        features::packed(self.version).append_to(bytes);
         bytes.extend(
             self.name.bytes().chain(std::iter::repeat(0)).take(CL_NAME_VERSION_MAX_NAME_SIZE),
         );

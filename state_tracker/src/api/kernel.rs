@@ -99,13 +99,19 @@ fn argument_value(
                 CL_INVALID_ARG_VALUE,
                 "the local argument '{name}' takes only a size"
             );
-            ensure!(size > 0, CL_INVALID_ARG_SIZE, "the local argument '{name}' has no bytes");
             Ok(ArgumentValue::Local(size))
         }
         ArgumentKind::Sampler => {
             let sampler = embedded::<Sampler>(handle()?)?;
             kernel.program.context.check_owns(&sampler)?;
             Ok(ArgumentValue::bytes(bytemuck::bytes_of(&sampler.argument)))
+        }
+        ArgumentKind::Queue => {
+            let handle = handle()?;
+            embedded::<Queue>(handle)
+                .and_then(|queue| queue.check_is_on(true))
+                .map_err(|cause| error!(CL_INVALID_DEVICE_QUEUE, "{}", cause.message))?;
+            Ok(ArgumentValue::bytes(&(handle as u64).to_ne_bytes()))
         }
         ArgumentKind::Global | ArgumentKind::Constant if handle()?.is_null() => {
             Ok(ArgumentValue::Pointer(0))

@@ -33,7 +33,9 @@ fn clGetKernelArgInfo(
             }
             ArgumentKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
             ArgumentKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
-            ArgumentKind::Value { .. } | ArgumentKind::Sampler => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+            ArgumentKind::Value { .. } | ArgumentKind::Sampler | ArgumentKind::Queue => {
+                CL_KERNEL_ARG_ADDRESS_PRIVATE
+            }
         }),
         CL_KERNEL_ARG_ACCESS_QUALIFIER => Info::of(match argument.access {
             None => CL_KERNEL_ARG_ACCESS_NONE,

@@ -1,5 +1,8 @@
 //! The platform. There is only one, so a null handle names it too.
 
+use trefoil_compiler::dotted;
+use trefoil_compiler::features::NEWEST_VERSION;
+
 use super::prelude::*;
 
 #[apply(status)]
@@ -17,8 +20,8 @@ fn clGetPlatformInfo(_platform: Option<Arc<Platform>>, name: cl_platform_info) -
     let extensions = || features::platform_extensions(Platform::get().devices());
     Ok(match name {
         CL_PLATFORM_PROFILE => Info::of("FULL_PROFILE"),
-        CL_PLATFORM_VERSION => Info::of(version_text()),
-        CL_PLATFORM_NUMERIC_VERSION => Info::of(features::API_VERSION),
+        CL_PLATFORM_VERSION => Info::of(version_text(NEWEST_VERSION)),
+        CL_PLATFORM_NUMERIC_VERSION => Info::of(features::packed(NEWEST_VERSION)),
         CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => Info::of("Trefoil"),
         CL_PLATFORM_EXTENSIONS => Info::names(&extensions()),
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => Info::of(extensions()),
@@ -28,11 +31,9 @@ fn clGetPlatformInfo(_platform: Option<Arc<Platform>>, name: cl_platform_info) -
     })
 }
 
-/// The version of the platform and of each device.
-pub fn version_text() -> String {
-    let (major, minor) =
-        (version_major(features::API_VERSION), version_minor(features::API_VERSION));
-    format!("OpenCL {major}.{minor} Trefoil {}", env!("CARGO_PKG_VERSION"))
+/// The version of the platform or of a device.
+pub fn version_text(version: u32) -> String {
+    format!("OpenCL {} Trefoil {}", dotted(version), env!("CARGO_PKG_VERSION"))
 }
 
 /// Only a hint, and there is no compiler in this process to unload.

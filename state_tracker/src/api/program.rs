@@ -1,6 +1,7 @@
 //! Making programs, and asking about them.
 
 use trefoil_compiler::BinaryKind;
+use trefoil_compiler::spirv::Spirv;
 
 use super::prelude::*;
 
@@ -28,6 +29,38 @@ fn clCreateProgramWithSource(
         source.extend(text.iter().take_while(|byte| **byte != 0));
     }
     Ok(Program::new(context.clone(), &context.devices, Origin::Source(source)))
+}
+
+#[apply(create)]
+fn clCreateProgramWithIL(
+    context: Arc<Context>,
+    il: In<c_void>,
+    len: usize,
+) -> Result<Arc<Program>> {
+    let bytes = il.required("the module")?.bytes(len);
+    let module = Spirv::new(bytes).map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?;
+    let origin = Origin::Spirv { bytes: bytes.to_vec(), module: module.into() };
+    Ok(Program::new(context.clone(), &context.devices, origin))
+}
+
+#[apply(status)]
+fn clSetProgramSpecializationConstant(
+    program: Arc<Program>,
+    id: cl_uint,
+    size: usize,
+    value: In<c_void>,
+) -> Result<()> {
+    let Origin::Spirv { module, .. } = &program.origin else {
+        bail!(CL_INVALID_PROGRAM, "the program was not made of SPIR-V");
+    };
+    let Some(expected) = module.lock().specialization_size(id) else {
+        bail!(CL_INVALID_SPEC_ID, "the module has no specialization constant {id}");
+    };
+    ensure!(size == expected, CL_INVALID_VALUE, "constant {id} has {expected} bytes, not {size}");
+    let mut bits = [0; 8];
+    bits[..size].copy_from_slice(value.required("the value")?.bytes(size));
+    module.lock().specializations.insert(id, u64::from_le_bytes(bits));
+    Ok(())
 }
 
 #[apply(create)]
@@ -134,7 +167,10 @@ fn program_info(program: &Program, name: cl_program_info) -> Result<Info> {
         CL_PROGRAM_NUM_DEVICES => Info::of(program.devices.len() as cl_uint),
         CL_PROGRAM_DEVICES => Info::of(&program.devices),
         CL_PROGRAM_SOURCE => Info::text(program.source().unwrap_or_default()),
-        CL_PROGRAM_IL => Info::of([0u8; 0]),
+        CL_PROGRAM_IL => match &program.origin {
+            Origin::Spirv { bytes, .. } => Info::of(bytes),
+            _ => Info::of([0u8; 0]),
+        },
         CL_PROGRAM_BINARY_SIZES => {
             Info::of(binaries(program).map(|binary| binary.len()).collect::<Vec<_>>())
         }

@@ -1,6 +1,6 @@
 //! Command queues, and the commands that only order others.
 
-use super::argument::pairs;
+use super::argument::{embedded, pairs};
 use super::prelude::*;
 
 pub const HOST_QUEUE_FLAGS: cl_command_queue_properties =
@@ -25,16 +25,16 @@ fn clCreateCommandQueueWithProperties(
     properties: In<cl_queue_properties>,
 ) -> Result<Arc<Queue>> {
     let properties = properties.properties(CL_INVALID_VALUE)?;
-    let (mut flags, mut has_size) = (0, false);
+    let (mut flags, mut size) = (0, None);
     for (name, value) in pairs(&properties) {
         match cl_uint::try_from(name) {
             Ok(CL_QUEUE_PROPERTIES) => flags = value,
-            Ok(CL_QUEUE_SIZE) => has_size = true,
+            Ok(CL_QUEUE_SIZE) => size = Some(value),
             _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a queue property"),
         }
     }
     check_flags(flags, HOST_QUEUE_FLAGS | DEVICE_QUEUE_FLAGS)?;
-    if has_size || flags & DEVICE_QUEUE_FLAGS != 0 {
+    if size.is_some() || flags & DEVICE_QUEUE_FLAGS != 0 {
         const NEEDED: cl_command_queue_properties =
             CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         ensure!(
@@ -42,9 +42,47 @@ fn clCreateCommandQueueWithProperties(
             CL_INVALID_VALUE,
             "these properties need an out-of-order queue on the device"
         );
-        bail!(CL_INVALID_QUEUE_PROPERTIES, "{} has no on-device queues", device.name());
+        check_has_device_queues(&device, CL_INVALID_QUEUE_PROPERTIES)?;
+        ensure!(
+            size <= Some(limits::DEVICE_QUEUE_SIZE.into()),
+            CL_INVALID_VALUE,
+            "a queue on the device has at most {} bytes",
+            limits::DEVICE_QUEUE_SIZE
+        );
     }
-    Queue::new(context, device, flags, properties)
+    if flags & CL_QUEUE_ON_DEVICE_DEFAULT == 0 {
+        return Queue::new(context, device, flags, properties);
+    }
+    if let Some(queue) = context.default_device_queue(&device) {
+        return Ok(queue);
+    }
+    let queue = Queue::new(context, device, flags, properties)?;
+    queue.context.set_default_device_queue(&queue);
+    Ok(queue)
+}
+
+fn check_has_device_queues(device: &Device, code: cl_int) -> Result<()> {
+    ensure!(device.has_device_queues(), code, "{} has no on-device queues", device.name());
+    Ok(())
+}
+
+#[apply(status)]
+fn clSetDefaultDeviceCommandQueue(
+    context: Arc<Context>,
+    device: Arc<Device>,
+    queue: UserData,
+) -> Result<()> {
+    context.check_has(&device)?;
+    check_has_device_queues(&device, CL_INVALID_OPERATION)?;
+    let queue = embedded::<Queue>(queue.get())?;
+    queue.check_is_on(true)?;
+    ensure!(
+        Arc::ptr_eq(&queue.device, &device) && Arc::ptr_eq(&queue.context, &context),
+        CL_INVALID_COMMAND_QUEUE,
+        "the queue is of another device or context"
+    );
+    context.set_default_device_queue(&queue);
+    Ok(())
 }
 
 fn check_flags(
@@ -75,20 +113,28 @@ fn clGetCommandQueueInfo(queue: Arc<Queue>, name: cl_command_queue_info) -> Resu
         CL_QUEUE_REFERENCE_COUNT => Info::of(queue.reference_count()),
         CL_QUEUE_PROPERTIES => Info::of(queue.flags),
         CL_QUEUE_PROPERTIES_ARRAY => Info::of(&queue.properties),
-        CL_QUEUE_DEVICE_DEFAULT => Info::of(None::<&Arc<Queue>>),
-        CL_QUEUE_SIZE => bail!(CL_INVALID_COMMAND_QUEUE, "only a queue on the device has a size"),
+        CL_QUEUE_DEVICE_DEFAULT => {
+            Info::of(queue.context.default_device_queue(&queue.device).as_ref())
+        }
+        CL_QUEUE_SIZE => {
+            queue.check_is_on(true)?;
+            let given = pairs(&queue.properties).find(|&(name, _)| name == CL_QUEUE_SIZE.into());
+            Info::of(given.map_or(limits::DEVICE_QUEUE_SIZE, |(_, size)| size as cl_uint))
+        }
         _ => return Err(Info::unknown(name)),
     })
 }
 
 #[apply(status)]
 fn clFlush(queue: Arc<Queue>) -> Result<()> {
+    queue.check_is_on(false)?;
     queue.flush();
     Ok(())
 }
 
 #[apply(status)]
 fn clFinish(queue: Arc<Queue>) -> Result<()> {
+    queue.check_is_on(false)?;
     queue.finish()
 }
 

@@ -1,13 +1,14 @@
 //! A set of devices that share memory objects, programs and events.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
+use parking_lot::Mutex;
 use trefoil_util::debug;
 
-use super::Device;
 use super::storage::MAX_DOMAINS;
 use super::svm::SvmHeap;
+use super::{Device, Queue};
 use crate::error::{Error, Result};
 use crate::object::{Destructors, Header, Object};
 
@@ -23,6 +24,8 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub svm: SvmHeap,
+    /// At most one for each device.
+    default_device_queues: Mutex<Vec<Weak<Queue>>>,
     listener: Option<Listener>,
     pub destructors: Destructors,
 }
@@ -45,6 +48,7 @@ impl Context {
             domains: domains.into(),
             properties,
             svm: SvmHeap::default(),
+            default_device_queues: Mutex::default(),
             listener,
             destructors: Destructors::default(),
         }))
@@ -62,6 +66,19 @@ impl Context {
             device.name()
         );
         Ok(())
+    }
+
+    pub fn default_device_queue(&self, device: &Arc<Device>) -> Option<Arc<Queue>> {
+        let queues = self.default_device_queues.lock();
+        queues.iter().filter_map(Weak::upgrade).find(|queue| Arc::ptr_eq(&queue.device, device))
+    }
+
+    pub fn set_default_device_queue(&self, queue: &Arc<Queue>) {
+        let mut queues = self.default_device_queues.lock();
+        queues.retain(|old| {
+            old.upgrade().is_some_and(|old| !Arc::ptr_eq(&old.device, &queue.device))
+        });
+        queues.push(Arc::downgrade(queue));
     }
 
     /// The largest of any device.

@@ -16,7 +16,9 @@ use crate::object::Header;
 pub mod limits {
     pub const PRINTF_BUFFER_SIZE: usize = 1 << 20;
     pub const PIPE_PACKET_SIZE: u32 = 1 << 16;
-    pub const VARIABLE_SIZE: usize = 16 << 20;
+    pub const DEVICE_QUEUE_SIZE: u32 = 64 << 20;
+    pub const DEVICE_QUEUES: u32 = 1024;
+    pub const DEVICE_EVENTS: u32 = 1 << 20;
     pub const CONSTANT_ARGUMENTS: u32 = 64;
 }
 
@@ -119,6 +121,20 @@ impl Device {
         !self.caps().sub_group_sizes.is_empty()
     }
 
+    /// The host runs what kernels enqueue, and reads that where they wrote it.
+    pub fn has_device_queues(&self) -> bool {
+        self.caps().opencl_c_2 && self.uses_system_memory()
+    }
+
+    /// One without a UUID of its own gets a hash of what tells it from the machine's others.
+    pub fn uuid(&self) -> [u8; 16] {
+        let pipe::Identity { uuid, name, pci_address, .. } = self.screen.identity();
+        uuid.unwrap_or_else(|| {
+            let hash = blake3::hash(format!("{name} {pci_address:?}").as_bytes());
+            std::array::from_fn(|index| hash.as_bytes()[index])
+        })
+    }
+
     /// Zero for a device that cannot be partitioned.
     pub fn max_sub_devices(&self) -> u32 {
         let caps = self.caps();
@@ -126,8 +142,9 @@ impl Device {
     }
 
     pub fn compiler(&self) -> &Compiler {
-        self.compiler
-            .get_or_init(|| Compiler::new(self.screen.compiler_target(), features::language(self)))
+        self.compiler.get_or_init(|| {
+            Compiler::new(self.screen.compiler_target(), features::abilities(self).language())
+        })
     }
 
     /// Runs transfers that belong to no queue, and waits for them.

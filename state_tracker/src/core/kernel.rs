@@ -55,6 +55,11 @@ impl KernelCode {
         &self.loaded.executable.kernels[self.index]
     }
 
+    /// Another kernel of the same program.
+    pub(super) fn sibling(&self, index: usize) -> Self {
+        Self { loaded: self.loaded.clone(), index }
+    }
+
     pub fn max_group_size(&self) -> usize {
         self.loaded.program.max_threads_per_block(self.index) as usize
     }
@@ -193,8 +198,9 @@ fn find(
         return Err(no_executable());
     }
     let find_in = |loaded: &Arc<Loaded>| {
+        let mut kernels = loaded.executable.kernels.iter();
         let index =
-            loaded.executable.kernels.iter().position(|kernel| kernel.name.as_bytes() == name)?;
+            kernels.position(|kernel| kernel.name.as_bytes() == name && !kernel.is_block)?;
         Some(KernelCode { loaded: loaded.clone(), index })
     };
     let codes: Vec<_> = executables.iter().map(|loaded| find_in(loaded.as_ref()?)).collect();

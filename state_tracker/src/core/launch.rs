@@ -5,22 +5,26 @@ use std::sync::Arc;
 use bytemuck::bytes_of;
 use opencl_sys::*;
 use smallvec::SmallVec;
-use trefoil_compiler::abi::{BufferArgument, LaunchHeader, LocalArgument, PrintfHeader};
+use trefoil_compiler::abi::{BufferArgument, LaunchHeader, PrintfHeader};
 use trefoil_compiler::{Argument, ArgumentKind};
 use trefoil_pipe::{self as pipe, HostMemory, Resource, Screen, Transfer};
 
-use super::kernel::next_local_offset;
+use super::block::Block;
+use super::children::Children;
 use super::transfer::Operand;
 use super::{
-    Access, ArgumentValue, Grid, Kernel, KernelCode, Memory, MemoryKind, Queue, Work, limits,
+    Access, ArgumentValue, Device, Grid, Kernel, KernelCode, Memory, MemoryKind, Queue, Work,
+    limits,
 };
 use crate::error::Result;
+use crate::object::Object;
 use crate::os;
 
 struct Launch {
     code: KernelCode,
-    block: Vec<u8>,
-    dynamic_local_size: usize,
+    block: Block,
+    /// For a kernel that enqueues: the device, and the handle of its default queue.
+    enqueuer: Option<(Arc<Device>, usize)>,
     operands: Vec<(Operand, Access)>,
     resources: SmallVec<[Arc<dyn Resource>; 4]>,
     printf: Option<Printf>,
@@ -45,8 +49,11 @@ pub fn new(
     let info = code.info();
     let mut launch = Launch {
         code: code.clone(),
-        block: vec![0; info.block_size as usize],
-        dynamic_local_size: 0,
+        block: Block::new(code),
+        enqueuer: info.enqueues.then(|| {
+            let default = queue.context.default_device_queue(device);
+            (device.clone(), default.map_or(0, |queue| queue.handle() as usize))
+        }),
         operands: Vec::new(),
         resources: SmallVec::new(),
         printf: info.usage.prints.then(|| Printf { screen: device.screen.clone(), output: None }),
@@ -59,8 +66,8 @@ pub fn new(
     {
         match value {
             ArgumentValue::Unset => return Err(kernel.bad_argument(index, "has not been set")),
-            ArgumentValue::Bytes(bytes) => launch.put(argument, bytes),
-            ArgumentValue::Local(size) => launch.put_local(argument, *size),
+            ArgumentValue::Bytes(bytes) => launch.block.put(argument, bytes),
+            ArgumentValue::Local(size) => launch.block.put_local(argument, *size),
             ArgumentValue::Pointer(address) => launch.put_pointer(queue, argument, *address)?,
             ArgumentValue::Memory(memory) => {
                 let memory = memory
@@ -71,19 +78,12 @@ pub fn new(
         }
     }
     let local = grid.local_size(local, code, caps)?;
-    let local_memory = info.usage.local_size.saturating_add(launch.dynamic_local_size as u64);
-    ensure!(
-        local_memory <= caps.max_local_size,
-        CL_OUT_OF_RESOURCES,
-        "{} needs {local_memory} bytes of local memory, and the device has {}",
-        info.name,
-        caps.max_local_size
-    );
+    launch.block.check_local_size(code, caps)?;
     if grid.is_empty() {
         return Ok(None);
     }
 
-    launch.block[..size_of::<LaunchHeader>()].copy_from_slice(bytes_of(&grid.header(local, caps)?));
+    launch.block.set_header(grid.header(local, caps)?);
     launch.operands.reserve_exact(objects.len());
     for (argument, memory) in objects {
         launch.put_memory(queue, argument, memory)?;
@@ -95,16 +95,6 @@ pub fn new(
 }
 
 impl Launch {
-    fn put(&mut self, argument: &Argument, bytes: &[u8]) {
-        self.block[argument.offset as usize..][..bytes.len()].copy_from_slice(bytes);
-    }
-
-    fn put_local(&mut self, argument: &Argument, size: usize) {
-        let offset = next_local_offset(self.dynamic_local_size);
-        self.dynamic_local_size = offset.saturating_add(size);
-        self.put(argument, bytes_of(&LocalArgument { offset: offset as u32 }));
-    }
-
     fn put_pointer(&mut self, queue: &Queue, argument: &Argument, address: usize) -> Result<()> {
         if address == 0 {
             return Ok(());
@@ -121,7 +111,7 @@ impl Launch {
                 device.name()
             ),
         };
-        self.put(
+        self.block.put(
             argument,
             bytes_of(&BufferArgument { address: address as u64, length: length as u64 }),
         );
@@ -144,8 +134,10 @@ impl Launch {
         let operand = Operand::whole(queue, memory)?;
         let address = operand.address();
         match kind {
-            MemoryKind::Image(image) => self.put(argument, bytes_of(&image.argument(address))),
-            _ => self.put(argument, bytes_of(&BufferArgument { address, length })),
+            MemoryKind::Image(image) => {
+                self.block.put(argument, bytes_of(&image.argument(address)))
+            }
+            _ => self.block.put(argument, bytes_of(&BufferArgument { address, length })),
         }
         self.resources.push(operand.resource().clone());
         self.operands.push((operand, if only_reads { Access::Read } else { Access::Modify }));
@@ -187,18 +179,21 @@ impl Work for Launch {
         }
         let printf_buffer =
             self.printf.as_ref().map(|printf| printf.empty_buffer(context)).transpose()?;
-        if let Some(buffer) = &printf_buffer {
-            let field = std::mem::offset_of!(LaunchHeader, printf_buffer);
-            self.block[field..][..size_of::<u64>()].copy_from_slice(bytes_of(&buffer.address()));
-            self.resources.push(buffer.clone());
+        self.resources.extend(printf_buffer.clone());
+        let children = self.enqueuer.as_ref().map(|(device, default_queue)| {
+            Children::new(device, &self.code, &self.block, *default_queue)
+        });
+        let children = children.transpose()?;
+        let header = LaunchHeader {
+            printf_buffer: printf_buffer.as_ref().map_or(0, |buffer| buffer.address()),
+            enqueue_buffer: children.as_ref().map_or(0, Children::address),
+            ..self.block.header()
+        };
+        self.block.set_header(header);
+        context.launch(self.block.launch(&self.code, &self.resources))?;
+        if let Some(children) = children {
+            children.run(context, header.printf_buffer, &self.resources)?;
         }
-        context.launch(pipe::Launch {
-            program: &self.code.loaded.program,
-            kernel: self.code.index,
-            block: &self.block,
-            dynamic_local_size: self.dynamic_local_size as u32,
-            resources: &self.resources,
-        })?;
         match self.printf.as_mut().zip(printf_buffer) {
             Some((printf, buffer)) => printf.collect(context, &buffer),
             None => Ok(()),

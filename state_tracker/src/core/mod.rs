@@ -1,5 +1,7 @@
 //! OpenCL's objects and their behaviour, over the pipe interface.
 
+mod block;
+mod children;
 mod command;
 mod context;
 mod device;

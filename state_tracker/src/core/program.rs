@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 use parking_lot::Mutex;
-use trefoil_compiler::{self as compiler, Binary, BinaryKind, Built, Executable, Source, Stage};
+use trefoil_compiler::spirv::Spirv;
+use trefoil_compiler::{
+    self as compiler, Binary, BinaryKind, Built, Executable, Input, Source, Stage,
+};
 use trefoil_pipe as pipe;
 
 use super::context::distinct;
@@ -23,6 +26,11 @@ pub struct Program {
 
 pub enum Origin {
     Source(Vec<u8>),
+    /// The bytes are as the application gave them.
+    Spirv {
+        bytes: Vec<u8>,
+        module: Mutex<Spirv>,
+    },
     /// One for each device.
     Binaries(Vec<Arc<Binary>>),
     Link,
@@ -94,7 +102,8 @@ impl Program {
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let loaded =
             self.builds().into_iter().find_map(|build| build.loaded).ok_or_else(no_executable)?;
-        Ok(loaded.executable.kernels.iter().map(|kernel| kernel.name.clone()).collect())
+        let kernels = loaded.executable.kernels.iter().filter(|kernel| !kernel.is_block);
+        Ok(kernels.map(|kernel| kernel.name.clone()).collect())
     }
 
     /// Counts a kernel object, and gives it each device's executable.
@@ -111,10 +120,10 @@ impl Program {
     /// The outer error means that no build began; the inner one that it failed.
     pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<Result<()>> {
         match &self.origin {
-            Origin::Source(text) => {
-                let source = Source { text: text.clone(), headers: Vec::new() };
+            Origin::Source(_) | Origin::Spirv { .. } => {
+                let input = self.input(Vec::new())?;
                 self.run(Stage::Build, devices, options, |_, device| {
-                    device.compiler().build(&source, options)
+                    device.compiler().build(input.clone(), options)
                 })
             }
             Origin::Binaries(binaries) => {
@@ -133,9 +142,9 @@ impl Program {
         options: &[u8],
         headers: Vec<compiler::Header>,
     ) -> Result<Result<()>> {
-        let source = Source { text: self.source()?.to_vec(), headers };
+        let input = self.input(headers)?;
         self.run(Stage::Compile, devices, options, |_, device| {
-            device.compiler().compile(&source, options)
+            device.compiler().compile(input.clone(), options)
         })
     }
 
@@ -153,6 +162,13 @@ impl Program {
         self.run(Stage::Link, &devices, options, |index, device| {
             let parts: Vec<&Binary> = parts[index].iter().map(Arc::as_ref).collect();
             device.compiler().link(&parts, options)
+        })
+    }
+
+    fn input(&self, headers: Vec<compiler::Header>) -> Result<Input> {
+        Ok(match &self.origin {
+            Origin::Spirv { module, .. } => Input::Spirv(module.lock().clone()),
+            _ => Input::Source(Source { text: self.source()?.to_vec(), headers }),
         })
     }
 

@@ -73,12 +73,24 @@ impl Queue {
         self.flags & CL_QUEUE_PROFILING_ENABLE != 0
     }
 
+    /// One that is on the device takes no commands from the host.
+    pub fn check_is_on(&self, device: bool) -> Result<()> {
+        ensure!(
+            (self.flags & CL_QUEUE_ON_DEVICE != 0) == device,
+            CL_INVALID_COMMAND_QUEUE,
+            "the queue is not on the {}",
+            if device { "device" } else { "host" }
+        );
+        Ok(())
+    }
+
     /// Adds a command, and waits for it if it is blocking.
     pub fn enqueue(
         self: &Arc<Self>,
         command: Command,
         wait_list: &[Arc<Event>],
     ) -> Result<Arc<Event>> {
+        self.check_is_on(false)?;
         let event = Event::command(self, command.command_type, command.work);
         for earlier in wait_list {
             event.depend_on(earlier, Dependency::WaitList);

@@ -24,13 +24,13 @@ fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kern
     let info = KernelInfo {
         name: "increment".into(),
         arguments: [
-            (ArgumentKind::Global, 120),
-            (ArgumentKind::Local, 136),
-            (ArgumentKind::Local, 140),
+            (ArgumentKind::Global, 128),
+            (ArgumentKind::Local, 144),
+            (ArgumentKind::Local, 148),
         ]
         .map(argument)
         .into(),
-        block_size: 144,
+        block_size: 152,
         usage: KernelUsage { local_size: 96, simd_width: 32, ..KernelUsage::default() },
         ..KernelInfo::default()
     };
@@ -58,14 +58,14 @@ fn the_block_holds_the_grid_and_aligned_local_offsets() {
     let buffer = rig.buffer(CL_MEM_COPY_HOST_PTR, &[0; 4]);
     run(&rig, 0, &kernel(&rig, ArgumentValue::Memory(Arc::downgrade(&buffer)), [130, 4])).unwrap();
     let (block, _) = rig.screens[0].last_launch.lock().clone();
-    let header: LaunchHeader = bytemuck::pod_read_unaligned(&block[..120]);
+    let header: LaunchHeader = bytemuck::pod_read_unaligned(&block[..128]);
     assert_eq!(
         (header.work_dim, header.global_offset, header.global_size),
         (2, [5, 6, 0], [128, 10, 1])
     );
     assert_eq!((header.local_size, header.group_count), ([64, 1, 1], [2, 10, 1]));
     assert_eq!(
-        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&block[136..]).map(|local| local.offset),
+        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&block[144..]).map(|local| local.offset),
         [0, 256]
     );
 }

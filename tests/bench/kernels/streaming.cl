@@ -16,7 +16,7 @@ kernel void grid_stride(global float *out, global const float *in, uint n) {
 
 kernel void grayscale(global uchar *gray, global const uchar4 *pixels) {
     int i = get_global_id(0);
-    uint4 p = convert_uint4(pixels[i]);
+    uchar4 p = pixels[i];
     gray[i] = (77 * p.x + 150 * p.y + 29 * p.z) >> 8;
 }
 

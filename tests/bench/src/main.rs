@@ -32,6 +32,9 @@ struct Arguments {
     /// Draw the ratios to the faster peer into this SVG file.
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
+    /// In place of peers, run Trefoil on the SPIR-V that two other compilers make of the kernels.
+    #[arg(long, conflicts_with = "peers")]
+    spirv: bool,
 }
 
 /// Platforms take turns, so that a busy spell of the machine hits all alike.
@@ -47,7 +50,13 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let vendors = tempfile::tempdir()?;
     gather_platforms(vendors.path(), &arguments.peers)?;
-    let runners = find_runners(arguments.gpu)?;
+    let mut runners = find_runners(arguments.gpu)?;
+    if arguments.spirv {
+        runners.truncate(1);
+        for producer in trefoil_tests::Producer::ALL {
+            runners.push(runners[0].through(producer)?);
+        }
+    }
 
     let ceilings = if arguments.gpu { None } else { ceilings::measure() };
     if let Some(ceilings) = ceilings {
@@ -111,7 +120,7 @@ fn main() -> Result<()> {
         fs::write(path, chart::draw(&ratios))?;
     }
 
-    if arguments.filters.is_empty() || rows.is_empty() {
+    if !arguments.spirv && (arguments.filters.is_empty() || rows.is_empty()) {
         let times = runners.iter().map(overhead::measure).collect::<Result<Vec<_>>>()?;
         for (index, name) in overhead::NAMES.iter().enumerate() {
             print_row(name, &times.iter().map(|times| times[index]).collect::<Vec<_>>(), "");

@@ -12,6 +12,7 @@ use opencl3::memory::{
 };
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
+use trefoil_tests::Producer;
 
 use crate::cases::{Argument, Case, Words};
 
@@ -19,6 +20,8 @@ pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 pub struct Runner {
     pub name: String,
+    /// What turns each source into SPIR-V first.
+    pub producer: Option<Producer>,
     queue: CommandQueue,
     context: Context,
 }
@@ -35,11 +38,32 @@ pub struct Prepared<'a> {
 impl Runner {
     pub fn new(name: String, device: &Device) -> Result<Self> {
         let context = Context::from_device(device)?;
-        Ok(Self { name, queue: CommandQueue::create_default(&context, 0)?, context })
+        Ok(Self {
+            name,
+            producer: None,
+            queue: CommandQueue::create_default(&context, 0)?,
+            context,
+        })
+    }
+
+    /// Another on the same device, whose programs are SPIR-V.
+    pub fn through(&self, producer: Producer) -> Result<Self> {
+        let runner =
+            Self::new(format!("{producer:?}"), &Device::new(self.context.default_device()))?;
+        Ok(Self { producer: Some(producer), ..runner })
     }
 
     pub fn build(&self, source: &str) -> Result<Program> {
-        Ok(Program::create_and_build_from_source(&self.context, source, "")?)
+        let Some(producer) = self.producer else {
+            return Ok(Program::create_and_build_from_source(&self.context, source, "")?);
+        };
+        let module = producer.compile(source, &["-cl-std=CL1.2", "-O0"]);
+        let mut program = Program::create_from_il(&self.context, &module)?;
+        let device = self.context.default_device();
+        match program.build(&[device], "") {
+            Ok(()) => Ok(program),
+            Err(_) => Err(program.get_build_log(device)?.into()),
+        }
     }
 
     pub fn prepare<'a>(&'a self, case: &'a Case, program: &Program) -> Result<Prepared<'a>> {

@@ -3,6 +3,22 @@
 
 #define SAMPLER(sampler) ((uint)(size_t)__trefoil_handle(sampler))
 
+// SPIR-V's integers have no sign: the image's type decides.
+HELPER bool is_signed(Image image) {
+    return has_type(image, TYPE(SIGNED_INT8) | TYPE(SIGNED_INT16) | TYPE(SIGNED_INT32));
+}
+
+HELPER int4 __image_read_int(Image image, int3 at) {
+    return is_signed(image) ? __image_readi(image, at) : as_int4(__image_readui(image, at));
+}
+
+HELPER void __image_write_int(Image image, int3 at, int4 color) {
+    if (is_signed(image))
+        __image_writei(image, at, color);
+    else
+        __image_writeui(image, at, as_uint4(color));
+}
+
 // `Color` is the overload's type and `kind` names the function that does the work.
 // `finish` makes a Color of that function's result, and `prepare` does the reverse.
 #define READ(Type, dimensions, n, layered, access, name, Color, kind, finish) \
@@ -13,6 +29,7 @@
 
 #define SAMPLE_f(...) __image_filter(__VA_ARGS__)
 #define SAMPLE_i(image, ...) __image_readi(image, __image_nearest(image, __VA_ARGS__))
+#define SAMPLE__int(image, ...) __image_read_int(image, __image_nearest(image, __VA_ARGS__))
 #define SAMPLE_ui(image, ...) __image_readui(image, __image_nearest(image, __VA_ARGS__))
 
 #define SAMPLE(Type, dimensions, n, layered, name, Color, kind, finish) \
@@ -45,4 +62,5 @@ ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, f, float4, f, , )
 ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, i, int4, i, , )
 ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, ui, uint4, ui, , )
 ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, h, half4, f, convert_half4, convert_float4)
+ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, _int, int4, _int, , )
 ALL(EACH_DEPTH_IMAGE, EACH_DEPTH_IMAGE, f, float, f, FIRST, (float4))

@@ -11,6 +11,7 @@ struct launch_header {
     uint local_size[3];
     uint work_dim;
     ulong printf_buffer;
+    ulong enqueue_buffer;
 };
 
 struct buffer_argument {
@@ -41,6 +42,38 @@ struct pipe_header {
 struct printf_header {
     uint used;
     uint capacity;
+};
+
+struct enqueue_header {
+    ulong used;
+    ulong capacity;
+    ulong default_queue;
+    ulong arguments;
+    ulong events;
+    ulong max_local_size;
+    uint event_count;
+    uint next_event;
+    uint max_group_size;
+    uint records;
+};
+
+struct enqueue_record {
+    uint kernel_index;
+    uint event;
+    uint wait_count;
+    uint local_count;
+    uint block_size;
+    uint work_dim;
+    ulong global_offset[3];
+    ulong global_size[3];
+    ulong local_size[3];
+};
+
+struct device_event {
+    int references;
+    int status;
+    ulong capture;
+    ulong times[2];
 };
 
 #define CONST __attribute__((const))

@@ -52,7 +52,7 @@ fn conversion(mut rest: &[u8]) -> Option<(Piece<'_>, &[u8])> {
     let width = take_number(&mut rest);
     let precision = take_number_after(b'.', &mut rest);
     let components = take_number_after(b'v', &mut rest).unwrap_or(1);
-    let integer_size = match take_while(&mut rest, |byte| b"hlz".contains(&byte)) {
+    let integer_size = match take_while(&mut rest, |byte| b"hltz".contains(&byte)) {
         b"hh" => 1,
         b"h" => 2,
         b"hl" => 4,

@@ -1,5 +1,7 @@
 // Runs Clang in this process. clang.rs is the other side.
 
+#include "reflection.h"
+
 #include <clang/AST/Attr.h>
 #include <clang/AST/Decl.h>
 #include <clang/CodeGen/ModuleBuilder.h>
@@ -30,6 +32,7 @@ struct Host {
   Found (*find)(void *state, const char *path, size_t size);
   void (*log)(void *state, const char *text, size_t size);
   void (*read_clock)(void *state);
+  void (*declare)(void *state, bool isArgument, const char *fields, size_t size);
 };
 
 class HostFile : public vfs::File {
@@ -141,32 +144,56 @@ void defineInlineFunctions(Module &module) {
       function.setLinkage(GlobalValue::InternalLinkage);
 }
 
-} // namespace
+// Only parses.
+class Reflect : public clang::ASTFrontendAction {
+  Host host;
 
-// Returns null if the log has errors.
-extern "C" LLVMModuleRef trefoil_clang_compile(LLVMContextRef context, const char *const *arguments,
-                                               size_t count, const Host *host) {
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &, StringRef) override {
+    return std::make_unique<KernelDescriber>([this](bool isArgument, const std::string &fields) {
+      host.declare(host.state, isArgument, fields.data(), fields.size());
+    });
+  }
+
+public:
+  explicit Reflect(Host host) : host(host) {}
+};
+
+// Returns false if the log has errors.
+bool run(clang::FrontendAction &action, ArrayRef<const char *> arguments, Host host) {
   std::string log;
   raw_string_ostream stream(log);
   clang::CompilerInstance compiler;
-  compiler.setVirtualFileSystem(makeIntrusiveRefCnt<HostFileSystem>(*host));
+  compiler.setVirtualFileSystem(makeIntrusiveRefCnt<HostFileSystem>(host));
   compiler.setVerboseOutputStream(nulls());
   clang::TextDiagnosticPrinter printer(stream, compiler.getDiagnosticOpts());
 
   // The arguments have a say in how diagnostics work, and can cause some.
   compiler.createDiagnostics(&printer, false);
-  Generate action(*unwrap(context), *host);
-  bool succeeded = clang::CompilerInvocation::CreateFromArgs(
-      compiler.getInvocation(), {arguments, count}, compiler.getDiagnostics());
+  bool succeeded = clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), arguments,
+                                                             compiler.getDiagnostics());
   if (succeeded) {
     compiler.createDiagnostics(&printer, false);
-    succeeded = compiler.ExecuteAction(action) && action.module;
+    succeeded = compiler.ExecuteAction(action);
   }
-  host->log(host->state, log.data(), log.size());
-  if (!succeeded)
+  host.log(host.state, log.data(), log.size());
+  return succeeded;
+}
+
+} // namespace
+
+// Returns null if the log has errors.
+extern "C" LLVMModuleRef trefoil_clang_compile(LLVMContextRef context, const char *const *arguments,
+                                               size_t count, const Host *host) {
+  Generate action(*unwrap(context), *host);
+  if (!run(action, {arguments, count}, *host) || !action.module)
     return nullptr;
   defineInlineFunctions(*action.module);
   return wrap(action.module.release());
+}
+
+extern "C" bool trefoil_clang_reflect(const char *const *arguments, size_t count, const Host *host) {
+  Reflect action(*host);
+  return run(action, {arguments, count}, *host);
 }
 
 extern "C" void trefoil_print_stack_on_crash() { sys::PrintStackTraceOnErrorSignal("trefoil-cc"); }

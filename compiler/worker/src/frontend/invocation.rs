@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-use trefoil_compiler::{CodeOptions, Language, Options, Preprocessor};
+use trefoil_compiler::features::MAX_VARIABLE_SIZE;
+use trefoil_compiler::{CodeOptions, Language, Options, Preprocessor, Target, dotted};
 use trefoil_util::debug::Flag;
 
 use super::files::MEMORY;
@@ -42,6 +43,45 @@ const CODE_OPTIONS: [(CodeOptions, &str); 5] = [
     (CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT, "-cl-fp32-correctly-rounded-divide-sqrt"),
 ];
 
+/// Types of which Clang does not say what they need, when that is missing.
+pub const OPTIONAL_TYPES: [(&str, &str); 5] = [
+    ("__opencl_c_device_enqueue", "queue_t clk_event_t ndrange_t"),
+    ("__opencl_c_pipes", "reserve_id_t"),
+    ("cl_khr_depth_images", "image2d_depth_t image2d_array_depth_t"),
+    (
+        "cl_khr_gl_msaa_sharing",
+        "image2d_msaa_t image2d_array_msaa_t image2d_msaa_depth_t image2d_array_msaa_depth_t",
+    ),
+    (
+        "cl_intel_device_side_avc_motion_estimation",
+        "intel_sub_group_avc_mce_payload_t intel_sub_group_avc_mce_result_t
+         intel_sub_group_avc_ime_payload_t intel_sub_group_avc_ime_result_t
+         intel_sub_group_avc_ref_payload_t intel_sub_group_avc_ref_result_t
+         intel_sub_group_avc_sic_payload_t intel_sub_group_avc_sic_result_t
+         intel_sub_group_avc_ime_result_single_reference_streamout_t
+         intel_sub_group_avc_ime_result_dual_reference_streamout_t
+         intel_sub_group_avc_ime_single_reference_streamin_t
+         intel_sub_group_avc_ime_dual_reference_streamin_t",
+    ),
+];
+
+/// Clang's own definitions are casts that it cannot generate code for.
+const NULL_HANDLES: &str = "\
+#if __OPENCL_C_VERSION__ >= 200 && defined(__opencl_c_pipes)
+reserve_id_t __null_reserve_id(void);
+#undef CLK_NULL_RESERVE_ID
+#define CLK_NULL_RESERVE_ID __null_reserve_id()
+#endif
+#if __OPENCL_C_VERSION__ >= 200 && defined(__opencl_c_device_enqueue)
+queue_t __null_queue(void);
+clk_event_t __null_event(void);
+#undef CLK_NULL_QUEUE
+#undef CLK_NULL_EVENT
+#define CLK_NULL_QUEUE __null_queue()
+#define CLK_NULL_EVENT __null_event()
+#endif
+";
+
 /// The version of OpenCL C to compile, such as 120.
 pub fn version(language: &Language, options: &Options) -> Result<u32, String> {
     let offered = || language.versions.iter().copied();
@@ -55,10 +95,6 @@ pub fn version(language: &Language, options: &Options) -> Result<u32, String> {
         ));
     }
     Ok(version)
-}
-
-fn dotted(version: u32) -> String {
-    format!("{}.{}", version / 100, version / 10 % 10)
 }
 
 pub fn arguments(file: &str, version: u32, language: &Language, options: &Options) -> Vec<Vec<u8>> {
@@ -98,7 +134,7 @@ pub fn arguments(file: &str, version: u32, language: &Language, options: &Option
 }
 
 /// Defines the device's macros, which decide the built-in functions that Clang declares.
-pub fn prelude(version: u32, language: &Language) -> String {
+pub fn prelude(version: u32, language: &Language, target: &Target) -> String {
     let mut text = String::from("#pragma clang system_header\n");
     let mut define = |name: &str, value: u32| {
         let _ = writeln!(text, "#undef {name}\n#define {name} {value}");
@@ -106,6 +142,16 @@ pub fn prelude(version: u32, language: &Language) -> String {
     define("__OPENCL_VERSION__", language.device_version);
     if language.device_version >= 310 {
         define("CL_VERSION_3_1", 310);
+    }
+    if version >= 200 && language.has("__opencl_c_program_scope_global_variables") {
+        define("CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE", MAX_VARIABLE_SIZE as u32);
+    }
+    // The library computes a half's fma in a wider type, so it is not among these.
+    if !matches!(target, Target::Cpu(cpu) if !cpu.isa.has_fma()) {
+        define("FP_FAST_FMAF", 1);
+        if language.has("cl_khr_fp64") {
+            define("FP_FAST_FMA", 1);
+        }
     }
     let features = language.features.iter().filter(|_| version >= 300);
     for name in language.extensions.iter().chain(features) {
@@ -115,13 +161,23 @@ pub fn prelude(version: u32, language: &Language) -> String {
         // This makes Clang accept the pragma of an extension that it does not know.
         let _ = writeln!(text, "#pragma OPENCL EXTENSION {name} : begin");
     }
-    if !language.features.iter().any(|name| name == "__opencl_c_images") {
+    if !language.has("__opencl_c_images") {
         text += "#undef __IMAGE_SUPPORT__\n";
     }
     let _ = writeln!(text, "#include \"{BASE_HEADER}\"");
     if version > CLANG_VERSION {
         let _ =
             writeln!(text, "#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ {version}");
+    }
+    text += NULL_HANDLES;
+    let is_lacking =
+        |needs: &str| !language.has(needs) && (version >= 300 || !needs.starts_with("__opencl_c_"));
+    for (needs, types) in OPTIONAL_TYPES.iter().filter(|(needs, _)| is_lacking(needs)) {
+        for name in types.split_whitespace() {
+            let error =
+                format!(r#"_Pragma("GCC error \"{name} needs {needs}, which the device lacks\"")"#);
+            let _ = writeln!(text, "#define {name} {error} {name}");
+        }
     }
     text
 }

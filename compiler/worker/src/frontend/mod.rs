@@ -2,17 +2,20 @@
 
 mod clang;
 mod files;
+mod handles;
 mod invocation;
 
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use trefoil_compiler::{Dependency, Language, Options, Source};
+use trefoil_compiler::protocol::Job;
+use trefoil_compiler::{Dependency, Source};
 use trefoil_llvm::Module;
 
-pub use clang::trefoil_print_stack_on_crash as print_stack_on_crash;
+pub use clang::{Declaration, trefoil_print_stack_on_crash as print_stack_on_crash};
 use files::MEMORY;
+pub use invocation::OPTIONAL_TYPES;
 
 /// What diagnostics call the source.
 const SOURCE: &str = "<source>";
@@ -28,29 +31,43 @@ pub struct Output {
     pub dependencies: Option<Vec<Dependency>>,
 }
 
-pub fn compile(source: &Source, language: &Language, options: &Options) -> Output {
+pub fn compile(source: &Source, job: &Job) -> Output {
     let mut session = clang::Session::default();
-    let module = prepare(&mut session.files, source, language, options)
+    let module = prepare(&mut session.files, source, job)
         .map_err(|log| session.log = log)
         .ok()
-        .and_then(|arguments| clang::compile(&arguments, &mut session));
+        .and_then(|arguments| clang::compile(&arguments, &mut session))
+        .inspect(handles::mend_comparisons);
     Output {
         module,
-        log: session.log.replace(&format!("{MEMORY}/"), ""),
+        log: log_of(&session),
         dependencies: (!session.read_clock).then(|| session.files.dependencies()),
     }
+}
+
+/// The kernels' arguments and variables, from the syntax tree alone. The log comes second.
+pub fn reflect(source: &Source, job: &Job) -> (Option<Vec<Declaration>>, String) {
+    let mut session = clang::Session::default();
+    match prepare(&mut session.files, source, job) {
+        Ok(arguments) => (clang::reflect(&arguments, &mut session), log_of(&session)),
+        Err(log) => (None, log),
+    }
+}
+
+fn log_of(session: &clang::Session) -> String {
+    session.log.replace(&format!("{MEMORY}/"), "")
 }
 
 /// Adds the files that are in memory, and returns Clang's arguments.
 fn prepare(
     files: &mut files::Files,
     source: &Source,
-    language: &Language,
-    options: &Options,
+    Job { language, options, target, .. }: &Job,
 ) -> Result<Vec<CString>, String> {
     let version = invocation::version(language, options)?;
     files.add(Path::new(SOURCE), clean(&source.text));
-    files.add(Path::new(invocation::PRELUDE), invocation::prelude(version, language).into());
+    files
+        .add(Path::new(invocation::PRELUDE), invocation::prelude(version, language, target).into());
     files.add(Path::new(invocation::BASE_HEADER), BASE_HEADER_TEXT.into());
     for header in &source.headers {
         files.add(Path::new(OsStr::from_bytes(&header.name)), clean(&header.text));

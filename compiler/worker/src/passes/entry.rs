@@ -1,5 +1,7 @@
 //! Lowers a kernel's arguments onto the launch ABI.
 
+use std::mem::offset_of;
+
 use trefoil_compiler::{Argument, ArgumentKind, KernelInfo, abi, native};
 use trefoil_llvm::{Attribute, Builder, Function, Module, Opcode, Place, Type, Value};
 
@@ -36,7 +38,9 @@ pub fn add(module: &Module, index: usize, info: &KernelInfo) -> Function {
                 }
                 copy
             }
-            (ArgumentKind::Value { .. } | ArgumentKind::Global, _) => load_invariant(&b, ty, slot),
+            (ArgumentKind::Value { .. } | ArgumentKind::Global | ArgumentKind::Queue, _) => {
+                load_invariant(&b, ty, slot)
+            }
             // A target that has no constant space of its own can then see where this points.
             (ArgumentKind::Constant, _) => b.cast(
                 Opcode::AddrSpaceCast,
@@ -50,6 +54,12 @@ pub fn add(module: &Module, index: usize, info: &KernelInfo) -> Function {
             }
             (ArgumentKind::Sampler, _) => {
                 b.cast(Opcode::IntToPtr, load_invariant(&b, Type::int(32), slot), ty)
+            }
+            (ArgumentKind::Image(_) | ArgumentKind::Pipe, _) if info.enqueues => {
+                let field = |base, offset| load_invariant(&b, ty, b.offset_by(base, offset as u64));
+                let buffer = field(block, offset_of!(abi::LaunchHeader, enqueue_buffer));
+                let lasting = field(buffer, offset_of!(abi::EnqueueHeader, arguments));
+                b.offset_by(lasting, argument.offset.into())
             }
             (ArgumentKind::Image(_) | ArgumentKind::Pipe, _) => slot,
         }

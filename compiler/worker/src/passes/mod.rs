@@ -1,5 +1,6 @@
 //! Passes that serve every target.
 
+pub mod blocks;
 pub mod entry;
 pub mod handles;
 pub mod inline;

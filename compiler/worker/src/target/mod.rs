@@ -59,10 +59,23 @@ pub fn compile(
 
     module.strip_debug_info();
     let printing = callers(module.function("printf"));
+    let needy = module.functions().into_iter().filter(|&f| passes::blocks::needs_enqueue_buffer(f));
+    let enqueueing = callers(needy);
+    let is_among = |info: &KernelInfo, functions: &HashSet<Function>| {
+        module.function(&info.name).is_some_and(|kernel| functions.contains(&kernel))
+    };
+    let blocks_print = kernels.iter().any(|info| info.is_block && is_among(info, &printing));
     for info in kernels.iter_mut() {
-        info.usage.prints =
-            module.function(&info.name).is_some_and(|kernel| printing.contains(&kernel));
+        info.enqueues = is_among(info, &enqueueing);
+        info.usage.prints = is_among(info, &printing) || info.enqueues && blocks_print;
+        if info.enqueues && !matches!(target, Target::Cpu(_)) {
+            return Err(format!(
+                "kernel '{}': the device lacks __opencl_c_device_enqueue",
+                info.name
+            ));
+        }
     }
+    passes::blocks::lower(&module, kernels);
     passes::printf::lower(&module)?;
     let bytes = match target {
         Target::Cpu(cpu) => cpu::compile(module, kernels, cpu, options, emit)?,
@@ -72,9 +85,9 @@ pub fn compile(
     Ok(Code { bytes, variables_size })
 }
 
-/// The functions from which a call of `callee` can be reached.
-fn callers(callee: Option<Function>) -> HashSet<Function> {
-    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(callee));
+/// The functions from which a call of one of `callees` can be reached.
+fn callers(callees: impl IntoIterator<Item = Function>) -> HashSet<Function> {
+    let (mut found, mut pending) = (HashSet::new(), Vec::from_iter(callees));
     while let Some(function) = pending.pop() {
         let callers = function.calls().into_iter().map(|call| call.block().function());
         pending.extend(callers.filter(|&caller| found.insert(caller)));

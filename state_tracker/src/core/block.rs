@@ -1,0 +1,68 @@
+//! A launch block that is being filled in.
+
+use std::sync::Arc;
+
+use bytemuck::bytes_of;
+use opencl_sys::*;
+use trefoil_compiler::Argument;
+use trefoil_compiler::abi::{LaunchHeader, LocalArgument};
+use trefoil_pipe::{self as pipe, ComputeCaps, Resource};
+
+use super::KernelCode;
+use super::kernel::next_local_offset;
+use crate::error::Result;
+
+pub struct Block {
+    pub bytes: Vec<u8>,
+    dynamic_local_size: usize,
+}
+
+impl Block {
+    pub fn new(code: &KernelCode) -> Self {
+        Self { bytes: vec![0; code.info().block_size as usize], dynamic_local_size: 0 }
+    }
+
+    pub fn header(&self) -> LaunchHeader {
+        bytemuck::pod_read_unaligned(&self.bytes[..size_of::<LaunchHeader>()])
+    }
+
+    pub fn set_header(&mut self, header: LaunchHeader) {
+        self.bytes[..size_of::<LaunchHeader>()].copy_from_slice(bytes_of(&header));
+    }
+
+    pub fn put(&mut self, argument: &Argument, bytes: &[u8]) {
+        self.bytes[argument.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    pub fn put_local(&mut self, argument: &Argument, size: usize) {
+        let offset = next_local_offset(self.dynamic_local_size);
+        self.dynamic_local_size = offset.saturating_add(size);
+        self.put(argument, bytes_of(&LocalArgument { offset: offset as u32 }));
+    }
+
+    pub fn check_local_size(&self, code: &KernelCode, caps: &ComputeCaps) -> Result<()> {
+        let size = code.info().usage.local_size.saturating_add(self.dynamic_local_size as u64);
+        ensure!(
+            size <= caps.max_local_size,
+            CL_OUT_OF_RESOURCES,
+            "{} needs {size} bytes of local memory, and the device has {}",
+            code.info().name,
+            caps.max_local_size
+        );
+        Ok(())
+    }
+
+    pub fn launch<'a>(
+        &'a self,
+        code: &'a KernelCode,
+        resources: &'a [Arc<dyn Resource>],
+    ) -> pipe::Launch<'a> {
+        pipe::Launch {
+            program: &code.loaded.program,
+            kernel: code.index,
+            block: &self.bytes,
+            dynamic_local_size: self.dynamic_local_size as u32,
+            resources,
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Device-side enqueue. Kernels write commands into a buffer of their launch's own; once a
+//! kernel has ended, the host reads them and runs each as an ordinary launch.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytemuck::{Pod, bytes_of, bytes_of_mut};
+use opencl_sys::*;
+use trefoil_compiler::abi::{
+    BufferArgument, DeviceEvent, EnqueueHeader, EnqueueRecord, LaunchHeader,
+};
+use trefoil_pipe::{self as pipe, HostMemory, Resource};
+
+use super::block::Block;
+use super::{Device, Grid, KernelCode, device, limits};
+use crate::error::Result;
+
+const HEADER_SIZE: usize = size_of::<EnqueueHeader>();
+
+/// All that one launch from the host sets going.
+pub struct Children<'a> {
+    device: &'a Device,
+    parent: &'a KernelCode,
+    /// The header that each kernel starts with.
+    header: EnqueueHeader,
+    commands: HostMemory,
+    events: HostMemory,
+    waiting: VecDeque<Command>,
+    /// The first is the host's launch.
+    tasks: Vec<Task>,
+}
+
+/// One that has not been run yet.
+struct Command {
+    task: usize,
+    record: EnqueueRecord,
+    wait_list: Vec<u64>,
+    local_sizes: Vec<u64>,
+    literal: HostMemory,
+}
+
+/// A command until it and all its descendants have ended.
+#[derive(Default)]
+struct Task {
+    parent: Option<usize>,
+    event: u32,
+    /// Itself and its children.
+    unfinished: usize,
+    status: cl_int,
+    started: u64,
+    ended: u64,
+}
+
+impl<'a> Children<'a> {
+    /// `block` is the launch block of `parent`, and must outlive all children.
+    pub fn new(
+        device: &'a Device,
+        parent: &'a KernelCode,
+        block: &Block,
+        default_queue: usize,
+    ) -> Result<Self> {
+        let commands = HostMemory::allocate(HEADER_SIZE + limits::DEVICE_QUEUE_SIZE as usize)?;
+        let events =
+            HostMemory::allocate(limits::DEVICE_EVENTS as usize * size_of::<DeviceEvent>())?;
+        let sizes = (0..parent.loaded.executable.kernels.len()).map(|index| parent.sibling(index));
+        let header = EnqueueHeader {
+            capacity: limits::DEVICE_QUEUE_SIZE.into(),
+            default_queue: default_queue as u64,
+            arguments: block.bytes.as_ptr() as u64,
+            events: events.address() as u64,
+            event_count: limits::DEVICE_EVENTS,
+            max_group_size: sizes
+                .filter(|code| code.info().is_block)
+                .map(|code| code.max_group_size() as u32)
+                .min()
+                .unwrap_or(1),
+            max_local_size: device.caps().max_local_size,
+            ..EnqueueHeader::default()
+        };
+        commands.write(0, bytes_of(&header));
+        let tasks = vec![Task { unfinished: 1, ..Task::default() }];
+        Ok(Self { device, parent, header, commands, events, waiting: VecDeque::new(), tasks })
+    }
+
+    /// For `LaunchHeader::enqueue_buffer`.
+    pub fn address(&self) -> u64 {
+        self.commands.address() as u64
+    }
+
+    /// Call it once the parent has been recorded. Returns when all descendants have ended.
+    pub fn run(
+        mut self,
+        context: &mut dyn pipe::Context,
+        printf_buffer: u64,
+        resources: &[Arc<dyn Resource>],
+    ) -> Result<()> {
+        device::drain(context)?;
+        self.collect(0)?;
+        let mut passed_over = 0;
+        while let Some(command) = self.waiting.pop_front() {
+            let statuses = || command.wait_list.iter().map(|&event| self.event(event).status);
+            if statuses().any(|status| status > CL_COMPLETE) {
+                passed_over += 1;
+                self.waiting.push_back(command);
+                ensure!(
+                    passed_over < self.waiting.len(),
+                    CL_INVALID_EVENT_WAIT_LIST,
+                    "a kernel's commands wait for a user event that nothing is left to set"
+                );
+                continue;
+            }
+            passed_over = 0;
+            self.tasks[command.task].status = statuses().min().unwrap_or(CL_COMPLETE);
+            command.wait_list.iter().for_each(|&event| self.update(event, |e| e.references -= 1));
+            self.tasks[command.task].started = self.device.screen.timestamp();
+            if self.tasks[command.task].status == CL_COMPLETE
+                && command.record.kernel_index != EnqueueRecord::MARKER
+            {
+                self.launch(&command, context, printf_buffer, resources)?;
+            }
+            self.collect(command.task)?;
+        }
+        let status = self.tasks[0].status;
+        ensure!(status == CL_COMPLETE, status, "a command that the kernel enqueued has failed");
+        Ok(())
+    }
+
+    fn launch(
+        &self,
+        Command { record, local_sizes, literal, .. }: &Command,
+        context: &mut dyn pipe::Context,
+        printf_buffer: u64,
+        resources: &[Arc<dyn Resource>],
+    ) -> Result<()> {
+        let (code, caps) = (self.parent.sibling(record.kernel_index as usize), self.device.caps());
+        let [offset, size, local] = [record.global_offset, record.global_size, record.local_size]
+            .map(|sides| sides.map(|side| side as usize));
+        let grid = Grid::new(record.work_dim, offset, size)?;
+        if grid.is_empty() {
+            return Ok(());
+        }
+        let local = grid.local_size((!local.contains(&0)).then_some(local), &code, caps)?;
+
+        let mut block = Block::new(&code);
+        let (first, locals) = code.info().arguments.split_at(1);
+        let (address, length) = (literal.address() as u64, literal.len() as u64);
+        block.put(&first[0], bytes_of(&BufferArgument { address, length }));
+        for (argument, &size) in locals.iter().zip(local_sizes) {
+            block.put_local(argument, size as usize);
+        }
+        block.check_local_size(&code, caps)?;
+        let enqueue_buffer = self.address();
+        block.set_header(LaunchHeader {
+            printf_buffer,
+            enqueue_buffer,
+            ..grid.header(local, caps)?
+        });
+        context.launch(block.launch(&code, resources))?;
+        device::drain(context)
+    }
+
+    /// Takes the commands that a task's kernel has left, now that it has ended.
+    fn collect(&mut self, task: usize) -> Result<()> {
+        self.tasks[task].ended = self.device.screen.timestamp();
+        let written: EnqueueHeader = read(&self.commands, 0);
+        let mut offset = HEADER_SIZE;
+        for _ in 0..written.records {
+            let record: EnqueueRecord = read(&self.commands, offset);
+            offset += size_of::<EnqueueRecord>();
+            let mut word = || {
+                offset += size_of::<u64>();
+                read::<u64>(&self.commands, offset - size_of::<u64>())
+            };
+            let wait_list = (0..record.wait_count).map(|_| word()).collect();
+            let local_sizes = (0..record.local_count).map(|_| word()).collect();
+            let size = record.block_size as usize;
+            let literal = HostMemory::allocate(size)?;
+            literal.copy_from(&self.commands, pipe::Transfer::linear(0, offset, size));
+            offset += size.next_multiple_of(size_of::<u64>());
+
+            let child = self.tasks.len();
+            self.waiting.push_back(Command {
+                task: child,
+                record,
+                wait_list,
+                local_sizes,
+                literal,
+            });
+            let (parent, event) = (Some(task), record.event);
+            self.tasks.push(Task { parent, event, unfinished: 1, ..Task::default() });
+            self.tasks[task].unfinished += 1;
+        }
+        self.header.next_event = written.next_event;
+        self.commands.write(0, bytes_of(&self.header));
+        self.finish_part(task);
+        Ok(())
+    }
+
+    /// Counts a task's own kernel as ended, and ends what that was the last part of.
+    fn finish_part(&mut self, task: usize) {
+        let (mut next, mut status) = (Some(task), CL_COMPLETE);
+        while let Some(index) = next {
+            let task = &mut self.tasks[index];
+            task.status = task.status.min(status);
+            task.unfinished -= 1;
+            if task.unfinished > 0 {
+                return;
+            }
+            (next, status) = (task.parent, task.status);
+            self.signal(&self.tasks[index]);
+        }
+    }
+
+    fn signal(&self, task: &Task) {
+        if task.event == 0 {
+            return;
+        }
+        let times = [task.ended, self.device.screen.timestamp()].map(|time| time - task.started);
+        self.update(task.event.into(), |event| {
+            *event = DeviceEvent {
+                references: event.references - 1,
+                status: task.status,
+                times,
+                ..*event
+            };
+            if event.capture != 0 {
+                crate::os::store_for_kernel(event.capture, times);
+            }
+        });
+    }
+
+    fn event(&self, number: u64) -> DeviceEvent {
+        read(&self.events, event_offset(number))
+    }
+
+    fn update(&self, number: u64, change: impl FnOnce(&mut DeviceEvent)) {
+        let mut event = self.event(number);
+        change(&mut event);
+        self.events.write(event_offset(number), bytes_of(&event));
+    }
+}
+
+fn event_offset(number: u64) -> usize {
+    (number as usize - 1) * size_of::<DeviceEvent>()
+}
+
+fn read<T: Pod>(memory: &HostMemory, offset: usize) -> T {
+    let mut value = T::zeroed();
+    memory.read(offset, bytes_of_mut(&mut value));
+    value
+}

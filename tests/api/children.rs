@@ -1,0 +1,114 @@
+//! Device-side enqueue.
+
+use trefoil_tests::*;
+
+const ON_DEVICE: u64 = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+
+fn device_queue(fixture: &Fixture, flags: u64) -> Owned {
+    let properties = [CL_QUEUE_PROPERTIES.into(), ON_DEVICE | flags, 0];
+    let (context, device) = (*fixture.context, fixture.device());
+    Owned::queue(
+        create!(clCreateCommandQueueWithProperties(context, device, properties.as_ptr())).unwrap(),
+    )
+}
+
+/// The launch's status, and what it has made of eight zeroes.
+fn outcome(fixture: &Fixture, kernel: &Owned, more: &[Arg<'_>]) -> (cl_int, Vec<i32>) {
+    let buffer = fixture.buffer(&[0i32; 8]);
+    set_arguments(kernel, &[&[Arg::Object(&buffer)], more].concat());
+    (wait(&fixture.launch(kernel, &[1], &[]).unwrap()), fixture.read(&buffer))
+}
+
+const ORDERED: &str = "
+    void count_down(global int *out, int depth) {
+        out[0] = out[0] * 10 + depth;
+        if (depth > 1)
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1),
+                           ^{ count_down(out, depth - 1); });
+    }
+    kernel void test(global int *out) {
+        queue_t queue = get_default_queue();
+        clk_event_t gate = create_user_event(), counted, marked;
+        enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), 1, &gate, &counted, ^{ count_down(out, 3); });
+        enqueue_marker(queue, 1, &counted, &marked);
+        enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(4, 4, 4), 1, &marked, 0, ^(local void *scratch) {
+            local int *ids = scratch;
+            ids[get_local_id(0)] = get_global_id(0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            out[get_global_id(0)] = out[0] + ids[3 - get_local_id(0)];
+        }, 16u);
+        set_user_event_status(gate, CL_COMPLETE);
+        release_event(gate), release_event(counted), release_event(marked);
+    }";
+
+#[test]
+fn an_event_ends_with_all_descendants_of_its_command() {
+    let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+    let _queue = device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT);
+    let expected = (CL_COMPLETE, vec![321, 0, 0, 0, 328, 327, 326, 325]);
+    let program = fixture.program(ORDERED, "-cl-std=CL3.0");
+    assert_eq!(query!(clGetProgramInfo(*program, CL_PROGRAM_KERNEL_NAMES)).text(), "test");
+    assert_eq!(outcome(&fixture, &kernel_of(&program, "test"), &[]), expected);
+
+    let module = Producer::Translator.compile(ORDERED, &["-cl-std=CL2.0", "-O0"]);
+    let program = create!(clCreateProgramWithIL(*fixture.context, input(&module), module.len()));
+    let program = Owned::program(program.unwrap());
+    assert_eq!(build(&program, ""), CL_SUCCESS, "{}", fixture.build_log(&program));
+    assert_eq!(outcome(&fixture, &kernel_of(&program, "test"), &[]), expected);
+}
+
+#[test]
+fn null_handles_compare_and_refuse() {
+    let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+    let source = "kernel void test(global int *out, queue_t queue) {
+        clk_event_t none = CLK_NULL_EVENT;
+        out[0] = get_default_queue() == CLK_NULL_QUEUE;
+        out[1] = queue == get_default_queue();
+        out[2] = is_valid_event(none) + is_valid_reserve_id(CLK_NULL_RESERVE_ID);
+        out[3] = enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ out[5] = 1; }) == CLK_SUCCESS;
+        out[4] = enqueue_kernel(queue, 0, ndrange_1D(1), 1, &none, 0, ^{ out[6] = 1; }) == CLK_SUCCESS;
+        enqueue_kernel(queue, 0, ndrange_1D(1), ^{ out[7] = 1; });
+    }";
+    let (kernel, queue) = (fixture.kernel(source, "-cl-std=CL2.0"), device_queue(&fixture, 0));
+    assert_eq!(outcome(&fixture, &kernel, &[Arg::Object(&queue)]).1, [1, 0, 0, 0, 0, 0, 0, 1]);
+    ok!(clSetDefaultDeviceCommandQueue(*fixture.context, fixture.device(), *queue));
+    assert_eq!(outcome(&fixture, &kernel, &[Arg::Object(&queue)]).1, [0, 1, 0, 1, 0, 1, 0, 1]);
+
+    let on_host = input(std::slice::from_ref(&*fixture.queue));
+    assert_eq!(call!(clSetKernelArg(*kernel, 1, 8, on_host)), CL_INVALID_DEVICE_QUEUE);
+    assert_eq!(enqueue!(clEnqueueMarkerWithWaitList(*queue)).err(), Some(CL_INVALID_COMMAND_QUEUE));
+}
+
+#[test]
+fn a_child_that_fails_or_cannot_start_fails_its_parent() {
+    let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+    let _queue = device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT);
+    for (ending, status) in
+        [("set_user_event_status(gate, -77);", -77), ("", CL_INVALID_EVENT_WAIT_LIST)]
+    {
+        let source = format!(
+            "kernel void test(global int *out) {{
+                clk_event_t gate = create_user_event();
+                enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), 1, &gate, 0, ^{{ *out = 1; }});
+                {ending}
+            }}"
+        );
+        let kernel = fixture.kernel(source, "-cl-std=CL2.0");
+        assert_eq!(outcome(&fixture, &kernel, &[]), (status, vec![0; 8]));
+    }
+}
+
+#[test]
+fn a_block_keeps_an_image() {
+    let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+    let _queue = device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT);
+    let source = "kernel void test(global int *out, read_only image2d_t image) {
+        enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ *out = get_image_width(image); });
+    }";
+    let mut format =
+        cl_image_format { image_channel_order: CL_R, image_channel_data_type: CL_FLOAT };
+    let image =
+        create!(clCreateImage2D(*fixture.context, 0, &raw mut format, 13, 2, 0, null_mut()));
+    let (kernel, image) = (fixture.kernel(source, "-cl-std=CL2.0"), Owned::memory(image.unwrap()));
+    assert_eq!(outcome(&fixture, &kernel, &[Arg::Object(&image)]).1[0], 13);
+}

@@ -1,0 +1,191 @@
+use trefoil_tests::*;
+
+fn create(fixture: &Fixture, module: &[u8]) -> Result<Owned, cl_int> {
+    create!(clCreateProgramWithIL(*fixture.context, input(module), module.len()))
+        .map(Owned::program)
+}
+
+fn built(fixture: &Fixture, module: &[u8]) -> Owned {
+    let program = create(fixture, module).unwrap();
+    assert_eq!(build(&program, ""), CL_SUCCESS, "{}", fixture.build_log(&program));
+    program
+}
+
+/// What the kernel `test` makes of 64 numbers, in groups of 16.
+fn results(fixture: &Fixture, program: &Owned, more: &[Arg<'_>]) -> Vec<i32> {
+    let buffer = fixture.buffer(&(0..64).map(|i| i * 37 - 900).collect::<Vec<i32>>());
+    let arguments = [&[Arg::Object(&buffer)], more].concat();
+    fixture.run(&kernel_of(program, "test"), &arguments, &[64], &[16]);
+    fixture.read(&buffer)
+}
+
+/// `body` changes `x`.
+fn is_as_from_source(fixture: &Fixture, parameters: &str, more: &[Arg<'_>], body: &str) {
+    let source = format!(
+        "typedef struct {{ char c; int4 v; short s[3]; }} Mixed;
+        constant int table[4] = {{3, 1, 4, 1}};
+        kernel void test(global int *out{parameters}) {{
+            size_t i = get_global_id(0); int x = out[i]; {body} out[i] = x;
+        }}"
+    );
+    let expected = results(fixture, &fixture.program(&source, "-cl-std=CL2.0"), more);
+    for (producer, level) in Producer::ALL.into_iter().flat_map(|p| [(p, "-O0"), (p, "-O1")]) {
+        let program = built(fixture, &producer.compile(&source, &["-cl-std=CL2.0", level]));
+        assert_eq!(results(fixture, &program, more), expected, "{producer:?} {level}: {body}");
+    }
+}
+
+#[test]
+fn both_producers_give_the_results_of_the_source() {
+    let Some(fixture) = Fixture::with("__opencl_c_work_group_collective_functions") else { return };
+    for body in [
+        "for (int n = 0; n < (x & 7); n++) switch (x % 3) { case 0: case 1: x += table[n & 3]; break; default: x ^= 5; }",
+        "x = mul_hi(x, 1 << 30) + abs_diff(x, 3) + min((uint)x, 99u) + upsample((char)x, (uchar)3) + clz(x) + x / 7;",
+        "float w, f = fract(x * 0.3f, &w); int e; f += frexp(w, &e); x = convert_int_rtp(sin(f) * 99) + e + isnan(f) + convert_char_sat(x * 0.5f);",
+        "int4 v = (int4)(x, 1, 2, 3).wzyx; v[x & 3] = 9; int p[4]; vstore4(v, 0, p); x = vload2(1, p).y + dot(convert_float4(v), (float4)2);",
+        "Mixed a = {1, x, {x, 2, 3}}, b = a; b.s[i % 3]++; x = b.c + b.v.z + b.s[0] + sizeof(Mixed);",
+        "local int l[16]; l[get_local_id(0)] = x; barrier(CLK_LOCAL_MEM_FENCE); x = l[15 - get_local_id(0)] + get_group_id(0) + get_work_dim();",
+        "local int n; n = 0; barrier(CLK_LOCAL_MEM_FENCE); atomic_max(&n, x); barrier(CLK_LOCAL_MEM_FENCE); x = atomic_cmpxchg(&n, 1, 2);",
+        "x = work_group_scan_inclusive_add(x) + work_group_reduce_max((uint)x) + work_group_broadcast(x, 3) + sub_group_reduce_min(x) + get_sub_group_local_id();",
+        "local int l[16]; event_t e = async_work_group_copy(l, out + get_group_id(0) * 16, 16, 0); wait_group_events(1, &e); x += l[3];",
+    ] {
+        is_as_from_source(&fixture, "", &[], body);
+    }
+    let mixed = [7i32, 0, 0, 0, 1, 2, 3, 4, 5, 6, 0, 0];
+    let more = [Arg::value(&mixed), Arg::Local(64)];
+    is_as_from_source(
+        &fixture,
+        ", Mixed m, local int *l",
+        &more,
+        "l[i % 16] = m.v.y; x += m.c + l[i % 16];",
+    );
+}
+
+#[test]
+fn integer_images_keep_their_sign() {
+    let Some(fixture) = Fixture::with("__opencl_c_images") else { return };
+    let mut pixels: Vec<u8> = (0..=255).collect();
+    for (channel_type, read) in
+        [(CL_SIGNED_INT8, "read_imagei"), (CL_UNSIGNED_INT8, "read_imageui")]
+    {
+        let mut format =
+            cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: channel_type };
+        let (context, host) = (*fixture.context, output(&mut pixels));
+        let image =
+            create!(clCreateImage2D(context, CL_MEM_COPY_HOST_PTR, &raw mut format, 8, 8, 0, host));
+        let image = Owned::memory(image.unwrap());
+        let body = format!(
+            "const sampler_t s = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+            x = {read}(image, s, (int2)(i & 15, i >> 3)).y + get_image_height(image);"
+        );
+        is_as_from_source(&fixture, ", read_only image2d_t image", &[Arg::Object(&image)], &body);
+    }
+}
+
+/// `body` defines `%y` from `%x`.
+fn module(decorations: &str, constants: &str, body: &str) -> Vec<u8> {
+    assemble(&format!(
+        r#"OpCapability Addresses
+        OpCapability Kernel
+        OpCapability Int64
+        OpCapability Linkage
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %test "test" %id
+        OpDecorate %id BuiltIn GlobalLinearId
+        {decorations}
+        %void = OpTypeVoid
+        %bool = OpTypeBool
+        %int = OpTypeInt 32 0
+        %long = OpTypeInt 64 0
+        %input = OpTypePointer Input %long
+        %pointer = OpTypePointer CrossWorkgroup %int
+        %type = OpTypeFunction %void %pointer
+        %id = OpVariable %input Input
+        {constants}
+        %test = OpFunction %void None %type
+        %out = OpFunctionParameter %pointer
+        %start = OpLabel
+        %i = OpLoad %long %id
+        %place = OpPtrAccessChain %pointer %out %i
+        %x = OpLoad %int %place
+        {body}
+        OpStore %place %y
+        OpReturn
+        OpFunctionEnd"#
+    ))
+}
+
+#[test]
+fn specialization_constants_hold_from_the_next_build() {
+    let fixture = Fixture::new();
+    let module = module(
+        "OpDecorate %n SpecId 7\nOpDecorate %flag SpecId 8",
+        "%n = OpSpecConstant %int 5\n%flag = OpSpecConstantFalse %bool\n%square = OpSpecConstantOp %int IMul %n %n",
+        "%rest = OpSMod %int %x %square\n%y = OpSelect %int %flag %n %rest",
+    );
+    let program = built(&fixture, &module);
+    assert_eq!(query!(clGetProgramInfo(*program, CL_PROGRAM_IL)).0, module);
+    assert_eq!(results(&fixture, &program, &[])[1], (-863i32).rem_euclid(25));
+
+    let set = |id, bytes: &[u8]| {
+        call!(clSetProgramSpecializationConstant(*program, id, bytes.len(), input(bytes)))
+    };
+    assert_eq!([set(9, &[1]), set(7, &[1])], [CL_INVALID_SPEC_ID, CL_INVALID_VALUE]);
+    assert_eq!([set(7, &(-3i32).to_ne_bytes()), set(8, &[1])], [CL_SUCCESS; 2]);
+    assert_eq!(build(&program, ""), CL_SUCCESS);
+    assert_eq!(results(&fixture, &program, &[]), [-3; 64]);
+}
+
+#[test]
+fn a_module_links_with_opencl_c() {
+    let fixture = Fixture::new();
+    let module = module(
+        r#"OpDecorate %twice LinkageAttributes "twice" Import"#,
+        "%unary = OpTypeFunction %int %int\n%twice = OpFunction %int None %unary\n%a = OpFunctionParameter %int\nOpFunctionEnd",
+        "%y = OpFunctionCall %int %twice %x",
+    );
+    let parts =
+        [create(&fixture, &module).unwrap(), fixture.source("int twice(int x) { return 2 * x; }")];
+    let parts = parts.each_ref().map(|part| **part);
+    for part in parts {
+        ok!(clCompileProgram(part, 0, null(), null(), 0, null(), null_mut(), None, null_mut()));
+    }
+    let context = *fixture.context;
+    let linked =
+        create!(clLinkProgram(context, 0, null(), null(), 2, parts.as_ptr(), None, null_mut()));
+    assert_eq!(results(&fixture, &Owned::program(linked.unwrap()), &[])[0], -1800);
+}
+
+#[test]
+fn a_malformed_module_is_an_error_with_a_reason() {
+    let fixture = Fixture::new();
+    let sound = module("", "", "%y = OpNot %int %x");
+    let future = [&sound[..4], &[0, 9, 1, 0], &sound[8..]].concat();
+    for bytes in
+        [&b"kernel void k() {}  "[..], &[], &sound[..sound.len() - 1], &sound[..24], &future]
+    {
+        assert_eq!(create(&fixture, bytes).err(), Some(CL_INVALID_VALUE));
+    }
+    for (module, reason) in [
+        (module("", "", "%y = OpIAdd %int %x %i"), "OpIAdd: a value is of type i64"),
+        (module("", "", "%y = OpNot %int %nowhere"), "is not defined"),
+        (module("", "", "%y = OpCompositeExtract %int %x 2"), "has no part 2"),
+        (module("", "", "%y = OpDPdx %int %x"), "OpDPdx"),
+        (module("OpCapability Shader", "", "%y = OpNot %int %x"), "lacks Shader"),
+        (sound[..sound.len() - 4].to_vec(), "lacks its start or its end"),
+    ] {
+        let program = create(&fixture, &module).unwrap();
+        assert_eq!(build(&program, ""), CL_BUILD_PROGRAM_FAILURE);
+        assert!(fixture.build_log(&program).contains(reason), "{}", fixture.build_log(&program));
+    }
+}
+
+#[test]
+fn the_device_says_what_it_takes() {
+    let fixture = Fixture::new();
+    assert!(fixture.device_info(CL_DEVICE_IL_VERSION).text().contains("SPIR-V_1.4"));
+    let capabilities = fixture.device_info(CL_DEVICE_SPIRV_CAPABILITIES).0;
+    let has = |capability: u32| capabilities.as_chunks().0.contains(&capability.to_ne_bytes());
+    let (shader, kernel) = (1, 6);
+    assert!(has(kernel) && !has(shader));
+}

@@ -1,0 +1,124 @@
+#!/usr/bin/env python3
+"""Run a built Khronos OpenCL-CTS in its reduced modes, each test in a process of its own."""
+
+import argparse
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+STATUSES = ("pass", "skip", "fail", "crash", "timeout")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The CTS's program test_NAME, and the arguments that shorten it."""
+
+    name: str
+    arguments: tuple[str, ...] = ()
+
+
+WHOLE = """computeinfo basic api compiler spirv_new device_execution buffers events atomics printf
+    profiling vectors relationals commonfns geometrics contractions generic_address_space
+    non_uniform_work_group multiples mem_host_flags device_partition device_timer svm pipes
+    workgroups subgroups c11_atomics cl_get_info kernel_image_methods"""
+SUITES = [
+    *(Suite(name) for name in WHOLE.split()),
+    *(Suite(name, ("--wimpy",)) for name in ("thread_dimensions", "select", "integer_ops", "half")),
+    Suite("allocations", ("single",)),
+    Suite("cl_copy_images", ("small_images",)),
+    Suite("cl_fill_images", ("small_images",)),
+    Suite("cl_read_write_images", ("small_images",)),
+    Suite("samplerless_reads"),
+    Suite("image_streams"),
+    Suite("conversions", ("--wimpy", "-[4096]")),
+    Suite("bruteforce", ("--wimpy", "-[1024]")),
+]
+
+
+def list_tests(program: Path) -> list[str]:
+    listing = subprocess.run([program, "--list"], capture_output=True, text=True, check=True)
+    return re.findall(r"^\t(\w+)$", listing.stdout, re.MULTILINE)
+
+
+def run_test(command: list[str | Path], folder: Path, log: Path, seconds: float) -> str:
+    """A test runs in its suite's folder, where it finds its headers and SPIR-V modules."""
+    report = log.with_suffix(".json")
+    report.unlink(missing_ok=True)
+    environment = os.environ | {"CL_CONFORMANCE_RESULTS_FILENAME": str(report)}
+    with log.open("wb") as output:
+        try:
+            code = subprocess.run(
+                command, cwd=folder, env=environment, stdout=output, stderr=output, timeout=seconds
+            ).returncode
+        except subprocess.TimeoutExpired:
+            return "timeout"
+    if code < 0:
+        with log.open("a", encoding="utf-8") as output:
+            print(f"\nkilled by {signal.Signals(-code).name}", file=output)
+        return "crash"
+    if code != 0 or not report.exists():
+        return "fail"
+    results = set(json.loads(report.read_text(encoding="utf-8"))["results"].values())
+    return "pass" if results - {"skip"} == {"pass"} else "skip" if results == {"skip"} else "fail"
+
+
+def run_suite(suite: Suite, program: Path, options: argparse.Namespace) -> Counter[str]:
+    folder: Path = options.results.resolve() / suite.name
+    folder.mkdir(parents=True, exist_ok=True)
+    counts: Counter[str] = Counter()
+    for test in list_tests(program):
+        record, log = folder / f"{test}.status", folder / f"{test}.log"
+        status = record.read_text(encoding="utf-8") if record.exists() else "not run"
+        is_kept = options.summary or (options.resume and status in ("pass", "skip"))
+        if re.search(options.tests, test) and not is_kept:
+            command: list[str | Path] = [program, *suite.arguments, test]
+            status = run_test(command, program.parent, log, options.time_limit)
+            record.write_text(status, encoding="utf-8")
+            if status not in ("pass", "skip"):
+                print(f"{status}: {log}", file=sys.stderr, flush=True)
+        counts[status] += 1
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the CTS was built")
+    parser.add_argument("suites", nargs="*", help="such as basic; the default is all")
+    parser.add_argument("--tests", default="", metavar="REGEX", help="run only these tests")
+    parser.add_argument("--results", type=Path, default=ROOT / "target/cts", metavar="FOLDER")
+    parser.add_argument("--time-limit", type=float, default=3600, metavar="SECONDS")
+    parser.add_argument("--resume", action="store_true", help="keep earlier passes and skips")
+    parser.add_argument("--summary", action="store_true", help="only count earlier results")
+    options = parser.parse_intermixed_args()
+    known = {suite.name: suite for suite in SUITES}
+    if unknown := set(options.suites) - set(known):
+        parser.error(f"no suite is named {', '.join(unknown)}; there are: {' '.join(known)}")
+
+    columns = (*STATUSES, "not run")
+    print(f"| Suite | Arguments | {' | '.join(name.capitalize() for name in columns)} |")
+    print("|---" * (2 + len(columns)) + "|", flush=True)
+    has_failed = False
+    for suite in (known[name] for name in options.suites or known):
+        found = options.folder.resolve().rglob(f"test_{suite.name}")
+        program = next((path for path in found if path.is_file()), None)
+        if program is None:
+            print(f"{options.folder} has no test_{suite.name}", file=sys.stderr)
+            has_failed = True
+            continue
+        counts = run_suite(suite, program, options)
+        arguments = " ".join(f"`{word}`" for word in suite.arguments)
+        cells = " | ".join(str(counts[name] or "") for name in columns)
+        print(f"| {suite.name} | {arguments} | {cells} |", flush=True)
+        has_failed |= any(counts[name] for name in ("fail", "crash", "timeout"))
+    return int(has_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
