@@ -10,6 +10,7 @@ mod devices;
 mod events;
 mod images;
 mod kernels;
+mod language;
 mod launches;
 mod lifetimes;
 mod programs;

@@ -1,0 +1,41 @@
+//! The versions of OpenCL C, and its macros.
+
+use trefoil_tests::*;
+
+/// What a work-item makes of an expression.
+fn evaluate(fixture: &Fixture, expression: &str, options: &str) -> u64 {
+    let source = format!("kernel void test(global ulong *out) {{ *out = {expression}; }}");
+    let buffer = fixture.buffer(&[u64::MAX]);
+    fixture.run(&fixture.kernel(source, options), &[Arg::Object(&buffer)], &[1], &[]);
+    fixture.read(&buffer)[0]
+}
+
+#[test]
+fn a_device_with_sub_groups_has_opencl_3_1() {
+    let Some(fixture) = Fixture::with("__opencl_c_subgroups") else { return };
+    assert!(fixture.device_info(CL_DEVICE_VERSION).text().starts_with("OpenCL 3.1 "));
+    assert_ne!(fixture.device_info(CL_DEVICE_UUID_KHR).0, [0; 16]);
+    for name in ["__OPENCL_VERSION__", "__OPENCL_C_VERSION__", "CL_VERSION_3_1"] {
+        assert_eq!(evaluate(&fixture, name, "-cl-std=CL3.1"), 310, "{name}");
+    }
+    let promoted = "bit_reverse(sub_group_rotate(1u, 0)) + dot((uchar4)1, (uchar4)2)";
+    assert_eq!(evaluate(&fixture, promoted, "-cl-std=CL3.1"), (1 << 31) + 8);
+}
+
+#[test]
+fn opencl_c_2_has_sub_groups_and_a_limit_on_variables() {
+    let Some(fixture) = Fixture::with("__opencl_c_work_group_collective_functions") else { return };
+    assert_eq!(evaluate(&fixture, "get_num_sub_groups()", "-cl-std=CL2.0"), 1);
+    assert_eq!(
+        evaluate(&fixture, "CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE", "-cl-std=CL2.0"),
+        fixture.device_info(CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE).get::<u64>()
+    );
+}
+
+#[test]
+fn fma_is_called_fast_where_the_device_has_it() {
+    let fixture = Fixture::new();
+    let has_it = fixture.device_info(CL_DEVICE_SINGLE_FP_CONFIG).get::<u64>() & CL_FP_FMA != 0;
+    let is_defined = evaluate(&fixture, "0\n#ifdef FP_FAST_FMAF\n+ 1\n#endif\n", "");
+    assert_eq!(is_defined, u64::from(has_it));
+}
