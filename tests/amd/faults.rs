@@ -112,3 +112,29 @@ fn a_reset_fails_all_that_it_has_wiped() {
         assert_eq!((status(&launched), words), (CL_OUT_OF_RESOURCES, [9; 64]));
     });
 }
+
+#[test]
+fn a_queue_that_was_idle_during_a_reset_takes_new_work() {
+    recovers(&["gfx900"], |fixture| {
+        let with_scratch = "kernel void test(global uint *words) {
+            uint array[500];
+            for (uint i = 0; i < 500; i++) array[i] = i * 3;
+            *words = array[*words];
+        }";
+        let prepare = |fixture: &Fixture| {
+            let (kernel, buffer) = (fixture.kernel(with_scratch, ""), fixture.buffer(&[5u32]));
+            set_arguments(&kernel, &[Arg::Object(&buffer)]);
+            (kernel, buffer)
+        };
+        let (kernel, _buffer) = prepare(&fixture);
+        assert_eq!(wait(&fixture.launch(&kernel, &[1], &[]).unwrap()), CL_COMPLETE);
+        inject("reset:CS:1");
+        let guilty = fixture.new_queue(0);
+        enqueue_on(&guilty, &kernel, 1);
+        fails!(CL_OUT_OF_RESOURCES, clFinish(*guilty));
+
+        let (kernel, buffer) = prepare(&fixture);
+        enqueue_on(&fixture.queue, &kernel, 1);
+        assert_eq!(fixture.read::<u32>(&buffer), [15]);
+    });
+}

@@ -74,7 +74,10 @@ fn local_arguments_follow_local_variables_up_to_the_limit() {
         let (out, size) = (empty_buffer(&fixture, 12), (64 << 10) - 128);
         let last = size as u32 / 4 - 1;
         let arguments = [Arg::Object(&out), Arg::Local(size), Arg::value(&last)];
-        fixture.run(&fixture.kernel(source, ""), &arguments, &[3], &[3]);
+        let kernel = fixture.kernel(source, "");
+        fixture.run(&kernel, &arguments, &[3], &[3]);
+        let used = query!(clGetKernelWorkGroupInfo(*kernel, null_mut(), CL_KERNEL_LOCAL_MEM_SIZE));
+        assert_eq!(used.get::<u64>(), 64 << 10);
         assert_eq!(fixture.read::<u32>(&out), [223, 112, 1]);
     });
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use trefoil_compiler::abi::MAX_ALIGNMENT;
 use trefoil_pipe::{Dispatch, Launch, Result};
 use trefoil_winsys_amdgpu::{Buffer, Heap};
 
@@ -52,7 +51,8 @@ impl AmdContext {
     /// Launches run one after another, so all of a context's can share a buffer.
     fn scratch_for(&mut self, kernel: &Kernel) -> Result<(Arc<Buffer>, ScratchLayout)> {
         let layout = ScratchLayout::new(&self.card, kernel.descriptor.private_size);
-        let buffer = match self.scratch.take().filter(|buffer| buffer.size() >= layout.size) {
+        let serves = |buffer: &Arc<Buffer>| buffer.size() >= layout.size && !buffer.was_wiped();
+        let buffer = match self.scratch.take().filter(serves) {
             Some(buffer) => buffer,
             None => Buffer::new(&self.card.device, Heap::Vram, layout.size)?,
         };
@@ -60,10 +60,8 @@ impl AmdContext {
     }
 
     fn set_kernel(&mut self, Kernel { entry, descriptor, .. }: &Kernel, dynamic_local_size: u32) {
-        let local_size = match dynamic_local_size {
-            0 => descriptor.local_size,
-            size => descriptor.local_size.next_multiple_of(MAX_ALIGNMENT as u32) + size,
-        };
+        // Where a kernel uses its `local` arguments, the descriptor's size is padded to align them.
+        let local_size = descriptor.local_size + dynamic_local_size;
         let local_units = local_size.div_ceil(rsrc2::LDS_UNIT) << rsrc2::LDS_SIZE_SHIFT;
         let stream = &mut self.batch.stream;
         stream.set(pm4::COMPUTE_PGM_LO, &pm4::split_aligned(*entry));

@@ -63,7 +63,8 @@ impl Buffer {
         self.place.object.handle
     }
 
-    pub(crate) fn was_wiped(&self) -> bool {
+    /// Whether a reset has taken its contents, so that it cannot be submitted.
+    pub fn was_wiped(&self) -> bool {
         self.heap.is_some_and(Heap::is_vram) && self.vram_losses != self.device.vram_losses()
     }
 }
