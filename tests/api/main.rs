@@ -6,6 +6,7 @@ mod buffers;
 mod builtins;
 mod children;
 mod contexts;
+mod control_flow;
 mod devices;
 mod events;
 mod images;

@@ -126,6 +126,8 @@ pub struct CpuKernel {
     pub observes_groups: bool,
     /// Whether chunks are sub-groups, cut from the linear local id. If not, each row is cut on its own.
     pub linear_chunks: bool,
+    /// Whether each chunk must be one work-item, because they may wait for one another's locks.
+    pub takes_turns: bool,
     pub flushes_denormals: bool,
 }
 

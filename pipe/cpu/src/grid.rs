@@ -51,7 +51,11 @@ pub fn next_run(header: &LaunchHeader, kernel: &CpuKernel, first: [u64; 3], coun
         end_x: first[0] + (left[0].min(before_boundary) / enqueued[0]).clamp(1, count),
         size: size.map(|size| size as u32),
         first_item: 0,
-        step: if size[0] > before_boundary { 1 } else { kernel.variants[0].width },
+        step: if kernel.takes_turns || size[0] > before_boundary {
+            1
+        } else {
+            kernel.variants[0].width
+        },
     }
 }
 
@@ -104,6 +108,7 @@ mod tests {
             cooperates,
             observes_groups: true,
             linear_chunks: false,
+            takes_turns: false,
             flushes_denormals: false,
         }
     }

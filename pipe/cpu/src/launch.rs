@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
-use trefoil_compiler::native::{CPU_MARGIN, CpuRun, CpuVariant};
+use trefoil_compiler::native::{CPU_MARGIN, CpuRun, CpuVariant, PAGE_SIZE};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
 use crate::float_mode::FloatMode;
@@ -105,7 +105,9 @@ impl Groups {
         chunks: u64,
         arena: &mut Arena,
     ) -> Result<()> {
-        let private = CPU_MARGIN + self.local_size + CPU_MARGIN;
+        // A chunk's size is a multiple of the alignment of each of its arrays.
+        let alignment = 1 << (variant.private_size | PAGE_SIZE as u64).trailing_zeros();
+        let private = (CPU_MARGIN + self.local_size + CPU_MARGIN).next_multiple_of(alignment);
         let state =
             chunks.saturating_mul(variant.private_size).saturating_add(private + CPU_MARGIN);
         let start = arena.reserve(state.saturating_add(chunks * variant.state_size) as usize)?;

@@ -82,7 +82,8 @@ impl Gpu for NvptxTarget {
     }
 
     fn sub_group_barrier(&self, b: &Builder) {
-        b.intrinsic("llvm.nvvm.bar.warp.sync", Type::void(), &[active_lanes(b)]);
+        // The active lanes would leave out those still in an earlier branch, which are the ones to wait for.
+        b.intrinsic("llvm.nvvm.bar.warp.sync", Type::void(), &[Value::i32(-1)]);
     }
 
     fn shuffle(&self, b: &Builder, value: Value, lane: Value) -> Value {

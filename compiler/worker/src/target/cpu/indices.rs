@@ -7,6 +7,9 @@ use crate::spir;
 /// Marks a sign extension whose operand is small in each lane that uses the result.
 pub const SMALL: &str = "trefoil.small";
 
+/// The first lane may be idle. Up to this stride, it is too near a working one to have wrapped.
+pub const MAX_STRIDE: u64 = 1 << 20;
+
 /// Gives each such index an extension of its own, with the mark.
 pub fn mark_small(function: Function) {
     let is_local = |gep: &Value| {

@@ -58,6 +58,7 @@ pub struct Traits {
     pub has_barriers: bool,
     pub cooperates: bool,
     pub observes_groups: bool,
+    pub takes_turns: bool,
     pub required_row: Option<u32>,
 }
 

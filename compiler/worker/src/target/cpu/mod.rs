@@ -49,6 +49,7 @@ struct Compilation<'a> {
     target: &'a CpuTarget,
     optimizer: &'a Optimizer,
     subroutines: Subroutines,
+    subroutines_wait_for_lock: bool,
     callees: Callees<'a>,
 }
 
@@ -73,6 +74,7 @@ pub fn compile(
         target,
         optimizer: &optimizer,
         subroutines: Subroutines::default(),
+        subroutines_wait_for_lock: false,
         callees: Callees::new(&module, target.isa),
     };
     kept.into_iter().try_for_each(|function| compilation.subroutine(function))?;
@@ -116,16 +118,24 @@ impl Compilation<'_> {
         if self.target.native_width() == 1 {
             return Ok(());
         }
-        self.optimizer.run_on(function, &format!("{SPLIT_VECTORS},{}", vectorize::PREPARATION))
+        let preparation = vectorize::preparation(function);
+        self.optimizer.run_on(function, &format!("{SPLIT_VECTORS},{preparation}"))
     }
 
     fn tidy(&self, function: Function) -> Result<(), String> {
-        self.optimizer.run_on(function, &format!("early-cse,adce,{}", vectorize::PREPARATION))
+        self.optimizer
+            .run_on(function, &format!("early-cse,adce,{}", vectorize::preparation(function)))
+    }
+
+    /// For an optimised function. Without lanes, none can hold up another.
+    fn waits_for_lock(&self, function: Function) -> bool {
+        self.target.native_width() > 1 && vectorize::waits_for_lock(function)
     }
 
     /// Its callees must have come first.
     fn subroutine(&mut self, function: Function) -> Result<(), String> {
         self.optimize(function)?;
+        self.subroutines_wait_for_lock |= self.waits_for_lock(function);
         let frame = self.subroutines.add(self.module, function);
         private::flatten(frame, self.target.native_width(), &mut self.subroutines.private_size);
         self.subroutines.pass_frame(frame);
@@ -144,6 +154,9 @@ impl Compilation<'_> {
         self.optimize(item.function)?;
         let local_size = item.finish(module, &mut traits);
         traits.calls_subroutines = self.subroutines.are_called_by(item.function);
+        traits.takes_turns = !traits.uses_sub_groups
+            && (self.waits_for_lock(item.function)
+                || traits.calls_subroutines && self.subroutines_wait_for_lock);
 
         let plans = vectorize::plan(item, traits, self.target);
         debug!(
@@ -172,6 +185,7 @@ impl Compilation<'_> {
             cooperates: traits.cooperates,
             observes_groups: traits.observes_groups,
             linear_chunks: traits.uses_sub_groups,
+            takes_turns: traits.takes_turns,
             flushes_denormals: options.contains(CodeOptions::DENORMS_ARE_ZERO),
         })
     }

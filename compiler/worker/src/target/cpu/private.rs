@@ -69,6 +69,7 @@ pub fn flatten(Frame { function, private, lane }: Frame, width: u32, size: &mut 
 pub fn lay_out(Frame { function, private, lane }: Frame, width: u32) -> u64 {
     let layout = function.layout();
     let (mut size, mut seen) = (0u64, HashSet::new());
+    let strictest = arrays(function).into_iter().map(Value::alignment).max().unwrap_or(1);
     for array in arrays(function) {
         if seen.contains(&array) {
             continue;
@@ -114,7 +115,8 @@ pub fn lay_out(Frame { function, private, lane }: Frame, width: u32) -> u64 {
         }
         family.arrays.into_iter().for_each(Value::erase);
     }
-    size
+    // The next chunk's arrays follow.
+    size.next_multiple_of(strictest.into())
 }
 
 fn accessed_type(access: Value) -> Type {

@@ -13,6 +13,7 @@ mod control;
 mod flow;
 mod guess;
 mod lanes;
+mod locks;
 mod memory;
 mod shape;
 pub mod transpose;
@@ -30,10 +31,18 @@ use self::lanes::{Lanes, Mask};
 use super::item::{Item, Parameter};
 
 pub use self::calls::Callees;
+pub use self::locks::waits_for_lock;
 pub use self::width::{Plan, plan};
 
-/// The form that the vectorizer needs its input in.
-pub const PREPARATION: &str = "fix-irreducible,loop-simplify,lcssa";
+/// The passes that give a function the form that the vectorizer needs.
+pub fn preparation(function: Function) -> &'static str {
+    if flow::is_reducible(function) {
+        "loop-simplify,lcssa"
+    } else {
+        // LLVM's pass crashes on a switch in such a loop, or into one.
+        "lower-switch,fix-irreducible,loop-simplify,lcssa"
+    }
+}
 
 struct Vectorizer<'a> {
     analysis: &'a Analysis,

@@ -126,7 +126,11 @@ fn linear(instruction: Value, operands: &[Shape], layout: Layout) -> Option<(i64
         Trunc | Freeze | AddrSpaceCast | PtrToInt | PtrToAddr => (strides[0], false),
         IntToPtr if bits(instruction.operand(0)) == Some(64) => (strides[0], false),
         SExt if operands[0].is_exact() => (strides[0], true),
-        SExt if instruction.metadata(indices::SMALL).is_some() => (strides[0], false),
+        SExt if instruction.metadata(indices::SMALL).is_some()
+            && strides[0].unsigned_abs() <= indices::MAX_STRIDE =>
+        {
+            (strides[0], false)
+        }
         ZExt if operands[0].is_exact() && instruction.is_non_negative() => (strides[0], true),
         Select if operands[0] == Shape::Uniform && strides[1] == strides[2] => (strides[1], true),
         Gep => {

@@ -33,7 +33,7 @@ pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Vec<Plan> {
     let native = target.native_width();
     let size = item.function.instructions().len();
     let mut plans = vec![Plan { width: native, full: native == 1, copy_budget: 0 }];
-    if native == 1 || traits.calls_subroutines || size > SMALL_KERNEL {
+    if native == 1 || traits.takes_turns || traits.calls_subroutines || size > SMALL_KERNEL {
         return plans;
     }
 

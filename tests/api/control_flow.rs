@@ -1,0 +1,87 @@
+//! Kernels that are hard to run with work-items side by side.
+
+use trefoil_tests::*;
+
+/// Runs 200 work-items in groups of 100, and gives what they leave in as many zeroes.
+fn results(fixture: &Fixture, source: &str) -> Vec<u32> {
+    let out = fixture.buffer(&[0u32; 200]);
+    fixture.run(&fixture.kernel(source, ""), &[Arg::Object(&out)], &[200], &[100]);
+    fixture.read(&out)
+}
+
+fn on_cpu() -> Option<Fixture> {
+    let fixture = Fixture::new();
+    let is_cpu = fixture.device_info(CL_DEVICE_TYPE).get::<u64>() == CL_DEVICE_TYPE_CPU;
+    fixture.only_if(is_cpu, "the CPU driver's promises")
+}
+
+#[test]
+fn a_switch_may_jump_into_a_loop() {
+    let source = "kernel void test(global uint *out) {
+        uint id = get_global_id(0), a = id, rounds = id / 4 + 1;
+        switch (id % 4) {
+        case 0: do { a = a * 3 + 1;
+        case 1:      a ^= rounds;
+        case 2:      a += 7;
+        case 3:      a *= 5; } while (--rounds);
+        }
+        out[id] = a;
+    }";
+    let expected = |id: u32| {
+        let steps =
+            (1..=id / 4 + 1).rev().flat_map(|rounds| (0..4).map(move |step| (rounds, step)));
+        steps.skip(id as usize % 4).fold(id, |a, (rounds, step)| match step {
+            0 => a.wrapping_mul(3).wrapping_add(1),
+            1 => a ^ rounds,
+            2 => a.wrapping_add(7),
+            _ => a.wrapping_mul(5),
+        })
+    };
+    assert_eq!(results(&Fixture::new(), source), (0..200).map(expected).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_local_index_may_wrap_in_the_work_items_that_do_not_use_it() {
+    let source = "kernel void test(global uint *out) {
+        local uint table[100];
+        uint id = get_local_id(0);
+        table[id] = id + 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        uint index = id * 0x9e3779b1u - 5 * 0x9e3779b1u + get_group_id(0);
+        if (index < 100) out[get_global_id(0)] = table[index];
+    }";
+    let mut expected = vec![0; 200];
+    (expected[5], expected[105]) = (1, 2);
+    assert_eq!(results(&Fixture::new(), source), expected);
+}
+
+#[test]
+fn work_items_get_their_turn_at_a_spin_lock() {
+    let Some(fixture) = on_cpu() else { return };
+    let loops = [
+        "for (bool done = false; !done;) if (atomic_cmpxchg(out, 0, 1) == 0) { GUARDED; done = true; }",
+        "while (atomic_xchg(out, 1)) {} GUARDED;",
+        "barrier(CLK_GLOBAL_MEM_FENCE); while (atomic_or(out, 1) & 1) {} GUARDED;",
+        "uint ticket = atomic_inc(out + 2); while (atomic_add(out + 3, 0) != ticket) {} GUARDED; atomic_inc(out + 3);",
+    ];
+    for body in loops {
+        let source = format!(
+            "#define GUARDED out[1] += get_global_id(0); mem_fence(CLK_GLOBAL_MEM_FENCE); atomic_xchg(out, 0)
+            kernel void test(volatile global uint *out) {{ {body} }}"
+        );
+        assert_eq!(results(&fixture, &source)[..2], [0, 199 * 100], "{body}");
+    }
+}
+
+#[test]
+fn arrays_have_the_alignment_that_they_ask_for() {
+    let Some(fixture) = on_cpu() else { return };
+    let source = "kernel void test(global uint *out) {
+        uint own[8] __attribute__((aligned(1024))), other[8];
+        local uint shared[8] __attribute__((aligned(1024)));
+        volatile size_t addresses[] = {(size_t)own, (size_t)other, (size_t)shared};
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_global_id(0)] = 1 + addresses[0] % 1024 + addresses[2] % 1024;
+    }";
+    assert_eq!(results(&fixture, source), [1; 200]);
+}
