@@ -32,6 +32,7 @@ Usage: ./x COMMAND
   bench [ARGS...]        compare Trefoil's speed with that of other platforms
   apps                   check that hashcat and CLBlast give the right results
   ptx                    compile the test kernels for NVIDIA cards, and check them with ptxas
+  package [OPTION...]    build a Debian package; OPTIONs go to meson setup
   lint                   check formatting, and run clippy, shellcheck, ruff and mypy
 
 Each command first installs the Debian packages that it lacks, and names them.
@@ -240,6 +241,11 @@ cts)
 bench)
     build "${spirv_packages[@]}"
     in_root cargo run --quiet --release --package trefoil-bench -- "$@"
+    ;;
+package)
+    set_up meson ninja-build dpkg-dev
+    "$root/packaging/deb.sh" "$target/package" -Dcargo_target_dir="$target" \
+        -Dlibclc_dir="${TREFOIL_LIBCLC:-$root/target/libclc/usr/lib/clc}" "$@"
     ;;
 ptx)
     check_ptx

@@ -14,6 +14,7 @@ mod kernels;
 mod language;
 mod launches;
 mod lifetimes;
+mod mesa;
 mod programs;
 mod queues;
 mod spirv;

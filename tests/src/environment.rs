@@ -66,6 +66,11 @@ pub fn built_file(name: &str) -> PathBuf {
 /// Runs the calling test again in a process of its own, where `body` is called.
 /// In the first process, gives what the second wrote to standard output.
 pub fn in_own_process(body: impl FnOnce()) -> Option<String> {
+    in_own_process_with(&[], body)
+}
+
+/// The same, with more environment variables.
+pub fn in_own_process_with(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
     if env::var_os(CHILD_MARK).is_some() {
         body();
         return None;
@@ -73,8 +78,12 @@ pub fn in_own_process(body: impl FnOnce()) -> Option<String> {
     platform();
     let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
     let mut command = Command::new(env::current_exe().unwrap());
-    let ended =
-        command.args(["--exact", &test, "--nocapture"]).env(CHILD_MARK, "1").output().unwrap();
+    let ended = command
+        .args(["--exact", &test, "--nocapture"])
+        .envs(variables.iter().copied())
+        .env(CHILD_MARK, "1")
+        .output()
+        .unwrap();
     let [stdout, stderr] =
         [ended.stdout, ended.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(

@@ -16,7 +16,7 @@ pub use std::ffi::{CString, c_void};
 pub use std::ptr::{null, null_mut};
 
 pub use calls::*;
-pub use environment::{built_file, in_own_process, platform, process_status};
+pub use environment::{built_file, in_own_process, in_own_process_with, platform, process_status};
 pub use fixture::*;
 pub use opencl_sys::*;
 pub use producers::{Producer, assemble};

@@ -15,6 +15,8 @@ pub enum Flag {
     Devices,
     /// Workers, the cache, build logs and the compiler's decisions.
     Compiler,
+    /// The OpenCL C of each build.
+    Source,
     /// The LLVM IR that goes to the code generator.
     Ir,
     /// The LLVM IR after every pass.
@@ -23,13 +25,18 @@ pub enum Flag {
     Asm,
 }
 
-const NAMES: [(&str, Flag); 6] = [
+const NAMES: [(&str, Flag); 10] = [
     ("api", Flag::Api),
     ("devices", Flag::Devices),
     ("compiler", Flag::Compiler),
+    ("source", Flag::Source),
     ("ir", Flag::Ir),
     ("passes", Flag::Passes),
     ("asm", Flag::Asm),
+    // Clover's names.
+    ("clc", Flag::Source),
+    ("llvm", Flag::Ir),
+    ("native", Flag::Asm),
 ];
 
 static ENABLED: LazyLock<Vec<Flag>> = LazyLock::new(|| {
@@ -53,7 +60,25 @@ impl Flag {
 }
 
 /// Writes one message. Use [`debug!`](crate::debug!), which checks the flag first.
-pub fn print(message: fmt::Arguments<'_>) {
+pub fn write(flag: Flag, message: fmt::Arguments<'_>) {
+    let ending = match flag {
+        Flag::Source => ".cl",
+        Flag::Ir | Flag::Passes => ".ll",
+        Flag::Asm => ".asm",
+        _ => return print(message),
+    };
+    let Some(mut path) = Setting::DebugFile.value().filter(|path| path != "stderr") else {
+        return print(message);
+    };
+    path.push(ending);
+    let file = std::fs::File::options().create(true).append(true).open(&path);
+    if let Err(error) = file.and_then(|mut file| file.write_all(format!("{message}\n").as_bytes()))
+    {
+        print(format_args!("{}: {error}", path.display()));
+    }
+}
+
+fn print(message: fmt::Arguments<'_>) {
     forward(&format!("trefoil: {message}\n"));
 }
 
@@ -68,7 +93,7 @@ pub fn forward(messages: &str) {
 macro_rules! debug {
     ($flag:ident, $($message:tt)*) => {
         if $crate::debug::Flag::$flag.is_enabled() {
-            $crate::debug::print(format_args!($($message)*));
+            $crate::debug::write($crate::debug::Flag::$flag, format_args!($($message)*));
         }
     };
 }

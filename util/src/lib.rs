@@ -2,5 +2,6 @@
 
 pub mod clock;
 pub mod debug;
+pub mod library;
 pub mod settings;
 pub mod thread;

@@ -1,6 +1,15 @@
 //! The one table of environment variables.
 
 use std::ffi::OsString;
+use std::sync::LazyLock;
+
+/// Beside Mesa's own platforms, their variables are meant for them alone.
+static IN_MESAS_PLACE: LazyLock<bool> = LazyLock::new(|| {
+    let name = crate::library::path().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
+    name.is_some_and(|name| {
+        name.starts_with("libMesaOpenCL.") || name.starts_with("libRusticlOpenCL.")
+    })
+});
 
 /// Something that users can set in the environment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +18,22 @@ pub enum Setting {
     Drivers,
     /// Comma-separated [`crate::debug::Flag`] names.
     Debug,
+    /// The start of the names of files that take dumps in place of standard error.
+    DebugFile,
+    /// Options that follow the application's in `clBuildProgram`.
+    ExtraBuildOptions,
+    /// The same for `clCompileProgram`.
+    ExtraCompileOptions,
+    /// The same for `clLinkProgram`.
+    ExtraLinkOptions,
+    /// The type that all devices claim.
+    DeviceType,
+    /// The OpenCL version that the platform claims, as `major.minor`.
+    PlatformVersion,
+    /// The same for all devices.
+    DeviceVersion,
+    /// The OpenCL C version that all devices claim.
+    DeviceLanguageVersion,
     /// The path of `trefoil-cc`.
     Compiler,
     /// The seconds that one build may take.
@@ -35,8 +60,28 @@ impl Setting {
     /// The variables that give this setting; the first that is set wins.
     fn variables(self) -> &'static [&'static str] {
         match self {
-            Self::Drivers => &["TREFOIL_DRIVERS"],
-            Self::Debug => &["TREFOIL_DEBUG"],
+            Self::Drivers => &["TREFOIL_DRIVERS", "RUSTICL_ENABLE"],
+            Self::Debug => &["TREFOIL_DEBUG", "CLOVER_DEBUG"],
+            Self::DebugFile => &["TREFOIL_DEBUG_FILE", "CLOVER_DEBUG_FILE"],
+            Self::ExtraBuildOptions => {
+                &["TREFOIL_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_BUILD_OPTIONS"]
+            }
+            Self::ExtraCompileOptions => {
+                &["TREFOIL_EXTRA_COMPILE_OPTIONS", "CLOVER_EXTRA_COMPILE_OPTIONS"]
+            }
+            Self::ExtraLinkOptions => &["TREFOIL_EXTRA_LINK_OPTIONS", "CLOVER_EXTRA_LINK_OPTIONS"],
+            Self::DeviceType => {
+                &["TREFOIL_DEVICE_TYPE", "CLOVER_DEVICE_TYPE", "RUSTICL_DEVICE_TYPE"]
+            }
+            Self::PlatformVersion => {
+                &["TREFOIL_PLATFORM_VERSION", "CLOVER_PLATFORM_VERSION_OVERRIDE"]
+            }
+            Self::DeviceVersion => {
+                &["TREFOIL_DEVICE_VERSION", "CLOVER_DEVICE_VERSION_OVERRIDE", "RUSTICL_CL_VERSION"]
+            }
+            Self::DeviceLanguageVersion => {
+                &["TREFOIL_DEVICE_CLC_VERSION", "CLOVER_DEVICE_CLC_VERSION_OVERRIDE"]
+            }
             Self::Compiler => &["TREFOIL_CC"],
             Self::CompilerTimeLimit => &["TREFOIL_CC_TIME_LIMIT"],
             Self::CacheDir => &["TREFOIL_CACHE_DIR", "MESA_SHADER_CACHE_DIR"],
@@ -52,12 +97,23 @@ impl Setting {
 
     /// The value, if it is set and not empty.
     pub fn value(self) -> Option<OsString> {
-        self.variables().iter().find_map(|name| variable(name))
+        let is_ours = |name: &&&str| {
+            *IN_MESAS_PLACE || !name.starts_with("CLOVER_") && !name.starts_with("RUSTICL_")
+        };
+        self.variables().iter().filter(is_ours).find_map(|name| variable(name))
     }
 
     /// The variable and value that hand this setting on to another process.
     pub fn assignment(self) -> Option<(&'static str, OsString)> {
         Some((self.variables()[0], self.value()?))
+    }
+
+    /// A value such as `1.2`, as 120.
+    pub fn version(self) -> Option<u32> {
+        let text = self.text()?;
+        let (major, minor) = text.trim().split_once('.')?;
+        let digit = |text: &str| text.parse::<u32>().ok().filter(|digit| *digit < 10);
+        Some(digit(major)? * 100 + digit(minor)? * 10)
     }
 
     /// The value as text.

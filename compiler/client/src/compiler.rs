@@ -26,7 +26,8 @@ impl Compiler {
         // Relative paths must be resolved before the application changes its folder.
         LazyLock::force(&INSTALLATION);
         // A hit would dump nothing.
-        let dumps = [Flag::Ir, Flag::Passes, Flag::Asm].into_iter().any(Flag::is_enabled);
+        let dumps =
+            [Flag::Source, Flag::Ir, Flag::Passes, Flag::Asm].into_iter().any(Flag::is_enabled);
         let cache = Cache::from_settings().filter(|_| !dumps && INSTALLATION.build.is_some());
         Self { target, language, cache }
     }

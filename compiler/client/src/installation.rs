@@ -10,7 +10,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ReadCache};
 use trefoil_util::settings::Setting;
 
-use crate::{Error, checksum, protocol, sys};
+use crate::{Error, checksum, protocol};
 
 /// From the library's folder: cargo's layout, then a prefix with `lib` or `lib/<triple>`.
 const FOLDERS: [&str; 6] = [".", "..", "../libexec", "../bin", "../../libexec", "../../bin"];
@@ -45,7 +45,7 @@ fn find_worker() -> Result<PathBuf, Error> {
     let candidates: Vec<PathBuf> = match Setting::Compiler.value() {
         Some(path) => path::absolute(path).into_iter().collect(),
         None => {
-            let library = sys::own_path().and_then(|path| path.canonicalize().ok());
+            let library = trefoil_util::library::path().and_then(|path| path.canonicalize().ok());
             let folder = library.as_deref().and_then(Path::parent);
             let below = |folder: &Path| FOLDERS.map(|step| folder.join(step).join("trefoil-cc"));
             folder.into_iter().flat_map(below).collect()

@@ -1,6 +1,7 @@
 //! The option strings of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
 use serde::{Deserialize, Serialize};
+use trefoil_util::settings::Setting;
 
 use crate::{Error, rocm, words};
 
@@ -82,7 +83,16 @@ const VENDOR_OPTIONS: [&str; 7] =
 
 impl Options {
     pub fn parse(stage: Stage, text: &[u8]) -> Result<Self, Error> {
-        Self::from_words(stage, words::split(text).map_err(Error::InvalidOptions)?)
+        let extra = match stage {
+            Stage::Build => Setting::ExtraBuildOptions,
+            Stage::Compile => Setting::ExtraCompileOptions,
+            Stage::Link => Setting::ExtraLinkOptions,
+        };
+        let split = |text| words::split(text).map_err(Error::InvalidOptions);
+        Self::from_words(
+            stage,
+            [split(text)?, split(extra.value().unwrap_or_default().as_encoded_bytes())?].concat(),
+        )
     }
 
     /// Parses options that a shell has already split.

@@ -9,7 +9,7 @@ use std::path::{self, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use trefoil_util::settings::Setting;
 
-use crate::{AmdgpuTarget, CodeOptions, checksum, sys};
+use crate::{AmdgpuTarget, CodeOptions, checksum};
 
 /// Each calls only those after it.
 const LIBRARIES: [&str; 3] = ["opencl", "ocml", "ockl"];
@@ -69,7 +69,7 @@ impl Installation {
             return Self::under(&absolute(root)?).map(Some);
         }
         // Trefoil may share a prefix, or a Spack tree, with the libraries.
-        let own_path = sys::own_path().and_then(|path| path.canonicalize().ok());
+        let own_path = trefoil_util::library::path().and_then(|path| path.canonicalize().ok());
         Ok(Self::search(own_path.as_deref().and_then(|path| path.ancestors().nth(2)), "/".as_ref()))
     }
 

@@ -69,7 +69,7 @@ impl Worker {
             .arg(protocol::SERVE)
             // What the application preloads, or puts on its library path, is not meant for LLVM.
             .env_clear()
-            .envs(Setting::Debug.assignment())
+            .envs([Setting::Debug, Setting::DebugFile].into_iter().filter_map(Setting::assignment))
             .current_dir("/")
             .stdin(theirs)
             .stdout(output.try_clone()?)

@@ -15,6 +15,7 @@ use super::prelude::*;
 #[apply(query)]
 fn clGetDeviceInfo(device: Arc<Device>, name: cl_device_info) -> Result<Info> {
     let topics = [
+        super::overrides::device,
         identity,
         super::board_info::board,
         super::board_info::multiprocessor,

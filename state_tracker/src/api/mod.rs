@@ -22,6 +22,7 @@ mod kernel;
 mod kernel_info;
 mod launch;
 mod memory;
+mod overrides;
 mod platform;
 mod program;
 mod queue;

@@ -17,6 +17,9 @@ fn clGetPlatformIDs(
 
 #[apply(query)]
 fn clGetPlatformInfo(_platform: Option<Arc<Platform>>, name: cl_platform_info) -> Result<Info> {
+    if let Some(claimed) = super::overrides::platform(name) {
+        return Ok(claimed);
+    }
     let extensions = || features::platform_extensions(Platform::get().devices());
     Ok(match name {
         CL_PLATFORM_PROFILE => Info::of("FULL_PROFILE"),

@@ -7,6 +7,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 use trefoil_compiler::Compiler;
 use trefoil_pipe::{self as pipe, ComputeCaps, DeviceKind, HostMemoryAccess, Screen};
+use trefoil_util::settings::Setting;
 
 use super::features;
 use crate::error::Result;
@@ -88,9 +89,12 @@ impl Device {
     }
 
     pub fn device_type(&self) -> cl_device_type {
-        match self.screen.identity().kind {
-            DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
-            DeviceKind::Gpu => CL_DEVICE_TYPE_GPU,
+        match (Setting::DeviceType.text().as_deref(), self.screen.identity().kind) {
+            (Some("accelerator"), _) => CL_DEVICE_TYPE_ACCELERATOR,
+            (Some("custom"), _) => CL_DEVICE_TYPE_CUSTOM,
+            (Some("cpu"), _) => CL_DEVICE_TYPE_CPU,
+            (Some("gpu"), _) | (_, DeviceKind::Gpu) => CL_DEVICE_TYPE_GPU,
+            (_, DeviceKind::Cpu) => CL_DEVICE_TYPE_CPU,
         }
     }
 

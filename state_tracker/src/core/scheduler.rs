@@ -97,7 +97,7 @@ impl Scheduler {
             changed: Condvar::new(),
             alarm: Condvar::new(),
             backlog: AtomicUsize::new(0),
-            runs_on_host: device.device_type() == CL_DEVICE_TYPE_CPU,
+            runs_on_host: device.screen.identity().kind == trefoil_pipe::DeviceKind::Cpu,
         });
         let shared = scheduler.clone();
         trefoil_util::thread::spawn("trefoil-queue", move || shared.serve()).map_err(|cause| {

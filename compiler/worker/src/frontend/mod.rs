@@ -32,6 +32,7 @@ pub struct Output {
 }
 
 pub fn compile(source: &Source, job: &Job) -> Output {
+    trefoil_util::debug!(Source, "{}", String::from_utf8_lossy(&source.text));
     let mut session = clang::Session::default();
     let module = prepare(&mut session.files, source, job)
         .map_err(|log| session.log = log)

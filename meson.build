@@ -1,0 +1,80 @@
+# For packagers. Cargo does the building; see docs/packaging.md.
+project('trefoil', version: '0.1.0', license: 'MIT', meson_version: '>=1.0')
+
+# What the library is called, and what its ICD file is.
+names = {
+  'trefoil': 'TrefoilOpenCL',
+  'mesa': 'MesaOpenCL',
+  'rusticl': 'RusticlOpenCL',
+}
+icd = get_option('install_as')
+soname = 'lib@0@.so.1'.format(names[icd])
+
+cargo = [find_program('cargo'), '--config', meson.project_source_root() / '.cargo/config.toml']
+cargo_options = ['--release', '--locked', '--manifest-path', meson.project_source_root() / 'Cargo.toml']
+if get_option('vendor_dir') != ''
+  cargo_options += [
+    '--offline',
+    '--config', 'source.crates-io.replace-with="vendored"',
+    '--config', 'source.vendored.directory="@0@"'.format(meson.project_source_root() / get_option('vendor_dir')),
+  ]
+endif
+
+target_dir = meson.project_build_root() / get_option('cargo_target_dir')
+libclc_dir = meson.project_source_root() / get_option('libclc_dir')
+if not import('fs').is_file(libclc_dir / 'nvptx64--.bc')
+  error('@0@ does not hold libclc; set libclc_dir'.format(libclc_dir))
+endif
+cargo_environment = {
+  'CARGO_TARGET_DIR': target_dir,
+  'LLVM_SYS_221_PREFIX': get_option('llvm_prefix'),
+  'TREFOIL_LIBCLC': libclc_dir,
+  'TREFOIL_SONAME': soname,
+}
+
+features = []
+foreach driver : get_option('drivers')
+  features += 'trefoil-opencl/' + driver
+endforeach
+
+# Cargo knows what is out of date, and Ninja does not.
+products = custom_target(
+  'cargo',
+  output: [soname, 'trefoil-cc'],
+  command: [
+    find_program('packaging/build.sh'), '@OUTPUT0@', '@OUTPUT1@',
+    cargo, 'build', cargo_options, '--package', 'trefoil-opencl', '--package', 'trefoil-cc',
+    '--no-default-features', '--features', ','.join(features),
+  ],
+  env: cargo_environment,
+  build_always_stale: true,
+  console: true,
+  install: true,
+  install_dir: [get_option('libdir'), get_option('bindir')],
+)
+
+configure_file(
+  input: 'packaging/vendor.icd.in',
+  output: icd + '.icd',
+  configuration: {'library': get_option('prefix') / get_option('libdir') / soname},
+  install_dir: get_option('sysconfdir') / 'OpenCL/vendors',
+)
+
+install_man('packaging/trefoil-cc.1', 'packaging/trefoil.7')
+documents = get_option('datadir') / 'doc/trefoil'
+install_data('LICENSE', 'README.md', 'packaging/THIRD-PARTY', install_dir: documents)
+install_subdir('docs', install_dir: documents)
+
+configure_file(
+  input: 'packaging/vendor.icd.in',
+  output: 'uninstalled.icd',
+  configuration: {'library': meson.project_build_root() / soname},
+)
+test(
+  'api',
+  cargo[0],
+  args: [cargo[1], cargo[2], 'test', cargo_options, '--package', 'trefoil-tests', '--test', 'api'],
+  env: cargo_environment + {'OCL_ICD_VENDORS': meson.project_build_root() / 'uninstalled.icd'},
+  depends: products,
+  timeout: 1800,
+)

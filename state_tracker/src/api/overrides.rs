@@ -1,0 +1,35 @@
+//! Versions that the user has the platform claim, for programs that refuse the true ones.
+
+use trefoil_util::settings::Setting;
+
+use super::prelude::*;
+
+fn text(version: u32, what: &str, after: &str) -> Info {
+    Info::of(format!("{what} {}.{} {after}", version / 100, version / 10 % 10))
+}
+
+fn number(version: u32) -> Info {
+    Info::of(make_version(version / 100, version / 10 % 10, 0))
+}
+
+pub fn platform(name: cl_platform_info) -> Option<Info> {
+    match name {
+        CL_PLATFORM_VERSION => Some(text(Setting::PlatformVersion.version()?, "OpenCL", "Trefoil")),
+        CL_PLATFORM_NUMERIC_VERSION => Setting::PlatformVersion.version().map(number),
+        _ => None,
+    }
+}
+
+pub fn device(_: &Device, name: cl_device_info) -> Option<Info> {
+    match name {
+        CL_DEVICE_VERSION => Some(text(Setting::DeviceVersion.version()?, "OpenCL", "Trefoil")),
+        CL_DEVICE_NUMERIC_VERSION => Setting::DeviceVersion.version().map(number),
+        CL_DEVICE_OPENCL_C_VERSION => {
+            Some(text(Setting::DeviceLanguageVersion.version()?, "OpenCL C", ""))
+        }
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => {
+            Setting::DeviceLanguageVersion.version().map(number)
+        }
+        _ => None,
+    }
+}
