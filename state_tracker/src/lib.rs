@@ -11,6 +11,7 @@ mod error;
 mod api;
 #[forbid(unsafe_code)]
 mod core;
+mod fork;
 mod object;
 mod os;
 #[cfg(test)]

@@ -9,6 +9,7 @@ mod contexts;
 mod control_flow;
 mod devices;
 mod events;
+mod host;
 mod images;
 mod kernels;
 mod language;

@@ -19,6 +19,7 @@ use opencl_sys::*;
 use super::argument::{Argument, In, Out};
 use crate::core::{Command, Context, Event, Queue};
 use crate::error::{Result, catch_panic};
+use crate::fork::InUse;
 use crate::object::Object;
 
 /// Declares the C function. `$extra` are the parameters that the Rust function does not see.
@@ -119,6 +120,7 @@ pub unsafe fn guard<A: Argument + Clone, T>(
     first: A::C,
     body: impl FnOnce(A) -> Result<T>,
 ) -> Result<T> {
+    let _in_use = InUse::new().inspect_err(|error| Context::report(None, name, error))?;
     // SAFETY: the caller's condition.
     let first = unsafe { A::convert(first) };
     // A callback may release the object during the call.

@@ -10,6 +10,7 @@ use super::storage::MAX_DOMAINS;
 use super::svm::SvmHeap;
 use super::{Device, Queue};
 use crate::error::{Error, Result};
+use crate::fork::InUse;
 use crate::object::{Destructors, Header, Object};
 
 /// The application's callback for errors.
@@ -28,6 +29,7 @@ pub struct Context {
     default_device_queues: Mutex<Vec<Weak<Queue>>>,
     listener: Option<Listener>,
     pub destructors: Destructors,
+    _in_use: InUse,
 }
 
 impl Context {
@@ -51,6 +53,7 @@ impl Context {
             default_device_queues: Mutex::default(),
             listener,
             destructors: Destructors::default(),
+            _in_use: InUse::new()?,
         }))
     }
 

@@ -3,9 +3,11 @@
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use opencl_sys::*;
+use trefoil_pipe::DeviceKind;
 
 use super::Device;
 use crate::error::Result;
+use crate::fork::InUse;
 use crate::object::Header;
 
 #[repr(C)]
@@ -25,8 +27,13 @@ impl Platform {
 
     /// The drivers are first asked here, so an application that uses another platform pays nothing.
     pub fn devices(&self) -> &[Arc<Device>] {
-        self.devices
-            .get_or_init(|| trefoil_pipe_loader::screens().into_iter().map(Device::new).collect())
+        self.devices.get_or_init(|| {
+            let screens = trefoil_pipe_loader::screens();
+            if screens.iter().any(|screen| screen.identity().kind == DeviceKind::Gpu) {
+                InUse::new().into_iter().for_each(InUse::for_good);
+            }
+            screens.into_iter().map(Device::new).collect()
+        })
     }
 
     /// At least one device, of any type that is in `types`.

@@ -21,6 +21,7 @@ use super::command::Recorded;
 use super::event::Notice;
 use super::{Device, Event};
 use crate::error::{Result, catch_panic};
+use crate::fork::InUse;
 
 const TICK: Duration = Duration::from_micros(250);
 /// A batch of this many commands is flushed although more are ready.
@@ -99,8 +100,12 @@ impl Scheduler {
             backlog: AtomicUsize::new(0),
             runs_on_host: device.screen.identity().kind == trefoil_pipe::DeviceKind::Cpu,
         });
-        let shared = scheduler.clone();
-        trefoil_util::thread::spawn("trefoil-queue", move || shared.serve()).map_err(|cause| {
+        let (shared, in_use) = (scheduler.clone(), InUse::new()?);
+        let serve = move || {
+            shared.serve();
+            drop(in_use);
+        };
+        trefoil_util::thread::spawn("trefoil-queue", serve).map_err(|cause| {
             error!(CL_OUT_OF_HOST_MEMORY, "starting the queue's thread: {cause}")
         })?;
         Ok(scheduler)
