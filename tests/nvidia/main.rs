@@ -21,10 +21,11 @@ fn main() {
     // SAFETY: there is no other thread yet.
     unsafe { std::env::set_var("TREFOIL_DRIVERS", "nvidia,cpu") };
     // The last one leaves the card's context unusable.
-    let tests: [(&str, Test); 4] = [
+    let tests: [(&str, Test); 5] = [
         ("a_context_shares_buffers_and_events_with_the_cpu", shares_with_the_cpu),
         ("a_grid_may_pass_the_limits_in_y_and_z", passes_grid_limits),
         ("the_application_keeps_its_cuda_context", keeps_cuda_context),
+        ("a_spirv_kernel_uses_sub_groups_and_half", runs_spirv),
         ("a_kernel_that_faults_gives_errors", reports_fault),
     ];
     let trial = |(name, test): (&str, Test)| {
@@ -92,6 +93,22 @@ fn keeps_cuda_context(card: cl_device_id) {
         cuda.get::<extern "C" fn(usize) -> i32>(b"cuCtxDestroy_v2").unwrap()(own);
     }
     assert_eq!(current, own);
+}
+
+fn runs_spirv(card: cl_device_id) {
+    let source = "
+        #pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void test(global float *out) {
+            out[get_global_id(0)] = sub_group_reduce_add((half)get_global_id(0) * 0.5h);
+        }";
+    let (fixture, module) =
+        (Fixture::over(&[card]), Producer::Backend.compile(source, &["-cl-std=CL3.0"]));
+    let program = create!(clCreateProgramWithIL(*fixture.context, input(&module), module.len()));
+    let program = Owned::program(program.unwrap());
+    assert_eq!(build(&program, ""), CL_SUCCESS, "{}", fixture.build_log(&program));
+    let buffer = fixture.buffer(&[0f32; 64]);
+    fixture.run(&kernel_of(&program, "test"), &[Arg::Object(&buffer)], &[64], &[64]);
+    assert_eq!(fixture.read::<f32>(&buffer), [[248.0; 32], [760.0; 32]].concat());
 }
 
 fn reports_fault(card: cl_device_id) {
