@@ -2,6 +2,7 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 global int launches;
+global int *global nowhere = NULL;
 constant float table[4] = {1, 2, 3, 4};
 
 float twice(float *anywhere) { return to_local(anywhere) ? *anywhere : 2 * *anywhere; }
@@ -13,6 +14,7 @@ kernel void features(global float *out, global atomic_int *count, local float *s
     shared[get_local_id(0)] = work_group_scan_inclusive_add(own);
     own += twice(id & 1 ? (float *)shared : &own) + read_imagef(image, sampler, (float2)own).x;
     if (atomic_fetch_add_explicit(count, 1, memory_order_acq_rel, memory_scope_work_group) == 0)
-        printf("%d %v2f\n", launches++, (float2)own);
+        printf("%d %v2hlf\n", nowhere ? *nowhere : launches++, (float2)own);
     out[id] = own;
+    nowhere = (global int *)out;
 }

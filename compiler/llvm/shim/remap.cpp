@@ -60,8 +60,14 @@ struct CastRemover final : ValueMaterializer {
 
   Value *materialize(Value *value) override {
     auto *cast = dyn_cast<ConstantExpr>(value);
-    if (!cast || cast->getOpcode() != Instruction::AddrSpaceCast ||
-        types.remapType(cast->getType()) != types.remapType(cast->getOperand(0)->getType()))
+    if (!cast || cast->getOpcode() != Instruction::AddrSpaceCast)
+      return nullptr;
+    Type *type = types.remapType(cast->getType());
+    // Null is zero in every space but spir64's private and local ones.
+    unsigned space = cast->getType()->getPointerAddressSpace();
+    if (cast->getOperand(0)->isNullValue() && space != 0 && space != 3)
+      return Constant::getNullValue(type);
+    if (type != types.remapType(cast->getOperand(0)->getType()))
       return nullptr;
     return MapValue(cast->getOperand(0), values, RF_NoModuleLevelChanges, &types, this);
   }
