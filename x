@@ -243,9 +243,11 @@ bench)
     in_root cargo run --quiet --release --package trefoil-bench -- "$@"
     ;;
 package)
-    set_up meson ninja-build dpkg-dev
-    "$root/packaging/deb.sh" "$target/package" -Dcargo_target_dir="$target" \
-        -Dlibclc_dir="${TREFOIL_LIBCLC:-$root/target/libclc/usr/lib/clc}" "$@"
+    build meson ninja-build dpkg-dev chrpath
+    package=$("$root/packaging/deb.sh" "$target/package" -Dcargo_target_dir="$target" \
+        -Dlibclc_dir="${TREFOIL_LIBCLC:-$root/target/libclc/usr/lib/clc}" "$@")
+    "$root/packaging/check.sh" "$package" "$release/fractal"
+    echo "$package"
     ;;
 ptx)
     check_ptx

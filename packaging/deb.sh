@@ -18,6 +18,8 @@ cd "$build"
 
 binaries=("$root"/usr/bin/* "$root"/usr/lib/*/*.so.1)
 strip "${binaries[@]}"
+# Debian has LLVM's libraries on the standard path.
+chrpath --delete "$root/usr/bin/trefoil-cc" >&2
 gzip -9n "$root"/usr/share/man/man?/*
 mv "$root/usr/share/doc/trefoil" "$root/usr/share/doc/$name"
 cat "$source/LICENSE" "$source/packaging/THIRD-PARTY" >"$root/usr/share/doc/$name/copyright"
