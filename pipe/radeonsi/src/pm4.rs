@@ -8,7 +8,6 @@ pub struct Register(pub u32);
 pub const SH_REGISTERS: Register = Register(0xb000);
 pub const UCONFIG_REGISTERS: Register = Register(0x30000);
 
-pub const COMPUTE_DISPATCH_INITIATOR: Register = Register(0xb800);
 pub const COMPUTE_NUM_THREAD_X: Register = Register(0xb81c);
 pub const COMPUTE_PGM_LO: Register = Register(0xb830);
 pub const COMPUTE_DISPATCH_SCRATCH_BASE_LO: Register = Register(0xb840);
@@ -32,8 +31,6 @@ pub const COMPUTE_STATIC_THREAD_MGMT: [Register; 8] = [
     Register(0xb8b4),
     Register(0xb8b8),
 ];
-/// How many registers there are from [`COMPUTE_DISPATCH_INITIATOR`] on.
-pub const COMPUTE_REGISTER_COUNT: usize = 128;
 
 #[derive(Clone, Copy)]
 pub enum Opcode {

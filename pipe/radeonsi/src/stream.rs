@@ -27,8 +27,6 @@ pub struct Stream {
     generation: &'static Generation,
     engines: usize,
     words: Vec<u32>,
-    /// What the compute registers hold.
-    registers: [Option<u32>; pm4::COMPUTE_REGISTER_COUNT],
     running: Running,
     /// Whether memory has been written since the shaders' caches were invalidated.
     caches_are_stale: bool,
@@ -41,7 +39,6 @@ impl Stream {
             generation: card.generation(),
             engines: card.info().num_shader_engines as usize,
             words: Vec::new(),
-            registers: [None; _],
             running: Running::Nothing,
             caches_are_stale: false,
             has_dispatched: false,
@@ -83,23 +80,18 @@ impl Stream {
         }
     }
 
-    /// Sets registers that follow one another, unless they have these values.
+    /// Sets registers that follow one another, even if they have these values already:
+    /// radeonsi found that leaving such writes out breaks dispatches on a compute ring.
     pub fn set(&mut self, first: Register, values: &[u32]) {
-        let index = |base: Register| (first.0 - base.0) / 4;
+        if values.is_empty() {
+            return;
+        }
         let (opcode, base) = if first >= pm4::UCONFIG_REGISTERS {
             (Opcode::SetUconfigReg, pm4::UCONFIG_REGISTERS)
         } else {
-            let known = &mut self.registers[index(pm4::COMPUTE_DISPATCH_INITIATOR) as usize..];
-            let mut changed = false;
-            for (known, &value) in known.iter_mut().zip(values) {
-                changed |= known.replace(value) != Some(value);
-            }
-            if !changed {
-                return;
-            }
             (Opcode::SetShReg, pm4::SH_REGISTERS)
         };
-        self.words.extend([pm4::header(opcode, 1 + values.len()), index(base)]);
+        self.words.extend([pm4::header(opcode, 1 + values.len()), (first.0 - base.0) / 4]);
         self.words.extend_from_slice(values);
     }
 
@@ -172,5 +164,27 @@ impl Stream {
     fn packet(&mut self, opcode: Opcode, body: &[u32]) {
         self.words.push(pm4::header(opcode, body.len()));
         self.words.extend_from_slice(body);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::chip::Chip;
+
+    #[test]
+    fn a_register_is_set_again_to_the_value_that_it_has() {
+        let mut stream = Stream {
+            generation: Chip::identify(141, 1).unwrap().generation,
+            engines: 4,
+            words: Vec::new(),
+            running: Running::Nothing,
+            caches_are_stale: false,
+            has_dispatched: false,
+        };
+        for values in [&[7][..], &[], &[7]] {
+            stream.set(pm4::COMPUTE_RESOURCE_LIMITS, values);
+        }
+        assert_eq!(stream.words, [0xc001_7600, 0x215, 7].repeat(2));
     }
 }
