@@ -22,7 +22,7 @@ Usage: ./x COMMAND
   test [ARGS...]         run the tests; ARGS go to cargo test
   piglit [REGEX...]      run piglit's OpenCL tests against tests/expectations; see --help
   sim [--mesa] CHIP PROGRAM [ARGS...]
-                         run a program on a simulated AMD card (gfx900, gfx902, gfx906, gfx1030,
+                         run a program on a simulated AMD card (gfx900, gfx90c, gfx906, gfx1030,
                          gfx1100, or several with commas), with Trefoil's AMD driver or Mesa's
   sim [--mesa] CHIP --piglit [REGEX...]
                          run piglit there

@@ -7,7 +7,7 @@ use std::process::Command;
 use trefoil_tests::*;
 
 pub const GENERATIONS: [&str; 3] = ["gfx900", "gfx1030", "gfx1100"];
-pub const INTEGRATED: &str = "gfx902";
+pub const INTEGRATED: &str = "gfx90c";
 
 const CASE: &str = "TREFOIL_TEST_CASE";
 const RESULT: &str = "result: ";

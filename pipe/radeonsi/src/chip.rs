@@ -130,12 +130,11 @@ const fn chip(
 }
 
 /// Arcturus and Aldebaran follow Vega 20 in its family, but are another architecture.
-static CHIPS: [Chip; 18] = [
+/// Raven and its kin hang on their compute rings, which Mesa avoids for that reason.
+static CHIPS: [Chip; 16] = [
     chip(141, 0x01..0x14, "gfx900", &GFX9, 256), // Vega 10
     chip(141, 0x14..0x28, "gfx904", &GFX9, 256), // Vega 12
     chip(141, 0x28..0x32, "gfx906", &GFX9, 256), // Vega 20
-    chip(142, 0x01..0x81, "gfx902", &GFX9, 256), // Raven, Picasso
-    chip(142, 0x81..0x90, "gfx909", &GFX9, 64),  // Raven 2
     chip(142, 0x91..0xff, "gfx90c", &GFX9, 256), // Renoir, Cezanne
     chip(143, 0x28..0x32, "gfx1030", &GFX10_3, 256), // Navi 21
     chip(143, 0x32..0x3c, "gfx1031", &GFX10_3, 256), // Navi 22

@@ -92,19 +92,20 @@ const NAVI21: Chip = Chip {
 
 pub static CHIPS: [Chip; 5] = [
     VEGA10,
-    // Ryzen 5 2400G.
+    // Ryzen 7 4800U.
     Chip {
-        name: "gfx902",
-        ip_version: 0x09_01_00,
-        device_id: 0x15dd,
-        pci_revision: 0xc6,
+        name: "gfx90c",
+        ip_version: 0x09_03_00,
+        device_id: 0x1636,
+        pci_revision: 0xc1,
         family: 142,
+        external_revision: 0x91,
         is_apu: true,
         shader_engines: 1,
-        units_per_array: 11,
+        units_per_array: 8,
         render_backends: 2,
         l2_blocks: 4,
-        engine_mhz: 1250,
+        engine_mhz: 1750,
         memory_mhz: 1467,
         counter_khz: 25_000,
         vram_size: 1 << 30,

@@ -77,7 +77,7 @@ fn fences_signal_when_the_job_ends() {
 fn user_memory_maps_at_its_own_address() {
     #[repr(align(4096))]
     struct Page([u32; 1024]);
-    passes("gfx902", |card| {
+    passes("gfx90c", |card| {
         let mut page = Box::new(Page([0; 1024]));
         let address = page.0.as_mut_ptr() as u64;
         let wrap =
