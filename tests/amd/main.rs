@@ -8,5 +8,6 @@ mod differences;
 mod faults;
 mod launches;
 mod mesa;
+mod sharing;
 mod simulator;
 mod transfers;

@@ -1,5 +1,6 @@
 //! Memory that the GPU can reach.
 
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use trefoil_pipe::{HostMemory, Result};
@@ -9,15 +10,26 @@ use crate::node::failure;
 use crate::object::Object;
 use crate::{Device, Heap};
 
+const PAGE_SIZE: usize = 4096;
+
 /// Its bytes are used again as soon as it is dropped, so whoever submits it must hold it
 /// until the GPU is done. They may hold this process's old data, but never another's.
 pub struct Buffer {
     device: Arc<Device>,
     place: Place,
     size: usize,
-    /// `None` for the process's own memory.
+    /// `None` for memory that was imported.
     heap: Option<Heap>,
+    origin: Origin,
     vram_losses: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Allocator,
+    Host,
+    /// Others can reach it, so it is never used again for anything else.
+    DmaBuf,
 }
 
 impl Buffer {
@@ -25,7 +37,7 @@ impl Buffer {
     pub fn new(device: &Arc<Device>, heap: Heap, size: usize) -> Result<Arc<Self>> {
         let place = device.allocator.lock().allocate(&device.space, heap, size);
         let place = place.map_err(|e| failure(format_args!("allocating {size} bytes"), e))?;
-        Ok(Self::at(device, place, size, Some(heap)))
+        Ok(Self::at(device, place, size, Some(heap), Origin::Allocator))
     }
 
     /// Whole pages of the process, which the GPU sees at the same address.
@@ -33,12 +45,38 @@ impl Buffer {
         let size = memory.len();
         let object = device.allocator.lock().with_room(|| Object::over(&device.space, memory));
         let object = object.map_err(|e| failure(format_args!("importing {size} bytes"), e))?;
-        Ok(Self::at(device, Place { object, offset: 0 }, size, None))
+        Ok(Self::at(device, Place { object, offset: 0 }, size, None, Origin::Host))
     }
 
-    fn at(device: &Arc<Device>, place: Place, size: usize, heap: Option<Heap>) -> Arc<Self> {
+    /// A new buffer, and a dma-buf of it.
+    pub fn export(device: &Arc<Device>, heap: Heap, size: usize) -> Result<(Arc<Self>, OwnedFd)> {
+        let failed = |e| failure(format_args!("exporting {size} bytes"), e);
+        let create = || Object::create(&device.space, heap, size.next_multiple_of(PAGE_SIZE));
+        let object = device.allocator.lock().with_room(create).map_err(failed)?;
+        let dma_buf = object.export().map_err(failed)?;
+        Ok((
+            Self::at(device, Place { object, offset: 0 }, size, Some(heap), Origin::DmaBuf),
+            dma_buf,
+        ))
+    }
+
+    /// All of a dma-buf, which the host cannot reach this way. The descriptor stays the caller's.
+    pub fn import(device: &Arc<Device>, dma_buf: BorrowedFd<'_>) -> Result<Arc<Self>> {
+        let object = Object::import(&device.space, dma_buf)
+            .map_err(|e| failure("importing a dma-buf", e))?;
+        let size = object.size;
+        Ok(Self::at(device, Place { object, offset: 0 }, size, None, Origin::DmaBuf))
+    }
+
+    fn at(
+        device: &Arc<Device>,
+        place: Place,
+        size: usize,
+        heap: Option<Heap>,
+        origin: Origin,
+    ) -> Arc<Self> {
         let vram_losses = device.vram_losses();
-        Arc::new(Self { device: device.clone(), place, size, heap, vram_losses })
+        Arc::new(Self { device: device.clone(), place, size, heap, origin, vram_losses })
     }
 
     /// Sign-extended from 48 bits.
@@ -56,7 +94,7 @@ impl Buffer {
     }
 
     pub fn is_host_memory(&self) -> bool {
-        self.heap.is_none()
+        self.origin == Origin::Host
     }
 
     pub(crate) fn handle(&self) -> u32 {
@@ -71,7 +109,7 @@ impl Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if let Some(heap) = self.heap {
+        if let (Origin::Allocator, Some(heap)) = (self.origin, self.heap) {
             self.device.allocator.lock().free(heap, self.size, self.place.clone());
         }
     }

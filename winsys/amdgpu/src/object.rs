@@ -1,8 +1,10 @@
 //! The kernel's buffer objects, each mapped into the GPU's address space.
 
+use std::collections::HashMap;
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd};
+use std::sync::{Arc, Weak};
 
 use memmap2::MmapOptions;
 use parking_lot::Mutex;
@@ -56,12 +58,18 @@ impl Heap {
 pub struct AddressSpace {
     pub node: Node,
     free: Mutex<RangeSet<u64>>,
+    /// By handle. The kernel gives one memory one handle, which must be closed once.
+    shared: Mutex<HashMap<u32, Weak<Object>>>,
 }
 
 impl AddressSpace {
     pub fn new(node: Node, device: &DeviceInfo) -> Self {
         let upper_half = Some(device.high_va_offset..device.high_va_max);
-        Self { node, free: Mutex::new(upper_half.into_iter().filter(|r| !r.is_empty()).collect()) }
+        Self {
+            node,
+            shared: Mutex::default(),
+            free: Mutex::new(upper_half.into_iter().filter(|r| !r.is_empty()).collect()),
+        }
     }
 
     fn reserve(&self, size: u64, alignment: u64) -> io::Result<Range<u64>> {
@@ -98,9 +106,7 @@ impl Object {
         // SAFETY: the request holds no address.
         let handle = answer(unsafe { space.node.call(request) }?);
         let mut object = Self::adopt(space, handle, size);
-        let reserved = space.reserve(size as u64, alignment(size))?;
-        (object.address, object.reserved) = (reserved.start, Some(reserved));
-        object.map_on_gpu(page_flags)?;
+        object.place(page_flags)?;
         if heap != Heap::Vram {
             object.map_on_host()?;
         }
@@ -123,6 +129,51 @@ impl Object {
         (object.address, object.host) = (request.addr, Some(memory.clone()));
         object.map_on_gpu(READ_WRITE)?;
         Ok(object)
+    }
+
+    pub fn export(self: &Arc<Self>) -> io::Result<OwnedFd> {
+        let mut shared = self.space.shared.lock();
+        let flags = (libc::O_CLOEXEC | libc::O_RDWR) as u32;
+        let prime =
+            uninterrupted(|| drm_ffi::gem::handle_to_fd(self.space.node.fd(), self.handle, flags))?;
+        shared.insert(self.handle, Arc::downgrade(self));
+        // SAFETY: the kernel has just made this descriptor.
+        Ok(unsafe { OwnedFd::from_raw_fd(prime.fd) })
+    }
+
+    pub fn import(space: &Arc<AddressSpace>, dma_buf: BorrowedFd<'_>) -> io::Result<Arc<Self>> {
+        let size = rustix::fs::seek(dma_buf, rustix::fs::SeekFrom::End(0))? as usize;
+        loop {
+            let mut shared = space.shared.lock();
+            let handle =
+                uninterrupted(|| drm_ffi::gem::fd_to_handle(space.node.fd(), dma_buf))?.handle;
+            match shared.get(&handle).map(Weak::upgrade) {
+                Some(Some(known)) => return Ok(known),
+                // Another thread is about to close this handle.
+                Some(None) => {
+                    drop(shared);
+                    std::thread::yield_now();
+                }
+                None => {
+                    let mut object = Self::adopt(space, handle, size);
+                    let placed = object.place(READ_WRITE);
+                    let object = Arc::new(object);
+                    shared.insert(
+                        handle,
+                        if placed.is_ok() { Arc::downgrade(&object) } else { Weak::new() },
+                    );
+                    drop(shared);
+                    return placed.map(|()| object);
+                }
+            }
+        }
+    }
+
+    /// Maps it at a free address.
+    fn place(&mut self, page_flags: u32) -> io::Result<()> {
+        let reserved = self.space.reserve(self.size as u64, alignment(self.size))?;
+        (self.address, self.reserved) = (reserved.start, Some(reserved));
+        self.map_on_gpu(page_flags)
     }
 
     fn adopt(space: &Arc<AddressSpace>, handle: u32, size: usize) -> Self {
@@ -154,6 +205,8 @@ impl Object {
 
 impl Drop for Object {
     fn drop(&mut self) {
+        let mut shared = self.space.shared.lock();
+        shared.remove(&self.handle);
         // Closing the handle also takes the object out of the address space.
         let closed = uninterrupted(|| drm_ffi::gem::close(self.space.node.fd(), self.handle));
         if let (Ok(_), Some(range)) = (closed, self.reserved.take()) {
