@@ -1,15 +1,17 @@
 //! Versions that the user has the platform claim, for programs that refuse the true ones.
 
+use trefoil_compiler::dotted;
 use trefoil_util::settings::Setting;
 
 use super::prelude::*;
+use crate::core::features::packed;
 
 fn text(version: u32, what: &str, after: &str) -> Info {
-    Info::of(format!("{what} {}.{} {after}", version / 100, version / 10 % 10))
+    Info::of(format!("{what} {} {after}", dotted(version)))
 }
 
 fn number(version: u32) -> Info {
-    Info::of(make_version(version / 100, version / 10 % 10, 0))
+    Info::of(packed(version))
 }
 
 pub fn platform(name: cl_platform_info) -> Option<Info> {
