@@ -2,6 +2,8 @@
 
 #![allow(deprecated, reason = "most applications still use the old calls")]
 
+mod textures;
+
 use libtest_mimic::{Arguments, Trial};
 use trefoil_tests::*;
 
@@ -17,15 +19,20 @@ fn card() -> Option<cl_device_id> {
     device_where(CL_DEVICE_VENDOR_ID, |id| id.get::<u32>() == NVIDIA)
 }
 
+fn cpu() -> cl_device_id {
+    device_where(CL_DEVICE_TYPE, |kind| kind.get::<u64>() == CL_DEVICE_TYPE_CPU).unwrap()
+}
+
 fn main() {
     // SAFETY: there is no other thread yet.
     unsafe { std::env::set_var("TREFOIL_DRIVERS", "nvidia,cpu") };
     // The last one leaves the card's context unusable.
-    let tests: [(&str, Test); 5] = [
+    let tests: [(&str, Test); 6] = [
         ("a_context_shares_buffers_and_events_with_the_cpu", shares_with_the_cpu),
         ("a_grid_may_pass_the_limits_in_y_and_z", passes_grid_limits),
         ("the_application_keeps_its_cuda_context", keeps_cuda_context),
         ("a_spirv_kernel_uses_sub_groups_and_half", runs_spirv),
+        ("the_texture_units_sample_as_the_cpu_does", textures::sample_as_the_cpu_does),
         ("a_kernel_that_faults_gives_errors", reports_fault),
     ];
     let trial = |(name, test): (&str, Test)| {
@@ -37,7 +44,7 @@ fn main() {
 }
 
 fn shares_with_the_cpu(card: cl_device_id) {
-    let cpu = device_where(CL_DEVICE_TYPE, |kind| kind.get::<u64>() == CL_DEVICE_TYPE_CPU).unwrap();
+    let cpu = cpu();
     let fixture = Fixture::over(&[card, cpu]);
     let cpu_queue = Owned::queue(create!(clCreateCommandQueue(*fixture.context, cpu, 0)).unwrap());
     let kernel = fixture.kernel(

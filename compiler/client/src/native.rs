@@ -62,8 +62,6 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 pub const GPU_MAX_GROUP_SIZE: u32 = 1024;
 
 /// Code for an AMD GPU. The kernel argument segment is the launch block, with nothing after it.
-///
-/// NVIDIA's is PTX text, in which each kernel's one parameter is the launch block.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AmdgpuCode {
     pub image: Image,
@@ -102,6 +100,46 @@ pub struct AmdhsaDescriptor {
 }
 
 const _: () = assert!(size_of::<AmdhsaDescriptor>() == 64);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NvptxCode {
+    pub ptx: Vec<u8>,
+    pub kernels: Vec<NvptxKernel>,
+}
+
+/// Its one parameter is the launch block, and then a 64-bit handle or zero for each texture.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NvptxKernel {
+    pub textures: Vec<TextureSlot>,
+    /// Bytes of dynamic shared memory that come before those of its `local` arguments.
+    pub reserved_local_size: u32,
+}
+
+impl NvptxKernel {
+    pub fn texture_offset(block_size: u32, index: usize) -> usize {
+        (block_size as usize).next_multiple_of(size_of::<u64>()) + index * size_of::<u64>()
+    }
+
+    pub fn parameter_size(&self, block_size: u32) -> usize {
+        Self::texture_offset(block_size, self.textures.len())
+    }
+}
+
+/// A read-only 2D image and a sampler that a kernel uses together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TextureSlot {
+    /// The offset of its argument in the launch block.
+    pub image: u32,
+    pub sampler: SamplerSource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SamplerSource {
+    /// With these bits.
+    Constant(u32),
+    /// At this offset in the launch block.
+    Argument(u32),
+}
 
 /// The most work-items in a group on the CPU. Generated code relies on it.
 pub const CPU_MAX_GROUP_SIZE: u32 = 4096;

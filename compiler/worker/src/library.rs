@@ -127,6 +127,7 @@ fn own_replacements(target: &Target) -> &'static [(&'static str, &'static str)] 
             ("_Z12native_recipf", "llvm.nvvm.rcp.approx.ftz.f"),
             ("_Z12native_rsqrtf", "llvm.nvvm.rsqrt.approx.ftz.f"),
             ("_Z5rsqrtf", "llvm.nvvm.rsqrt.approx.f"),
+            ("__image_texture", crate::primitives::TEXTURE),
         ],
     }
 }

@@ -16,6 +16,11 @@ pub const SUB_GROUP_BALLOT: &str = "__trefoil_sub_group_ballot";
 pub const SUB_GROUP_BARRIER: &str = "__trefoil_sub_group_barrier";
 pub const IS_LOCAL: &str = "__trefoil_is_local";
 pub const IS_PRIVATE: &str = "__trefoil_is_private";
+pub const TEXTURE_FLOATS: &str = "__trefoil_texture_floats";
+pub const TEXTURE_INTEGERS: &str = "__trefoil_texture_integers";
+
+/// Takes the place of the library's `__image_texture` on a target that has texture units.
+pub const TEXTURE: &str = "__trefoil_texture";
 
 /// Returns where the memory of the group's `local` arguments starts.
 pub const DYNAMIC_LOCAL: &str = "__trefoil_dynamic_local";

@@ -25,7 +25,12 @@ impl Dispatch {
 
 impl Launch<'_> {
     pub fn header(&self) -> LaunchHeader {
-        bytemuck::pod_read_unaligned(&self.block[..size_of::<LaunchHeader>()])
+        self.read(0)
+    }
+
+    /// What lies at an offset in the block.
+    pub fn read<T: bytemuck::Pod>(&self, offset: u32) -> T {
+        bytemuck::pod_read_unaligned(&self.block[offset as usize..][..size_of::<T>()])
     }
 
     /// Usually one. Short groups at the grid's far sides, and those past `max_groups`, take more.

@@ -4,6 +4,8 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use trefoil_compiler::abi::{ImageArgument, SamplerArgument};
+use trefoil_compiler::native::{NvptxKernel, SamplerSource, TextureSlot};
 use trefoil_pipe::{
     Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp, Transfer,
 };
@@ -11,6 +13,7 @@ use trefoil_winsys_cuda::{self as cuda, Event, Stream};
 
 use crate::fence::{Anchor, EventFence, EventTimestamp, Held};
 use crate::program::NvidiaProgram;
+use crate::resource::NvidiaResource;
 use crate::staging::{SHORTEST_RUN, Staging};
 
 pub struct NvidiaContext {
@@ -51,6 +54,21 @@ impl NvidiaContext {
     fn use_host(&mut self, memory: &HostMemory) -> u64 {
         self.hold(Arc::new(memory.clone()));
         memory.address() as u64
+    }
+
+    fn use_texture(&mut self, launch: &Launch<'_>, slot: TextureSlot) -> Option<u64> {
+        let image: ImageArgument = launch.read(slot.image);
+        let sampler = match slot.sampler {
+            SamplerSource::Constant(bits) => SamplerArgument { bits },
+            SamplerSource::Argument(offset) => launch.read(offset),
+        };
+        let textures = launch.resources.iter().find_map(|resource| {
+            let resource: &dyn Any = resource.as_ref();
+            resource.downcast_ref::<NvidiaResource>()?.textures_at(image.address)
+        })?;
+        let texture = textures.get(&self.context, image, sampler)?;
+        self.hold(texture.clone());
+        Some(texture.handle())
     }
 
     /// It has streams of its own, so earlier commands are waited for first.
@@ -150,13 +168,16 @@ impl Context for NvidiaContext {
         let kernel =
             &program.downcast_ref::<NvidiaProgram>().expect("the program is this driver's").kernels
                 [launch.kernel];
-        let mut block = launch.block[..kernel.block_size].to_vec();
+        let mut block = launch.block[..kernel.block_size as usize].to_vec();
+        block.resize(NvptxKernel::texture_offset(kernel.block_size, 0), 0);
+        for &slot in &kernel.needs.textures {
+            block.extend(self.use_texture(&launch, slot).unwrap_or(0).to_le_bytes());
+        }
+        let local_size = kernel.needs.reserved_local_size + launch.dynamic_local_size;
         launch.dispatches(self.max_groups).try_for_each(|dispatch| {
             dispatch.patch(&mut block);
             // SAFETY: the block has the size that the kernel was compiled for.
-            unsafe {
-                self.stream.launch(&kernel.function, dispatch, launch.dynamic_local_size, &block)
-            }
+            unsafe { self.stream.launch(&kernel.function, dispatch, local_size, &block) }
         })
     }
 

@@ -4,8 +4,10 @@ mod caps;
 mod context;
 mod fence;
 mod program;
+mod resource;
 mod screen;
 mod staging;
+mod texture;
 
 use std::sync::Arc;
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use trefoil_compiler::native::{NvptxCode, NvptxKernel};
 use trefoil_compiler::{Executable, KernelInfo, native};
-use trefoil_pipe::{Program, Result};
+use trefoil_pipe::{Error, Program, Result};
 use trefoil_winsys_cuda::{Context, Function, Module};
 
 pub struct NvidiaProgram {
@@ -12,7 +13,8 @@ pub struct NvidiaProgram {
 
 pub struct Kernel {
     pub function: Function,
-    pub block_size: usize,
+    pub block_size: u32,
+    pub needs: NvptxKernel,
     max_threads: u32,
 }
 
@@ -22,19 +24,27 @@ impl NvidiaProgram {
         executable: &Executable,
         shared_limit: u32,
     ) -> Result<Self> {
-        let module = Module::load(context, &executable.code)?;
-        let load = |(index, info): (usize, &KernelInfo)| {
+        let code: NvptxCode = native::decode(&executable.code).map_err(Error::BadCode)?;
+        let module = Module::load(context, &code.ptx)?;
+        let load = |(index, (info, needs)): (usize, (&KernelInfo, NvptxKernel))| {
             let function = module.function(&native::entry_name(index))?;
             // Alignment takes a little more than the local memory that the application asked for.
             function.allow_shared_memory(shared_limit)?;
             Ok(Kernel {
                 max_threads: function.max_threads_per_block()?,
-                block_size: info.block_size as usize,
+                block_size: info.block_size,
+                needs,
                 function,
             })
         };
         Ok(Self {
-            kernels: executable.kernels.iter().enumerate().map(load).collect::<Result<_>>()?,
+            kernels: executable
+                .kernels
+                .iter()
+                .zip(code.kernels)
+                .enumerate()
+                .map(load)
+                .collect::<Result<_>>()?,
         })
     }
 }

@@ -10,6 +10,7 @@ use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, Pinned};
 use crate::caps;
 use crate::context::NvidiaContext;
 use crate::program::NvidiaProgram;
+use crate::resource::NvidiaResource;
 
 pub struct NvidiaScreen {
     device: Device,
@@ -53,7 +54,8 @@ impl Screen for NvidiaScreen {
     }
 
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(NvidiaResource::Device(Allocation::new(&self.context()?, size)?)))
+        let allocation = Allocation::new(&self.context()?, size)?;
+        Ok(Arc::new(NvidiaResource::Device { textures: Default::default(), allocation }))
     }
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
@@ -74,26 +76,5 @@ impl Screen for NvidiaScreen {
     /// The card's events are measured against the host's clock.
     fn timestamp(&self) -> u64 {
         clock::now()
-    }
-}
-
-enum NvidiaResource {
-    Device(Allocation),
-    Host(Pinned),
-}
-
-impl Resource for NvidiaResource {
-    fn address(&self) -> u64 {
-        match self {
-            Self::Device(allocation) => allocation.address(),
-            Self::Host(pinned) => pinned.memory().address() as u64,
-        }
-    }
-
-    fn host_memory(&self) -> Option<HostMemory> {
-        match self {
-            Self::Device(_) => None,
-            Self::Host(pinned) => Some(pinned.memory().clone()),
-        }
     }
 }

@@ -115,3 +115,20 @@ fn halves() {
         );
     }
 }
+
+#[test]
+fn only_a_null_local_pointer_is_null() {
+    assert_all(
+        "local int first[64], second[64];
+        uint id = get_local_id(0);
+        local int *volatile some = first, *volatile none = NULL;
+        local int *either = id % 2 ? second : NULL;
+        int *volatile generic_some = some, *volatile generic_none = none;
+        first[id] = id, second[id] = ~id;",
+        &[
+            "some && (size_t)some && generic_some && some[id] == id && generic_some[id] == id",
+            "!none && !generic_none && !(local int *)generic_none",
+            "id % 2 ? either && either[id] == ~id : !either",
+        ],
+    );
+}

@@ -52,6 +52,20 @@ fn whole_sub_groups() {
 }
 
 #[test]
+fn whole_sub_groups_meet_again_after_they_part() {
+    let prelude = "
+        local atomic_int turns[64];
+        uint lane = get_sub_group_local_id(), size = get_sub_group_size(), count = 0;
+        atomic_init(&turns[get_local_id(0)], 0);
+        while (atomic_fetch_add(&turns[get_local_id(0)], 1) < 9 * lane) count++;";
+    let facts = [
+        "sub_group_reduce_add(count) == 9 * size * (size - 1) / 2",
+        "sub_group_broadcast(count, size - 1) == 9 * (size - 1)",
+    ];
+    assert_all_in(&[(&[64], &[64]), (&[45], &[45])], prelude, &facts);
+}
+
+#[test]
 fn parts_of_sub_groups() {
     let facts = [
         "sub_group_non_uniform_reduce_add(x) == FOLD(first, end, i % 3, 0, r + v)",

@@ -43,7 +43,32 @@ pub struct Memcpy3d {
     pub extent: [usize; 3],
 }
 
+/// `CUDA_RESOURCE_DESC`, with the `pitch2D` member of its union.
+#[repr(C)]
+#[derive(Default)]
+pub struct ResourceDescriptor {
+    pub kind: c_uint,
+    pub address: u64,
+    pub format: c_uint,
+    pub channel_count: c_uint,
+    pub size: [usize; 2],
+    pub pitch: usize,
+    pub rest: [u64; 12],
+}
+
+/// `CUDA_TEXTURE_DESC`. The rest is for mipmaps and the border's colour.
+#[repr(C)]
+#[derive(Default)]
+pub struct TextureDescriptor {
+    pub addressing: [c_uint; 3],
+    pub filter: c_uint,
+    pub flags: c_uint,
+    pub rest: [c_uint; 21],
+}
+
 const _: () = assert!(size_of::<Memcpy3d>() == 200);
+const _: () = assert!(size_of::<ResourceDescriptor>() == 144);
+const _: () = assert!(size_of::<TextureDescriptor>() == 104);
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*);)*) => {
@@ -84,6 +109,8 @@ functions! {
     cuModuleGetFunction(&mut Handle, Handle, *const c_char);
     cuFuncGetAttribute(&mut c_int, c_int, Handle);
     cuFuncSetAttribute(Handle, c_int, c_int);
+    cuTexObjectCreate(&mut u64, &ResourceDescriptor, &TextureDescriptor, *const c_void);
+    cuTexObjectDestroy(u64);
     cuStreamCreate(&mut Handle, c_uint);
     cuStreamDestroy_v2(Handle);
     cuStreamSynchronize(Handle);

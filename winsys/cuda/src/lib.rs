@@ -8,8 +8,10 @@ mod device;
 mod memory;
 mod module;
 mod stream;
+mod texture;
 
 pub use device::{Attribute, Context, Device, devices};
 pub use memory::{Allocation, Pinned};
 pub use module::{Function, Module};
 pub use stream::{Event, Stream};
+pub use texture::{Addressing, Channel, Texture, TextureView};

@@ -20,10 +20,10 @@ HELPER uint enqueued_size(void) {
 OVERLOAD uint get_max_sub_group_size(void) { return SIZE; }
 OVERLOAD uint get_enqueued_num_sub_groups(void) { return (enqueued_size() + SIZE - 1) / SIZE; }
 
-OVERLOAD int sub_group_any(int predicate) { return __trefoil_sub_group_ballot(predicate) != 0; }
+OVERLOAD int sub_group_any(int predicate) { return __trefoil_sub_group_ballot(predicate, true) != 0; }
 OVERLOAD int sub_group_all(int predicate) { return !sub_group_any(!predicate); }
-OVERLOAD int sub_group_non_uniform_any(int predicate) { return sub_group_any(predicate); }
-OVERLOAD int sub_group_non_uniform_all(int predicate) { return sub_group_all(predicate); }
+OVERLOAD int sub_group_non_uniform_any(int predicate) { return __trefoil_sub_group_ballot(predicate, false) != 0; }
+OVERLOAD int sub_group_non_uniform_all(int predicate) { return !sub_group_non_uniform_any(!predicate); }
 OVERLOAD int sub_group_elect(void) { return lowest_lane(active_lanes()) == get_sub_group_local_id(); }
 
 OVERLOAD int work_group_any(int predicate) { return work_group_reduce_max((int)!!predicate); }
@@ -39,7 +39,10 @@ HELPER ulong lanes_of(uint4 ballot) {
 HELPER ulong before(void) { return lanes_below(get_sub_group_local_id()); }
 HELPER ulong through(void) { return before() << 1 | 1; }
 
-OVERLOAD uint4 sub_group_ballot(int predicate) { return as_ballot(__trefoil_sub_group_ballot(predicate)); }
+OVERLOAD uint4 sub_group_ballot(int predicate) {
+    return as_ballot(__trefoil_sub_group_ballot(predicate, false));
+}
+
 OVERLOAD int sub_group_ballot_bit_extract(uint4 b, uint lane) { return b[lane / 32 % 4] >> lane & 1; }
 OVERLOAD int sub_group_inverse_ballot(uint4 b) { return lanes_of(b) >> get_sub_group_local_id() & 1; }
 OVERLOAD uint sub_group_ballot_bit_count(uint4 b) { return popcount(lanes_of(b)); }

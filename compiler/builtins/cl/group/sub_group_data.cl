@@ -6,7 +6,7 @@
 #define EACH_STEP(step) for (uint step = 1; step < __trefoil_sub_group_size(); step *= 2)
 
 OVERLOAD T sub_group_shuffle(T x, uint lane) { return from_lane(x, lane); }
-OVERLOAD T sub_group_broadcast(T x, uint lane) { return from_lane(x, lane); }
+OVERLOAD T sub_group_broadcast(T x, uint lane) { return all_from_lane(x, lane); }
 OVERLOAD T sub_group_non_uniform_broadcast(T x, uint lane) { return from_lane(x, lane); }
 OVERLOAD T sub_group_broadcast_first(T x) { return from_lane(x, lowest_lane(active_lanes())); }
 OVERLOAD T sub_group_shuffle_xor(T x, uint mask) { return from_lane(x, LANE ^ mask); }
@@ -19,24 +19,24 @@ OVERLOAD T sub_group_clustered_rotate(T x, int delta, uint size) {
 }
 
 OVERLOAD int sub_group_non_uniform_all_equal(T x) {
-    return __trefoil_sub_group_ballot(x != sub_group_broadcast_first(x)) == 0;
+    return __trefoil_sub_group_ballot(x != sub_group_broadcast_first(x), false) == 0;
 }
 
 // For when the whole sub-group takes part.
 #define UNIFORM(name) \
     OVERLOAD T sub_group_scan_inclusive_##name(T x) { \
         EACH_STEP(step) { \
-            T earlier = from_lane(x, LANE - step); \
+            T earlier = all_from_lane(x, LANE - step); \
             x = LANE >= step ? combine_##name(earlier, x) : x; \
         } \
         return x; \
     } \
     OVERLOAD T sub_group_scan_exclusive_##name(T x) { \
-        T earlier = from_lane(sub_group_scan_inclusive_##name(x), LANE - 1); \
+        T earlier = all_from_lane(sub_group_scan_inclusive_##name(x), LANE - 1); \
         return LANE > 0 ? earlier : IDENTITY_##name; \
     } \
     OVERLOAD T sub_group_reduce_##name(T x) { \
-        return from_lane(sub_group_scan_inclusive_##name(x), highest_lane(active_lanes())); \
+        return all_from_lane(sub_group_scan_inclusive_##name(x), highest_lane(all_lanes())); \
     }
 UNIFORM(add)
 UNIFORM(min)
@@ -53,7 +53,7 @@ HELPER ulong active_in_cluster(uint size) {
         int link = highest_lane(lanes & lanes_below(LANE)); \
         EACH_STEP(step) { \
             T earlier = from_lane(x, link); \
-            int next = __trefoil_sub_group_shuffle(link, link < 0 ? 0 : link); \
+            int next = __trefoil_sub_group_shuffle(link, link < 0 ? 0 : link, false); \
             x = link < 0 ? x : combine_##name(earlier, x); \
             link = link < 0 ? link : next; \
         } \

@@ -19,10 +19,27 @@ HELPER void __image_write_int(Image image, int3 at, int4 color) {
         __image_writeui(image, at, as_uint4(color));
 }
 
+#define __texture_read_int __texture_readi
+#define __texture_readui(...) as_uint4(__texture_readi(__VA_ARGS__))
+
+// Returns from the overload if the texture units can do its work.
+#define TRY_TEXTURE(applies, bits, at, kind, finish) \
+    ulong texture = applies ? __image_texture(IMAGE(image), bits) : 0; \
+    if (texture) \
+        return finish(__texture_read##kind(IMAGE(image), texture, at));
+
+#define HAS_TEXTURE_read_only true
+#define HAS_TEXTURE_read_write false
+#define IS_FLAT(dimensions, layered) (dimensions == 2 && !layered)
+#define NO_SAMPLER (CLK_ADDRESS_NONE | CLK_FILTER_NEAREST)
+#define CENTRE(at) (__builtin_convertvector(place(at, false).xy, float2) + 0.5f)
+
 // `Color` is the overload's type and `kind` names the function that does the work.
 // `finish` makes a Color of that function's result, and `prepare` does the reverse.
 #define READ(Type, dimensions, n, layered, access, name, Color, kind, finish) \
     OVERLOAD Color read_image##name(access Type image, int##n at) { \
+        bool applies = HAS_TEXTURE_##access && IS_FLAT(dimensions, layered); \
+        TRY_TEXTURE(applies, NO_SAMPLER, CENTRE(at), kind, finish) \
         int3 pixel = __image_address(IMAGE(image), CLK_ADDRESS_NONE, place(at, layered), dimensions); \
         return finish(__image_read##kind(IMAGE(image), pixel)); \
     }
@@ -34,10 +51,12 @@ HELPER void __image_write_int(Image image, int3 at, int4 color) {
 
 #define SAMPLE(Type, dimensions, n, layered, name, Color, kind, finish) \
     OVERLOAD Color read_image##name(read_only Type image, sampler_t sampler, int##n at) { \
+        TRY_TEXTURE(IS_FLAT(dimensions, layered), SAMPLER(sampler), CENTRE(at), kind, finish) \
         int3 pixel = __image_address(IMAGE(image), SAMPLER(sampler), place(at, layered), dimensions); \
         return finish(__image_read##kind(IMAGE(image), pixel)); \
     } \
     OVERLOAD Color read_image##name(read_only Type image, sampler_t sampler, float##n at) { \
+        TRY_TEXTURE(IS_FLAT(dimensions, layered), SAMPLER(sampler), place(at, false).xy, kind, finish) \
         return finish( \
             SAMPLE_##kind(IMAGE(image), SAMPLER(sampler), place(at, layered), dimensions, layered)); \
     }

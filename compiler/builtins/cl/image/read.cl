@@ -98,6 +98,14 @@ int4 __image_readi(Image image, int3 at) {
 
 uint4 __image_readui(Image image, int3 at) { return arrange(image, fetch_or_border(image, at), 1); }
 
+float4 __texture_readf(Image image, ulong texture, float2 at) {
+    return arrange(image, __trefoil_texture_floats(texture, at.x, at.y));
+}
+
+int4 __texture_readi(Image image, ulong texture, float2 at) {
+    return as_int4(arrange(image, as_uint4(__trefoil_texture_integers(texture, at.x, at.y)), 1));
+}
+
 int3 __image_address(Image image, uint sampler, int3 at, uint dimensions) {
     int3 edge = to_edge(image, at);
     if (ADDRESSING(sampler) != CLK_ADDRESS_CLAMP)

@@ -2,7 +2,8 @@
 #pragma once
 #include "primitives.h"
 
-HELPER ulong active_lanes(void) { return __trefoil_sub_group_ballot(true); }
+HELPER ulong active_lanes(void) { return __trefoil_sub_group_ballot(true, false); }
+HELPER ulong all_lanes(void) { return __trefoil_sub_group_ballot(true, true); }
 HELPER ulong lanes_below(uint lane) { return (1ul << lane) - 1; }
 HELPER uint lowest_lane(ulong lanes) { return __builtin_ctzg(lanes, 64); }
 HELPER uint highest_lane(ulong lanes) { return 63 - __builtin_clzg(lanes, 64); }
@@ -32,11 +33,14 @@ HELPER T combine_xor(T a, T b) { return a ^ b; }
 #define IDENTITY_or ((T)0)
 #define IDENTITY_xor ((T)0)
 
-HELPER T from_lane(T x, uint lane) {
+HELPER T move_from(T x, uint lane, bool whole) {
     lane &= __trefoil_sub_group_size() - 1;
-    ulong bits = AS(U, x), moved = __trefoil_sub_group_shuffle(bits, lane);
+    ulong bits = AS(U, x), moved = __trefoil_sub_group_shuffle(bits, lane, whole);
     if (BITS == 64)
-        moved |= (ulong)__trefoil_sub_group_shuffle(bits >> 32, lane) << 32;
+        moved |= (ulong)__trefoil_sub_group_shuffle(bits >> 32, lane, whole) << 32;
     return AS(T, (U)moved);
 }
+
+HELPER T from_lane(T x, uint lane) { return move_from(x, lane, false); }
+HELPER T all_from_lane(T x, uint lane) { return move_from(x, lane, true); }
 #endif

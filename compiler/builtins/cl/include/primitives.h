@@ -92,14 +92,19 @@ void __trefoil_barrier(void);
 
 // Fixed for a kernel, and at most 64. Sub-groups are cut from the linear local id.
 CONST uint __trefoil_sub_group_size(void);
-// Any value results if `lane` is not active.
-uint __trefoil_sub_group_shuffle(uint value, uint lane);
+// If the constant `whole` is true, all lanes make the call, and a target must let them
+// catch up with one another. Any value results if `lane` is not active.
+uint __trefoil_sub_group_shuffle(uint value, uint lane, bool whole);
 // A bit for each active lane whose predicate holds.
-ulong __trefoil_sub_group_ballot(bool predicate);
+ulong __trefoil_sub_group_ballot(bool predicate, bool whole);
 void __trefoil_sub_group_barrier(void);
 
 CONST bool __trefoil_is_local(generic void *);
 CONST bool __trefoil_is_private(generic void *);
+
+// For a texture that __image_texture gave: the channels at a place, in memory's order.
+CONST float4 __trefoil_texture_floats(ulong texture, float x, float y);
+CONST int4 __trefoil_texture_integers(ulong texture, float x, float y);
 
 // An image's handle points to its image_argument and a pipe's to its
 // buffer_argument. A sampler's is its bits.

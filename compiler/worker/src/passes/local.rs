@@ -18,9 +18,7 @@ pub fn lay_out(module: &Module, function: Function) -> (Vec<Variable>, u64) {
         module.globals().into_iter().filter(|global| global.address_space() == spir::LOCAL)
     {
         let address = global.value();
-        address.expand_constant_users();
-        let is_here = |user: &Value| user.is_instruction() && user.block().function() == function;
-        let users: Vec<_> = address.users().into_iter().filter(is_here).collect();
+        let users = users(address, function);
         let bytes = module.layout().size(global.ty());
         if !users.is_empty() && bytes > 0 {
             // A vector load from the start of an array should stay in one cache line.
@@ -32,4 +30,11 @@ pub fn lay_out(module: &Module, function: Function) -> (Vec<Variable>, u64) {
         }
     }
     (variables, size)
+}
+
+/// The instructions of a function that name a variable.
+pub fn users(variable: Value, function: Function) -> Vec<Value> {
+    variable.expand_constant_users();
+    let is_here = |user: &Value| user.is_instruction() && user.block().function() == function;
+    variable.users().into_iter().filter(is_here).collect()
 }

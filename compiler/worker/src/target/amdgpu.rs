@@ -1,7 +1,5 @@
 //! The AMD target.
 
-use std::ops::RangeInclusive;
-
 use trefoil_compiler::native::{self, AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_compiler::{AmdgpuTarget, CodeOptions, KernelInfo, Target};
 use trefoil_llvm::{
@@ -33,7 +31,8 @@ pub fn compile(
     let features = if target.wave_size() == 64 { "-xnack" } else { "+wavefrontsize32,+cumode" };
     let optimizer =
         Optimizer { machine: Machine::new("amdgcn-amd-amdhsa", &target.processor, features)? };
-    gpu::lower(target, &module, kernels, options, &optimizer)?;
+    let entries = gpu::lower(target, &module, kernels, options, &optimizer)?;
+    entries.into_iter().zip(&*kernels).for_each(|(entry, info)| make_kernel(entry, info));
     if let Some(libraries) = &target.rocm {
         rocm::link(&module, &optimizer.machine, &libraries.files(target, options))?;
     }
@@ -48,7 +47,7 @@ pub fn compile(
     for (index, descriptor) in descriptors(&bytes)?.iter().enumerate() {
         if kernels[index].required_local_size.is_none() && lacks_registers(target, descriptor) {
             let entry = module.function(&native::entry_name(index)).expect("entries are kept");
-            set_group_sizes(entry, 1..=SMALL_GROUP_SIZE);
+            limit_group_size(entry, SMALL_GROUP_SIZE);
             (group_sizes[index], is_final) = (SMALL_GROUP_SIZE, false);
         }
     }
@@ -60,6 +59,15 @@ pub fn compile(
         info.usage.private_size = descriptor.private_size.into();
     }
     if emit == Emit::Binary { Ok(bytes) } else { generate(module, emit, &group_sizes) }
+}
+
+/// The kernel is given the launch block itself.
+fn make_kernel(entry: Function, info: &KernelInfo) {
+    let block = Type::bytes(info.block_size.into());
+    entry.set_calling_convention(KERNEL_CONVENTION);
+    entry.add_attribute(Place::Parameter(0), Attribute::of_type("byref", block));
+    entry.add_attribute(Place::Function, Attribute::text("amdgpu-implicitarg-num-bytes", "0"));
+    limit_group_size(entry, gpu::max_group_size(info));
 }
 
 fn package(object: Vec<u8>, group_sizes: &[u32]) -> Result<Vec<u8>, String> {
@@ -84,8 +92,8 @@ fn lacks_registers(target: &AmdgpuTarget, descriptor: &AmdhsaDescriptor) -> bool
     descriptor.private_size > 0 && registers >= if has_large_file { 96 } else { 64 }
 }
 
-fn set_group_sizes(entry: Function, sizes: RangeInclusive<u32>) {
-    let sizes = format!("{},{}", sizes.start(), sizes.end());
+fn limit_group_size(entry: Function, most: u32) {
+    let sizes = format!("1,{most}");
     entry.add_attribute(Place::Function, Attribute::text("amdgpu-flat-work-group-size", &sizes));
     // The attributor may have derived it from larger sizes.
     entry.remove_attribute(Place::Function, "amdgpu-waves-per-eu");
@@ -118,19 +126,12 @@ impl Gpu for AmdgpuTarget {
         fenced(b, "wavefront", "llvm.amdgcn.wave.barrier");
     }
 
-    fn shuffle(&self, b: &Builder, value: Value, lane: Value) -> Value {
+    fn shuffle(&self, b: &Builder, value: Value, lane: Value, _: bool) -> Value {
         b.intrinsic("llvm.amdgcn.ds.bpermute", value.ty(), &[b.shl(lane, Value::i32(2)), value])
     }
 
-    fn ballot(&self, b: &Builder, predicate: Value) -> Value {
+    fn ballot(&self, b: &Builder, predicate: Value, _: bool) -> Value {
         b.intrinsic("llvm.amdgcn.ballot", Type::int(self.wave_size()), &[predicate])
-    }
-
-    fn make_kernel(&self, entry: Function, block: Type, group_sizes: RangeInclusive<u32>) {
-        entry.set_calling_convention(KERNEL_CONVENTION);
-        entry.add_attribute(Place::Parameter(0), Attribute::of_type("byref", block));
-        entry.add_attribute(Place::Function, Attribute::text("amdgpu-implicitarg-num-bytes", "0"));
-        set_group_sizes(entry, group_sizes);
     }
 }
 

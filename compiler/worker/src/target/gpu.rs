@@ -11,6 +11,9 @@ use crate::{primitives, spir};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
+/// The variable of no size at which the memory of `local` arguments starts.
+pub const DYNAMIC_LOCAL_NAME: &str = "dynamic_local";
+
 /// Pointers are in the target's address spaces.
 pub trait Gpu {
     const MAPPING: Mapping;
@@ -25,14 +28,13 @@ pub trait Gpu {
     fn sub_group_size(&self) -> u32;
     fn barrier(&self, b: &Builder);
     fn sub_group_barrier(&self, b: &Builder);
-    fn shuffle(&self, b: &Builder, value: Value, lane: Value) -> Value;
+    /// `is_whole` tells that all lanes of the sub-group make the call.
+    fn shuffle(&self, b: &Builder, value: Value, lane: Value, is_whole: bool) -> Value;
     /// An integer with a bit for each lane.
-    fn ballot(&self, b: &Builder, predicate: Value) -> Value;
-    /// Makes a function whose parameter points to the launch block a kernel that is given the block itself.
-    fn make_kernel(&self, entry: Function, block: Type, group_sizes: std::ops::RangeInclusive<u32>);
+    fn ballot(&self, b: &Builder, predicate: Value, is_whole: bool) -> Value;
 }
 
-/// Leaves a module that is ready for the target's optimiser, and returns its kernels.
+/// Returns each kernel's function, which takes a pointer to the launch block.
 pub fn lower<G: Gpu>(
     gpu: &G,
     module: &Module,
@@ -42,7 +44,7 @@ pub fn lower<G: Gpu>(
 ) -> Result<Vec<Function>, String> {
     let entries = super::add_entries(module, kernels, &gpu.target(), options)?;
     inline::all(module, &entries, optimizer, |_| Vec::new())?;
-    let dynamic_local = module.add_global("dynamic_local", Type::bytes(0), spir::LOCAL).value();
+    let dynamic_local = module.add_global(DYNAMIC_LOCAL_NAME, Type::bytes(0), spir::LOCAL).value();
     dynamic_local.set_alignment(abi::MAX_ALIGNMENT as u32);
     for (info, entry) in kernels.iter_mut().zip(entries) {
         use primitives::*;
@@ -61,7 +63,7 @@ pub fn lower<G: Gpu>(
     retarget::run(module, &G::MAPPING);
     optimizer.machine.adopt(module);
 
-    let finish = |(index, info): (usize, &KernelInfo)| {
+    let finish = |index| {
         let entry = module.function(&native::entry_name(index)).expect("retargeting keeps names");
         lower_primitives(gpu, module, entry);
         // The option is only a hint, and is not about halves, which NVPTX would flush too.
@@ -74,10 +76,9 @@ pub fn lower<G: Gpu>(
             );
         }
         entry.remove_attribute(Place::Parameter(0), "noalias");
-        gpu.make_kernel(entry, Type::bytes(info.block_size.into()), 1..=max_group_size(info));
         entry
     };
-    Ok(kernels.iter().enumerate().map(finish).collect())
+    Ok((0..kernels.len()).map(finish).collect())
 }
 
 /// There is no least size: with non-uniform groups, the last may be smaller than what is required.
@@ -106,11 +107,12 @@ fn lower_primitives<G: Gpu>(gpu: &G, module: &Module, entry: Function) {
         Some(b.intrinsic(G::IS_PRIVATE, Type::bool(), pointer))
     });
     lower(primitives::SUB_GROUP_SIZE, &|_, _| Some(Value::i32(gpu.sub_group_size() as i32)));
+    let is_true = |flag: Value| flag == Value::bool(true);
     lower(primitives::SUB_GROUP_SHUFFLE, &|b, arguments| {
-        Some(gpu.shuffle(b, arguments[0], arguments[1]))
+        Some(gpu.shuffle(b, arguments[0], arguments[1], is_true(arguments[2])))
     });
     lower(primitives::SUB_GROUP_BALLOT, &|b, arguments| {
-        Some(b.resize(gpu.ballot(b, arguments[0]), Type::int(64)))
+        Some(b.resize(gpu.ballot(b, arguments[0], is_true(arguments[1])), Type::int(64)))
     });
     lower(primitives::BARRIER, &|b, _| {
         gpu.barrier(b);

@@ -123,7 +123,7 @@ impl Analysis {
         let operands = self.input_shapes(instruction);
         match instruction.callee().map(Function::name).as_deref() {
             Some(primitives::BARRIER | primitives::SUB_GROUP_BALLOT) => Shape::Uniform,
-            Some(primitives::SUB_GROUP_SHUFFLE) if operands.contains(&Shape::Uniform) => {
+            Some(primitives::SUB_GROUP_SHUFFLE) if operands[..2].contains(&Shape::Uniform) => {
                 Shape::Uniform
             }
             _ if matches!(instruction.opcode(), Some(Opcode::AtomicRmw | Opcode::CmpXchg)) => {

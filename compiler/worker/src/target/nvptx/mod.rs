@@ -1,0 +1,129 @@
+//! The NVIDIA target. It ends at PTX, which the card's driver compiles further.
+
+mod null;
+mod textures;
+
+use trefoil_compiler::native::{self, NvptxCode, NvptxKernel};
+use trefoil_compiler::{CodeOptions, KernelInfo, NvptxTarget, Target};
+use trefoil_llvm::{
+    Attribute, Builder, FileKind, Function, Machine, Module, Opcode, Place, Type, Value,
+};
+
+use super::gpu::{self, Gpu};
+use super::{Emit, Optimizer};
+use crate::passes::retarget::Mapping;
+
+const KERNEL_CONVENTION: u32 = 71;
+const WARP_SIZE: u32 = 32;
+
+/// The first version that lets a kernel's parameters pass 4 KiB.
+const FEATURES: &str = "+ptx81";
+
+/// Newer cards run its PTX too.
+const NEWEST_CAPABILITY: u32 = 90;
+
+pub fn compile(
+    module: Module,
+    kernels: &mut [KernelInfo],
+    target: &NvptxTarget,
+    options: CodeOptions,
+    emit: Emit,
+) -> Result<Vec<u8>, String> {
+    let processor = format!("sm_{}", target.capability.min(NEWEST_CAPABILITY));
+    let optimizer =
+        Optimizer { machine: Machine::new("nvptx64-nvidia-cuda", &processor, FEATURES)? };
+    let entries = gpu::lower(target, &module, kernels, options, &optimizer)?;
+    let finish = |(entry, info)| make_kernel(&module, entry, info, &optimizer);
+    let kernels = entries.into_iter().zip(&*kernels).map(finish).collect::<Result<_, String>>()?;
+    optimizer.run(&module, "default<O3>")?;
+    if !options.contains(CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT) {
+        module.functions().into_iter().flat_map(Function::instructions).for_each(relax_division);
+    }
+    optimizer.finish(module, emit, FileKind::Assembly, |ptx| {
+        Ok(native::encode(&NvptxCode { ptx, kernels }))
+    })
+}
+
+fn make_kernel(
+    module: &Module,
+    entry: Function,
+    info: &KernelInfo,
+    optimizer: &Optimizer,
+) -> Result<NvptxKernel, String> {
+    let kernel = NvptxKernel {
+        reserved_local_size: null::lower(module, entry),
+        textures: textures::lower(module, entry, info, optimizer)?,
+    };
+    let parameter = Type::bytes(kernel.parameter_size(info.block_size) as u64);
+    entry.set_calling_convention(KERNEL_CONVENTION);
+    entry.add_attribute(Place::Parameter(0), Attribute::of_type("byval", parameter));
+    entry.add_attribute(Place::Parameter(0), Attribute::text("nvvm.grid_constant", ""));
+    Ok(kernel)
+}
+
+/// OpenCL lets a float division be 2.5 ulp off, and the exact one takes three times as long.
+fn relax_division(division: Value) {
+    let (ty, float) = (division.ty(), Type::float(32));
+    if !division.is(Opcode::FDiv) || ty.element() != float || division.metadata("fpmath").is_none()
+    {
+        return;
+    }
+    let (b, operands) = (Builder::before(division), division.operands());
+    let divide = |operands: &[Value]| b.intrinsic("llvm.nvvm.div.full", float, operands);
+    let divide_lane = |quotients, lane| {
+        let operands: Vec<_> = operands.iter().map(|&vector| b.extract(vector, lane)).collect();
+        b.insert(quotients, divide(&operands), lane)
+    };
+    division.replace_with(match ty.is_scalar() {
+        true => divide(&operands),
+        false => (0..ty.lanes() as i32).map(Value::i32).fold(ty.poison(), divide_lane),
+    });
+}
+
+/// The lanes that an instruction waits for. Those that have exited or never existed do not count.
+fn lanes(b: &Builder, is_whole: bool) -> Value {
+    if is_whole { Value::i32(-1) } else { b.intrinsic("llvm.nvvm.activemask", Type::int(32), &[]) }
+}
+
+impl Gpu for NvptxTarget {
+    /// The card's constant memory serves one address at a time, so `constant` is global
+    /// memory that is read through the read-only cache. LLVM works that out from generic pointers.
+    const MAPPING: Mapping = Mapping {
+        spaces: [0, 1, 0, 3, 0],
+        narrow_spaces: &[],
+        scopes: ["device", "block", "block"],
+    };
+    const LOCAL_ID: &str = "llvm.nvvm.read.ptx.sreg.tid.";
+    const GROUP_ID: &str = "llvm.nvvm.read.ptx.sreg.ctaid.";
+    const IS_LOCAL: &str = "llvm.nvvm.isspacep.shared";
+    const IS_PRIVATE: &str = "llvm.nvvm.isspacep.local";
+
+    fn target(&self) -> Target {
+        Target::Nvptx(self.clone())
+    }
+
+    fn sub_group_size(&self) -> u32 {
+        WARP_SIZE
+    }
+
+    fn barrier(&self, b: &Builder) {
+        b.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", Type::void(), &[Value::i32(0)]);
+    }
+
+    fn sub_group_barrier(&self, b: &Builder) {
+        b.intrinsic("llvm.nvvm.bar.warp.sync", Type::void(), &[lanes(b, true)]);
+    }
+
+    fn shuffle(&self, b: &Builder, value: Value, lane: Value, is_whole: bool) -> Value {
+        let last_lane = Value::i32(WARP_SIZE as i32 - 1);
+        b.intrinsic(
+            "llvm.nvvm.shfl.sync.idx.i32",
+            value.ty(),
+            &[lanes(b, is_whole), value, lane, last_lane],
+        )
+    }
+
+    fn ballot(&self, b: &Builder, predicate: Value, is_whole: bool) -> Value {
+        b.intrinsic("llvm.nvvm.vote.ballot.sync", Type::int(32), &[lanes(b, is_whole), predicate])
+    }
+}
