@@ -239,7 +239,9 @@ cts)
     exec "$root/tests/run_cts.py" "$@"
     ;;
 bench)
-    build "${spirv_packages[@]}"
+    packages=("${spirv_packages[@]}")
+    [[ " $* " != *" --programs "* ]] || packages+=(clpeak hashcat libclblast-dev)
+    build "${packages[@]}"
     in_root cargo run --quiet --release --package trefoil-bench -- "$@"
     ;;
 package)

@@ -1,9 +1,11 @@
 // Checks CLBlast's sgemm and dgemm on the first OpenCL device, and prints their speed.
+// With the argument `sgemm`, it runs only the large product of floats.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <clblast_c.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 static cl_context context;
@@ -64,7 +66,7 @@ static double now(void) {
 DEFINE_CHECK(sgemm, float, CLBlastSgemm, 1e-4)
 DEFINE_CHECK(dgemm, double, CLBlastDgemm, 1e-12)
 
-int main(void) {
+int main(int count, char **arguments) {
     cl_platform_id platform;
     cl_device_id device;
     if (clGetPlatformIDs(1, &platform, NULL) ||
@@ -74,6 +76,8 @@ int main(void) {
     }
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     queue = clCreateCommandQueue(context, device, 0, NULL);
+    if (count > 1 && !strcmp(arguments[1], "sgemm"))
+        return !sgemm(1024, 1024, 1024);
     // CLBlast has one kernel for small products and another for large ones.
     return !(sgemm(127, 65, 93) & sgemm(1024, 1024, 1024) & dgemm(127, 65, 93) &
              dgemm(1024, 1024, 1024));

@@ -5,6 +5,7 @@ mod cases;
 mod ceilings;
 mod chart;
 mod overhead;
+mod programs;
 mod runner;
 
 use std::collections::HashMap;
@@ -35,6 +36,12 @@ struct Arguments {
     /// In place of peers, run Trefoil on the SPIR-V that two other compilers make of the kernels.
     #[arg(long, conflicts_with = "peers")]
     spirv: bool,
+    /// In place of the kernels, run clpeak, CLBlast and hashcat. It takes several minutes.
+    #[arg(long, conflicts_with_all = ["spirv", "gpu"])]
+    programs: bool,
+    /// Multiply the kernels' work by this power of four [default: 1, or 16 with --gpu].
+    #[arg(long)]
+    scale: Option<usize>,
 }
 
 /// Platforms take turns, so that a busy spell of the machine hits all alike.
@@ -67,6 +74,13 @@ fn main() -> Result<()> {
         );
     }
 
+    let is_chosen = |name: &str| {
+        arguments.filters.is_empty() || arguments.filters.iter().any(|part| name.contains(part))
+    };
+    if arguments.programs {
+        return programs::compare(vendors.path(), ceilings, is_chosen);
+    }
+
     print!("\n{:20}", "");
     runners.iter().enumerate().for_each(|(index, runner)| {
         print!("{:>width$.18}", runner.name, width = if index == 0 { 12 } else { 20 })
@@ -74,11 +88,8 @@ fn main() -> Result<()> {
     println!();
     let mut programs = HashMap::new();
     let (mut rows, mut ratios, mut wrong) = (Vec::new(), Vec::new(), Vec::new());
-    let is_chosen = |case: &&Case| {
-        arguments.filters.is_empty()
-            || arguments.filters.iter().any(|part| case.kernel.contains(part))
-    };
-    for case in cases::all(if arguments.gpu { 16 } else { 1 }).iter().filter(is_chosen) {
+    let scale = arguments.scale.unwrap_or(if arguments.gpu { 16 } else { 1 });
+    for case in cases::all(scale).iter().filter(|case| is_chosen(case.kernel)) {
         if !programs.contains_key(case.source) {
             programs.insert(
                 case.source,
