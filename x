@@ -10,7 +10,7 @@ llvm=22
 build_packages=(g++ "clang-$llvm" "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev"
     ocl-icd-opencl-dev clinfo)
 # Producers of SPIR-V, beside clang-$llvm.
-spirv_packages=(clang-15 llvm-spirv-15 spirv-tools)
+spirv_packages=(clang-15 llvm-spirv-15 spirv-tools glslang-tools)
 
 usage() {
     cat <<'END'

@@ -18,5 +18,6 @@ mod lifetimes;
 mod mesa;
 mod programs;
 mod queues;
+mod shaders;
 mod spirv;
 mod svm;

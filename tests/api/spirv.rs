@@ -1,12 +1,7 @@
 use trefoil_tests::*;
 
-fn create(fixture: &Fixture, module: &[u8]) -> Result<Owned, cl_int> {
-    create!(clCreateProgramWithIL(*fixture.context, input(module), module.len()))
-        .map(Owned::program)
-}
-
 fn built(fixture: &Fixture, module: &[u8]) -> Owned {
-    let program = create(fixture, module).unwrap();
+    let program = fixture.module(module).unwrap();
     assert_eq!(build(&program, ""), CL_SUCCESS, "{}", fixture.build_log(&program));
     program
 }
@@ -145,7 +140,7 @@ fn a_module_links_with_opencl_c() {
         "%y = OpFunctionCall %int %twice %x",
     );
     let parts =
-        [create(&fixture, &module).unwrap(), fixture.source("int twice(int x) { return 2 * x; }")];
+        [fixture.module(&module).unwrap(), fixture.source("int twice(int x) { return 2 * x; }")];
     let parts = parts.each_ref().map(|part| **part);
     for part in parts {
         ok!(clCompileProgram(part, 0, null(), null(), 0, null(), null_mut(), None, null_mut()));
@@ -164,7 +159,7 @@ fn a_malformed_module_is_an_error_with_a_reason() {
     for bytes in
         [&b"kernel void k() {}  "[..], &[], &sound[..sound.len() - 1], &sound[..24], &future]
     {
-        assert_eq!(create(&fixture, bytes).err(), Some(CL_INVALID_VALUE));
+        assert_eq!(fixture.module(bytes).err(), Some(CL_INVALID_VALUE));
     }
     for (module, reason) in [
         (module("", "", "%y = OpIAdd %int %x %i"), "OpIAdd: a value is of type i64"),
@@ -174,7 +169,7 @@ fn a_malformed_module_is_an_error_with_a_reason() {
         (module("OpCapability Shader", "", "%y = OpNot %int %x"), "lacks Shader"),
         (sound[..sound.len() - 4].to_vec(), "lacks its start or its end"),
     ] {
-        let program = create(&fixture, &module).unwrap();
+        let program = fixture.module(&module).unwrap();
         assert_eq!(build(&program, ""), CL_BUILD_PROGRAM_FAILURE);
         assert!(fixture.build_log(&program).contains(reason), "{}", fixture.build_log(&program));
     }

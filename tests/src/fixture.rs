@@ -136,6 +136,12 @@ impl Fixture {
         Owned::program(program.unwrap())
     }
 
+    /// The same for SPIR-V.
+    pub fn module(&self, module: &[u8]) -> Result<Owned, cl_int> {
+        create!(clCreateProgramWithIL(*self.context, input(module), module.len()))
+            .map(Owned::program)
+    }
+
     pub fn build_log(&self, program: &Owned) -> String {
         query!(clGetProgramBuildInfo(**program, self.device(), CL_PROGRAM_BUILD_LOG)).text()
     }

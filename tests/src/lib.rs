@@ -19,4 +19,4 @@ pub use calls::*;
 pub use environment::{built_file, in_own_process, in_own_process_with, platform, process_status};
 pub use fixture::*;
 pub use opencl_sys::*;
-pub use producers::{Producer, assemble};
+pub use producers::{Producer, assemble, vulkan_module};

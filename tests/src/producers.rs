@@ -39,6 +39,12 @@ pub fn assemble(text: &str) -> Vec<u8> {
     in_folder("in.spvasm", text, |folder| run(folder, "spirv-as", &["in.spvasm", "-o", "out.spv"]))
 }
 
+/// Compiles a GLSL compute shader with Khronos's glslang.
+pub fn vulkan_module(source: &str, options: &[&str]) -> Vec<u8> {
+    let arguments = [&["-V", "in.comp", "-o", "out.spv"], options].concat();
+    in_folder("in.comp", source, |folder| run(folder, "glslangValidator", &arguments))
+}
+
 fn in_folder(name: &str, text: &str, make: impl FnOnce(&Path)) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join(name), text).unwrap();
@@ -49,5 +55,6 @@ fn in_folder(name: &str, text: &str, make: impl FnOnce(&Path)) -> Vec<u8> {
 fn run(folder: &Path, program: &str, arguments: &[&str]) {
     let output = Command::new(program).args(arguments).current_dir(folder).output();
     let output = output.unwrap_or_else(|error| panic!("{program}: {error}"));
-    assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+    let messages = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&messages));
 }

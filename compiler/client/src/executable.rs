@@ -54,6 +54,8 @@ pub struct Argument {
     pub kind: ArgumentKind,
     /// Where it goes in the launch block.
     pub offset: u32,
+    /// The bytes of a buffer that a shader accesses without a check. Zero in OpenCL C.
+    pub least_size: u32,
     pub name: String,
     /// Without qualifiers, such as `float4*`.
     pub type_name: String,

@@ -30,6 +30,6 @@ pub use compiler::Compiler;
 pub use dependency::{Dependency, Entry};
 pub use executable::*;
 pub use installation::driver_version;
-pub use options::{CodeOptions, Options, Preprocessor, Stage};
+pub use options::{CodeOptions, Options, Preprocessor, ShaderLanguage, Stage};
 pub use request::*;
 pub use target::*;

@@ -49,6 +49,8 @@ impl CodeOptions {
 pub struct Options {
     /// In the order given.
     pub preprocessor: Vec<Preprocessor>,
+    /// What `-x` says that a source is in, if not in OpenCL C.
+    pub shader: Option<ShaderLanguage>,
     /// What `-cl-std` asks for, such as 120.
     pub version: Option<u32>,
     /// Options that only the front end reads, as Clang spells them.
@@ -65,6 +67,12 @@ pub enum Preprocessor {
     Define(Vec<u8>),
     Undefine(Vec<u8>),
     IncludeFolder(Vec<u8>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ShaderLanguage {
+    Wgsl,
+    Glsl,
 }
 
 const VERSIONS: [(&str, u32); 6] = [
@@ -112,9 +120,13 @@ impl Options {
         Ok(options)
     }
 
+    pub fn hides_warnings(&self) -> bool {
+        self.front_end.iter().any(|option| option == "-w")
+    }
+
     /// The lines that the options themselves add to a build log.
     pub fn warnings(&self) -> String {
-        if self.front_end.iter().any(|option| option == "-w") {
+        if self.hides_warnings() {
             return String::new();
         }
         let line = |option| format!("warning: ignoring another platform's option '{option}'\n");
@@ -130,12 +142,21 @@ impl Options {
         let compiling = || if stage == Stage::Link { Err("is not for linking") } else { Ok(()) };
         let linking = || if stage == Stage::Link { Ok(()) } else { Err("is only for linking") };
 
-        if let [b'-', letter @ (b'D' | b'U' | b'I'), joined @ ..] = word {
+        if let [b'-', letter @ (b'D' | b'U' | b'I' | b'x'), joined @ ..] = word {
             compiling()?;
             let value = match joined {
                 [] => rest.next().ok_or("needs a value")?,
                 _ => joined.to_vec(),
             };
+            if *letter == b'x' {
+                self.shader = match &value[..] {
+                    b"cl" => None,
+                    b"wgsl" => Some(ShaderLanguage::Wgsl),
+                    b"glsl" => Some(ShaderLanguage::Glsl),
+                    _ => return Err("takes cl, wgsl or glsl"),
+                };
+                return Ok(());
+            }
             self.preprocessor.push(match letter {
                 b'D' => Preprocessor::Define(value),
                 b'U' => Preprocessor::Undefine(value),

@@ -18,7 +18,7 @@ impl From<&Source> for Input {
     }
 }
 
-/// OpenCL C, as the application gave it: it need not be UTF-8.
+/// OpenCL C or a shader, as the application gave it: it need not be UTF-8.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub text: Vec<u8>,

@@ -13,18 +13,18 @@ use trefoil_compiler::features::Abilities;
 use trefoil_compiler::protocol::{Action, Job};
 use trefoil_compiler::spirv::Spirv;
 use trefoil_compiler::{
-    AmdgpuTarget, Binary, BinaryKind, Compiler, CpuTarget, Input, KernelInfo, Language,
-    NvptxTarget, Options, Preprocessor, Source, Stage, Target, rocm,
+    Access, AmdgpuTarget, Argument, ArgumentKind, Binary, BinaryKind, Compiler, CpuTarget, Input,
+    KernelInfo, Language, NvptxTarget, Options, Preprocessor, Source, Stage, Target, rocm,
 };
 
 use crate::pipeline::{self, Failed, Report};
-use crate::{frontend, target};
+use crate::{frontend, reflect, target};
 
-/// Compiles OpenCL C as Trefoil's devices do.
+/// Compiles OpenCL C, SPIR-V and compute shaders as Trefoil's devices do.
 #[derive(Parser)]
 #[command(name = "trefoil-cc", version, after_help = AFTER_HELP)]
 struct Arguments {
-    /// The OpenCL C source, or a SPIR-V module whose name ends in .spv
+    /// OpenCL C, unless its name ends in .spv, .wgsl, .glsl or .comp
     #[arg(required_unless_present = "print_rocm")]
     file: Option<PathBuf>,
     /// cpu (this machine's), gfxNNN, sm_NN, or generic for the front end alone
@@ -42,7 +42,7 @@ struct Arguments {
 }
 
 const AFTER_HELP: &str = "It also takes the options of clBuildProgram, such as -D NAME=VALUE, \
-    -I FOLDER, -cl-std=CL3.0 and -cl-fast-relaxed-math.\n\n\
+    -I FOLDER, -x wgsl, -cl-std=CL3.0 and -cl-fast-relaxed-math.\n\n\
     The exit status is 1 if the program has errors, and 2 if the command line has.";
 
 #[derive(Clone, PartialEq)]
@@ -79,8 +79,14 @@ enum Emit {
 pub fn run() -> io::Result<ExitCode> {
     let refuse =
         |cause: &str| -> ! { Arguments::command().error(ErrorKind::InvalidValue, cause).exit() };
-    let (own, build_options) = split_command_line();
+    let (own, mut build_options) = split_command_line();
     let arguments = Arguments::parse_from(own);
+    // It comes first, so that the user's own -x wins.
+    match arguments.file.as_ref().and_then(|file| file.extension()?.to_str()) {
+        Some("wgsl") => build_options.insert(0, b"-xwgsl".into()),
+        Some("glsl" | "comp") => build_options.insert(0, b"-xglsl".into()),
+        _ => {}
+    }
     let mut options = Options::from_words(Stage::Build, build_options)
         .unwrap_or_else(|error| refuse(&error.to_string()));
     let Some(file) = arguments.file.as_ref().filter(|_| !arguments.print_rocm) else {
@@ -104,12 +110,13 @@ pub fn run() -> io::Result<ExitCode> {
             TargetName::Generic => Target::Cpu(CpuTarget::host()),
         },
         language: language(&arguments.target),
+        action: Action::Build(read_input(file, &options).map_err(naming(file))?),
         options,
-        action: Action::Build(read_input(file).map_err(naming(file))?),
     };
     let mut report = Report::new(&job);
     let result = trefoil_llvm::with_context(|| emit(&arguments, &job, &mut report));
-    io::stderr().write_all(report.log.as_bytes())?;
+    let log = report.log.replace(frontend::SOURCE, &file.to_string_lossy());
+    io::stderr().write_all(log.as_bytes())?;
     match (result, &arguments.output) {
         (Err(Failed), _) => return Ok(ExitCode::FAILURE),
         (Ok(bytes), Some(path)) => fs::write(path, bytes).map_err(naming(path))?,
@@ -156,7 +163,7 @@ fn split_command_line() -> (Vec<OsString>, Vec<Vec<u8>>) {
             b"--" => own.extend([word].into_iter().chain(&mut words)),
             option if option.starts_with(b"--rocm-") => build_options.push(word.into_vec()),
             b"-h" | b"-V" | [b'-', b'-' | b'o', ..] => own.push(word),
-            b"-D" | b"-U" | b"-I" => {
+            b"-D" | b"-U" | b"-I" | b"-x" => {
                 build_options
                     .extend([word].into_iter().chain(words.next()).map(OsString::into_vec));
             }
@@ -167,11 +174,14 @@ fn split_command_line() -> (Vec<OsString>, Vec<Vec<u8>>) {
     (own, build_options)
 }
 
-/// SPIR-V, or the file's text after a line that gives diagnostics its name.
-fn read_input(path: &Path) -> io::Result<Input> {
+/// OpenCL C comes after a line that gives `__FILE__` and diagnostics the file's name.
+fn read_input(path: &Path, options: &Options) -> io::Result<Input> {
     let bytes = fs::read(path)?;
     if path.extension().is_some_and(|extension| extension == "spv") {
         return Spirv::new(&bytes).map(Input::Spirv).map_err(io::Error::other);
+    }
+    if options.shader.is_some() {
+        return Ok(Input::Source(Source { text: bytes, headers: Vec::new() }));
     }
     let name: String = path.as_os_str().as_bytes().iter().map(|c| format!("\\{c:03o}")).collect();
     let text = [format!("#line 1 \"{name}\"\n").into_bytes(), bytes].concat();
@@ -199,10 +209,13 @@ fn emit(arguments: &Arguments, job: &Job, report: &mut Report) -> Result<Vec<u8>
     let is_generic = arguments.target == TargetName::Generic;
     let form = match arguments.emit {
         Emit::Args | Emit::Types => {
-            let Action::Build(Input::Source(source)) = &job.action else {
-                return report.check(Err("only OpenCL C has declarations to list".into()));
+            return match (&job.action, job.options.shader, arguments.emit) {
+                (Action::Build(Input::Source(source)), None, emit) => {
+                    list_declarations(source, job, emit == Emit::Types, report)
+                }
+                (_, _, Emit::Args) => list_arguments(job, report),
+                _ => report.check(Err("only OpenCL C has declarations to list".into())),
             };
-            return list_declarations(source, job, arguments.emit == Emit::Types, report);
         }
         Emit::Llvm => target::Emit::Llvm,
         Emit::Asm => target::Emit::Assembly,
@@ -245,4 +258,28 @@ fn list_declarations(
     let lines = declarations.ok_or(Failed)?.into_iter().filter(|each| all || each.is_argument);
     let columns = if all { 6 } else { 5 };
     Ok(lines.flat_map(|each| (each.fields[..columns].join("\t") + "\n").into_bytes()).collect())
+}
+
+/// As [`list_declarations`], from the IR.
+fn list_arguments(job: &Job, report: &mut Report) -> Result<Vec<u8>, Failed> {
+    let (module, options) = pipeline::make_module(job, report)?;
+    let mut lines = String::new();
+    for kernel in report.check(reflect::kernels(&module, options))? {
+        for Argument { name, type_name, access, kind, .. } in &kernel.arguments {
+            let access = match access {
+                Some(Access::ReadOnly) => "read_only",
+                Some(Access::WriteOnly) => "write_only",
+                Some(Access::ReadWrite) => "read_write",
+                None => "none",
+            };
+            let space = match kind {
+                ArgumentKind::Global | ArgumentKind::Image(_) | ArgumentKind::Pipe => "global",
+                ArgumentKind::Constant => "constant",
+                ArgumentKind::Local => "local",
+                _ => "private",
+            };
+            lines += &format!("{}\t{name}\t{type_name}\t{access}\t{space}\n", kernel.name);
+        }
+    }
+    Ok(lines.into())
 }

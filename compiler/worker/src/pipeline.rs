@@ -7,7 +7,7 @@ use trefoil_compiler::{
 use trefoil_llvm::Module;
 
 use crate::target::{self, Emit};
-use crate::{frontend, link, reflect, spirv};
+use crate::{frontend, link, reflect, shader, spirv};
 
 /// What a job reports besides its binary.
 pub struct Report {
@@ -45,23 +45,31 @@ pub fn run(job: &Job) -> Reply {
 
 /// The job's `spir64` module, and the options that its code is to be generated with.
 pub fn make_module(job: &Job, report: &mut Report) -> Result<(Module, CodeOptions), Failed> {
-    Ok(match &job.action {
-        Action::Compile(Input::Spirv(module)) | Action::Build(Input::Spirv(module)) => {
-            let options = job.options.code;
+    let options = job.options.code;
+    let uniform = options | CodeOptions::UNIFORM_GROUPS;
+    let input = match &job.action {
+        Action::Compile(input) | Action::Build(input) => input,
+        Action::Link(inputs) => {
+            return Ok((report.check(link::modules(inputs))?, link::options(inputs, options)));
+        }
+    };
+    Ok(match (input, job.options.shader) {
+        (Input::Spirv(module), _) if shader::is_shader(module) => {
+            (report.check(shader::read_spirv(module, job))?, uniform)
+        }
+        (Input::Spirv(module), _) => {
             (report.check(spirv::read(module, &job.language, options))?, options)
         }
-        Action::Compile(Input::Source(source)) | Action::Build(Input::Source(source)) => {
+        (Input::Source(source), Some(language)) => {
+            let module = shader::compile(source, language, job, &mut report.log);
+            (report.check(module)?, uniform)
+        }
+        (Input::Source(source), None) => {
             let output = frontend::compile(source, job);
             report.log += &output.log;
             report.dependencies = output.dependencies;
-            let mut options = job.options.code;
-            if job.options.version.is_none_or(|version| version < 200) {
-                options |= CodeOptions::UNIFORM_GROUPS;
-            }
-            (output.module.ok_or(Failed)?, options)
-        }
-        Action::Link(inputs) => {
-            (report.check(link::modules(inputs))?, link::options(inputs, job.options.code))
+            let is_old = job.options.version.is_none_or(|version| version < 200);
+            (output.module.ok_or(Failed)?, if is_old { uniform } else { options })
         }
     })
 }

@@ -25,6 +25,10 @@ pub const TEXTURE: &str = "__trefoil_texture";
 /// Returns where the memory of the group's `local` arguments starts.
 pub const DYNAMIC_LOCAL: &str = "__trefoil_dynamic_local";
 
+/// Called by a kernel itself with an argument's index, returns the bytes of that buffer.
+/// Stored IR calls it, and so need not know the launch block's layout.
+pub const BUFFER_LENGTH: &str = "__trefoil_buffer_length";
+
 /// Declares a primitive that takes nothing and always returns the same to one work-item.
 pub fn declare_query(module: &Module, name: &str, result: Type) -> Function {
     let query = module.declare(name, result.function(&[]));

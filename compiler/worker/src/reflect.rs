@@ -64,14 +64,8 @@ fn argument(
         let operands = function.metadata(kind)?.operands();
         operands.get(index as usize)?.as_node_text()
     };
-    let [name, type_name, base_type, qualifiers, access] = [
-        "kernel_arg_name",
-        "kernel_arg_type",
-        "kernel_arg_base_type",
-        "kernel_arg_type_qual",
-        "kernel_arg_access_qual",
-    ]
-    .map(|kind| text(kind).unwrap_or_default());
+    let [name, type_name, base_type, qualifiers, access] =
+        spir::ARGUMENT_METADATA.map(|kind| text(kind).unwrap_or_default());
     let has = |qualifier| qualifiers.split(' ').any(|word| word == qualifier);
     let attribute = |name| function.attribute(Place::Parameter(index), name);
     let unsupported =
@@ -108,6 +102,9 @@ fn argument(
     let argument = Argument {
         kind,
         offset: 0,
+        least_size: attribute(spir::LEAST_SIZE)
+            .and_then(|size| size.as_text().parse().ok())
+            .unwrap_or(0),
         access: match access.as_str() {
             "read_only" => Some(Access::ReadOnly),
             "write_only" => Some(Access::WriteOnly),

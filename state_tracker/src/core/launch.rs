@@ -97,7 +97,7 @@ pub fn new(
 impl Launch {
     fn put_pointer(&mut self, queue: &Queue, argument: &Argument, address: usize) -> Result<()> {
         if address == 0 {
-            return Ok(());
+            return check_length(argument, 0);
         }
         let device = &queue.device;
         device.check_has_svm()?;
@@ -111,6 +111,7 @@ impl Launch {
                 device.name()
             ),
         };
+        check_length(argument, length)?;
         self.block.put(
             argument,
             bytes_of(&BufferArgument { address: address as u64, length: length as u64 }),
@@ -130,6 +131,7 @@ impl Launch {
             ArgumentKind::Image(_) => argument.access == Some(trefoil_compiler::Access::ReadOnly),
             _ => memory.flags.has_any(CL_MEM_READ_ONLY),
         };
+        check_length(argument, memory.size)?;
         let (kind, length) = (memory.kind, memory.size as u64);
         let operand = Operand::whole(queue, memory)?;
         let address = operand.address();
@@ -143,6 +145,15 @@ impl Launch {
         self.operands.push((operand, if only_reads { Access::Read } else { Access::Modify }));
         Ok(())
     }
+}
+
+fn check_length(Argument { name, least_size, .. }: &Argument, length: usize) -> Result<()> {
+    ensure!(
+        length >= *least_size as usize,
+        CL_INVALID_KERNEL_ARGS,
+        "argument '{name}' has {length} bytes, and its type in the shader has {least_size}"
+    );
+    Ok(())
 }
 
 const PRINTF_HEADER_SIZE: usize = size_of::<PrintfHeader>();

@@ -20,6 +20,7 @@ fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kern
         is_const: false,
         is_restrict: false,
         is_volatile: false,
+        least_size: 0,
     };
     let info = KernelInfo {
         name: "increment".into(),

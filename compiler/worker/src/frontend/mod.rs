@@ -18,7 +18,7 @@ use files::MEMORY;
 pub use invocation::OPTIONAL_TYPES;
 
 /// What diagnostics call the source.
-const SOURCE: &str = "<source>";
+pub const SOURCE: &str = "<source>";
 
 /// Embedded, so that nothing of Clang's resource folder is needed at run time.
 const BASE_HEADER_TEXT: &[u8] = include_bytes!(env!("OPENCL_C_BASE_H"));
@@ -81,7 +81,7 @@ fn prepare(
 
 /// A source is files that the application has joined, each maybe with a byte-order
 /// mark, and with a length that may count the final NUL.
-fn clean(text: &[u8]) -> Vec<u8> {
+pub fn clean(text: &[u8]) -> Vec<u8> {
     let end = text.iter().rposition(|&c| c != 0).map_or(0, |last| last + 1);
     let lines = text[..end].split_inclusive(|&c| c == b'\n');
     let lines = lines.map(|line| line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line));

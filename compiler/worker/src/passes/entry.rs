@@ -15,6 +15,7 @@ pub fn add(module: &Module, index: usize, info: &KernelInfo) -> Function {
         Type::void().function(&[Type::pointer(spir::CONSTANT)]),
     );
     describe_block(entry, info);
+    lower_buffer_lengths(module, kernel, info);
 
     let b = Builder::at_end(entry.append_block());
     let block = entry.parameters()[0];
@@ -69,6 +70,16 @@ pub fn add(module: &Module, index: usize, info: &KernelInfo) -> Function {
     b.call(kernel, &arguments);
     b.ret(None);
     entry
+}
+
+fn lower_buffer_lengths(module: &Module, kernel: Function, info: &KernelInfo) {
+    primitives::lower(module, kernel, primitives::BUFFER_LENGTH, |b, operands| {
+        let argument = &info.arguments[operands[0].as_int()? as usize];
+        let offset = u64::from(argument.offset) + offset_of!(abi::BufferArgument, length) as u64;
+        let launch = Type::pointer(spir::CONSTANT);
+        let block = b.call(primitives::declare_query(module, primitives::LAUNCH, launch), &[]);
+        Some(load_invariant(b, Type::int(64), b.offset_by(block, offset)))
+    });
 }
 
 /// Tells LLVM that a function's first parameter is the launch block, which never changes.

@@ -2,25 +2,13 @@
 
 use spirv::{Decoration, FPRoundingMode, Op};
 use trefoil_compiler::CodeOptions;
-use trefoil_llvm::{FloatPredicate, IntPredicate, Opcode, Type, Value, sys};
+use trefoil_llvm::{FloatPredicate, IntPredicate, Opcode, Type, Value};
 
 use super::instruction::choice;
 use super::library::signed;
 use super::site::{Emitted, Site, element_bits, is_float, is_integer};
 use super::{Result, require};
 use crate::spir;
-
-const FAST_MATH: [(CodeOptions, u32); 4] = [
-    (CodeOptions::MAD_ENABLE, sys::LLVMFastMathAllowContract),
-    (CodeOptions::NO_SIGNED_ZEROS, sys::LLVMFastMathNoSignedZeros),
-    (CodeOptions::FINITE_MATH_ONLY, sys::LLVMFastMathNoNaNs | sys::LLVMFastMathNoInfs),
-    (
-        CodeOptions::UNSAFE_MATH,
-        sys::LLVMFastMathAllowReassoc
-            | sys::LLVMFastMathAllowReciprocal
-            | sys::LLVMFastMathApproxFunc,
-    ),
-];
 
 pub fn rounding_suffix(mode: u32) -> Result<&'static str> {
     Ok(match choice(mode, FPRoundingMode::from_u32)? {
@@ -138,12 +126,7 @@ impl Site<'_> {
         if self.reader.preamble.contracts && !self.is_decorated(Decoration::NoContraction) {
             options |= CodeOptions::MAD_ENABLE;
         }
-        let is_exact = options.contains(CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT);
-        if value.is(Opcode::FDiv) && element_bits(x.ty()) == 32 && !is_exact {
-            value.set_metadata("fpmath", Value::node(&[Type::float(32).real(2.5)]));
-        }
-        let allowed = FAST_MATH.iter().filter(|(option, _)| options.contains(*option));
-        value.set_fast_math(allowed.map(|(_, flags)| flags).sum())
+        spir::relax(value, options)
     }
 
     fn float_function(&self, name: &str, (x, y): (Value, Value)) -> Result<Value> {

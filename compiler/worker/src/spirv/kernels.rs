@@ -9,14 +9,6 @@ use super::instruction::Instruction;
 use super::{Id, Reader, Result, require};
 use crate::spir;
 
-const ARGUMENT_METADATA: [&str; 5] = [
-    "kernel_arg_name",
-    "kernel_arg_type",
-    "kernel_arg_base_type",
-    "kernel_arg_type_qual",
-    "kernel_arg_access_qual",
-];
-
 /// A kernel that does nothing but call `function`.
 pub fn wrap(reader: &Reader<'_>, name: &str, function: Function) -> Result<Function> {
     require(function.ty().result() == Type::void(), "a kernel returns nothing")?;
@@ -35,10 +27,7 @@ impl Reader<'_> {
         self.describe_parameters(kernel, parts)?;
         let rows = parts.parameters.iter().map(|&parameter| self.describe_argument(parameter));
         let rows: Vec<_> = rows.collect::<Result<_>>()?;
-        for (column, kind) in ARGUMENT_METADATA.into_iter().enumerate() {
-            let texts: Vec<_> = rows.iter().map(|row| Value::node_text(&row[column])).collect();
-            kernel.set_metadata(kind, Value::node(&texts));
-        }
+        spir::describe_arguments(kernel, &rows);
         let modes = self.preamble.execution_modes.iter();
         let mut modes = modes.filter(|mode| mode.word(0) == Ok(parts.head.id));
         modes.try_for_each(|&mode| self.apply_mode(kernel, mode))

@@ -27,6 +27,7 @@ use trefoil_compiler::{CodeOptions, Language};
 use trefoil_llvm::{Block, Module, Type, Value};
 
 use self::instruction::Instruction;
+pub use self::instruction::string;
 use self::preamble::Preamble;
 use crate::spir;
 

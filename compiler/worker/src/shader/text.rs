@@ -1,0 +1,50 @@
+//! A shader's source, and diagnostics in Clang's form.
+
+use naga::Span;
+use trefoil_compiler::{Options, Preprocessor, Source};
+
+use super::Fault;
+use crate::frontend::{self, SOURCE};
+
+pub struct Text {
+    /// Lines that naga reads before the program's own.
+    pub prelude: String,
+    pub program: String,
+}
+
+impl Text {
+    pub fn new(source: &Source) -> Self {
+        let program = String::from_utf8_lossy(&frontend::clean(&source.text)).into_owned();
+        trefoil_util::debug!(Source, "{program}");
+        Self { prelude: String::new(), program }
+    }
+
+    pub fn describe(&self, Fault { message, span }: &Fault) -> String {
+        let start = span.to_range().and_then(|span| span.start.checked_sub(self.prelude.len()));
+        let Some(start) = start else { return format!("{SOURCE}: error: {message}\n") };
+        let start = self.program.floor_char_boundary(start) as u32;
+        let place = Span::new(start, start).location(&self.program);
+        let (number, column) = (place.line_number as usize, place.line_position as usize);
+        let line = self.program.lines().nth(number - 1).unwrap_or_default();
+        let blank = |c| if c == '\t' { c } else { ' ' };
+        let indent: String = line.bytes().take(column - 1).map(|c| blank(c as char)).collect();
+        format!(
+            "{SOURCE}:{number}:{column}: error: {message}\n{number:5} | {line}\n      | {indent}^\n"
+        )
+    }
+}
+
+/// The names and values that `-D` and `-U` leave.
+pub fn definitions(options: &Options) -> Vec<(String, String)> {
+    let mut all = Vec::new();
+    for option in &options.preprocessor {
+        let (Preprocessor::Define(text) | Preprocessor::Undefine(text)) = option else { continue };
+        let text = String::from_utf8_lossy(text);
+        let (name, value) = text.split_once('=').unwrap_or((&text, "1"));
+        all.retain(|(earlier, _)| earlier != name);
+        if let Preprocessor::Define(_) = option {
+            all.push((name.to_owned(), value.to_owned()));
+        }
+    }
+    all
+}
