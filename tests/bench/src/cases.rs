@@ -108,6 +108,16 @@ pub fn all(scale: usize) -> Vec<Case> {
     add(file, exact, "collatz", &[m / 16], &[], &[out(m / 16)]);
     add(file, exact, "crc32", &[m / 16], &[64], &[out(m / 16), Buffer(Random, m), Buffer(Random, 256)]);
     add(file, exact, "insertion_sort", &[m / 16], &[64], &[out(m), Buffer(Random, m)]);
+
+    let file = include_str!("../kernels/habits.cl");
+    let rows = 2 * side;
+    add(file, floats, "stretches", &[64 * scale * scale], &[1], &[out(2 * m), Buffer(Floats, 2 * m), Int(32 * K / scale)]);
+    add(file, floats, "matmul_by_rows", &[n, n], &[], &product);
+    add(file, floats, "add_by_rows", &[side, side], &[], &[out(side * side), square, square, Int(side)]);
+    add(file, floats, "sum_in_place", &[rows], &[64], &[out(rows), Buffer(Floats, rows * side), Buffer(Floats, side), Int(side)]);
+    add(file, floats, "channels", &[3, m / 4], &[], &[out(3 * m / 4), Buffer(Floats, 3 * m / 4), Buffer(Floats, 3)]);
+    add(file, exact, "frontier", &[m], &[256], &[out(m), Buffer(Below(16), m), Buffer(Below(m as u32), 6 * m)]);
+    add(file, floats, "tiles_of_four", &[side, side], &[4, 4], &[out(side * side), square, Int(side)]);
     cases
 }
 

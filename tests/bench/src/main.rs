@@ -158,7 +158,8 @@ fn gather_platforms(vendors: &Path, peers: &[PathBuf]) -> Result<()> {
             fs::read_dir(folder).map_err(|error| format!("{}: {error}", folder.display()))?
         {
             let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
-            if path.is_file() && name != "trefoil.icd" {
+            if path.extension().is_some_and(|extension| extension == "icd") && name != "trefoil.icd"
+            {
                 fs::copy(path, vendors.join(format!("{number}-{}", name.display())))?;
             }
         }

@@ -124,6 +124,10 @@ fn hashcat_cold(platform: &Platform) -> Result<Figures> {
     let home = tempfile::tempdir()?;
     fs::write(home.path().join("words"), "hashcat\n")?;
     let start = Instant::now();
-    platform.run(home.path(), "hashcat", &[&HASHCAT[..], &[MD5_OF_HASHCAT, "words"]].concat())?;
+    platform.run(
+        home.path(),
+        "hashcat",
+        &[&HASHCAT[..], &["-m0", MD5_OF_HASHCAT, "words"]].concat(),
+    )?;
     Ok(vec![("hashcat 0, cold starts an hour".into(), 3600.0 / start.elapsed().as_secs_f64())])
 }
