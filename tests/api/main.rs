@@ -2,6 +2,7 @@
 
 #![allow(deprecated, reason = "most applications still use the old calls")]
 
+mod access_patterns;
 mod buffers;
 mod builtins;
 mod children;

@@ -154,6 +154,8 @@ pub struct CpuCode {
 pub struct CpuKernel {
     /// The first takes any chunk. The others, by rising width, take only full ones.
     pub variants: Vec<CpuVariant>,
+    /// One of width 1 that gives the same results, if it may be the fastest.
+    pub scalar: Option<CpuVariant>,
     /// Bytes of `local` variables, rounded up to where dynamic local memory starts.
     pub local_size: u64,
     /// If so, all chunks of a group are under way at once, and each needs its own memory.
@@ -166,6 +168,8 @@ pub struct CpuKernel {
     pub linear_chunks: bool,
     /// Whether each chunk must be one work-item, because they may wait for one another's locks.
     pub takes_turns: bool,
+    /// Whether rows run along dimension 1. In its [`CpuRun`]s, that is x and dimension 0 is y.
+    pub is_turned: bool,
     pub flushes_denormals: bool,
 }
 

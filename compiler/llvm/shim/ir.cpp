@@ -3,6 +3,7 @@
 #include <llvm-c/Core.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/Demangle/Demangle.h>
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
@@ -53,6 +54,16 @@ void TrefoilKeepOnlyAliasMetadata(Instruction *to, Instruction *from) {
   to->dropUnknownNonDebugMetadata();
   if (to->mayReadOrWriteMemory())
     to->setAAMetadata(nodes);
+}
+
+void TrefoilAskToUnroll(Instruction *latch, unsigned count) {
+  LLVMContext &context = latch->getContext();
+  Constant *times = ConstantInt::get(Type::getInt32Ty(context), count);
+  MDNode *hint = MDNode::get(
+      context, {MDString::get(context, "llvm.loop.unroll.count"), ConstantAsMetadata::get(times)});
+  MDNode *id = MDNode::getDistinct(context, {nullptr, hint});
+  id->replaceOperandWith(0, id);
+  latch->setMetadata(LLVMContext::MD_loop, id);
 }
 
 bool TrefoilHasSideEffects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }

@@ -146,6 +146,17 @@ impl Value {
         self
     }
 
+    /// Zero for a value that can have none.
+    pub fn fast_math(self) -> u32 {
+        let has_flags = self.is_instruction() && llvm!(LLVMCanValueUseFastMathFlags(self.0)) != 0;
+        if has_flags { llvm!(LLVMGetFastMathFlags(self.0)) } else { 0 }
+    }
+
+    /// For the branch that closes a loop.
+    pub fn ask_to_unroll(self, count: u32) {
+        llvm!(TrefoilAskToUnroll(self.0, count));
+    }
+
     pub fn previous(self) -> Option<Self> {
         Self::optional(llvm!(LLVMGetPreviousInstruction(self.0)))
     }
@@ -181,13 +192,7 @@ impl Value {
 
     /// Gives a floating-point operation the fast-math flags of `original`, if both can have them.
     pub fn fast_math_like(self, original: Self) -> Self {
-        let has_flags = |value: Self| {
-            value.is_instruction() && llvm!(LLVMCanValueUseFastMathFlags(value.0)) != 0
-        };
-        if has_flags(self) && has_flags(original) {
-            llvm!(LLVMSetFastMathFlags(self.0, LLVMGetFastMathFlags(original.0)));
-        }
-        self
+        self.set_fast_math(original.fast_math())
     }
 
     pub fn int_predicate(self) -> Option<IntPredicate> {

@@ -16,6 +16,7 @@ unsafe extern "C" {
     pub fn TrefoilSetType(value: LLVMValueRef, ty: LLVMTypeRef);
     pub fn TrefoilDropPoisonFlags(instruction: LLVMValueRef);
     pub fn TrefoilKeepOnlyAliasMetadata(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn TrefoilAskToUnroll(latch: LLVMValueRef, count: c_uint);
     pub fn TrefoilHasSideEffects(instruction: LLVMValueRef) -> bool;
     pub fn TrefoilReadsMemory(instruction: LLVMValueRef) -> bool;
     pub fn TrefoilExpandConstantUsers(constant: LLVMValueRef);

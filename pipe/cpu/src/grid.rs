@@ -9,8 +9,28 @@ const TILE_WIDTH: u64 = 256;
 /// With this many groups for each thread, they finish at about the same time.
 const GROUPS_PER_THREAD: u64 = 8;
 
+/// From the application's dimensions to those of the kernel's code, or back.
+pub fn orient(mut header: LaunchHeader, kernel: &CpuKernel) -> LaunchHeader {
+    if kernel.is_turned {
+        header.global_offset.swap(0, 1);
+        header.global_size.swap(0, 1);
+        header.group_count.swap(0, 1);
+        header.local_size.swap(0, 1);
+    }
+    header
+}
+
+/// Whether the scalar code must be faster, because rows are too short or too few to fill chunks.
+pub fn lanes_would_idle(header: &LaunchHeader, kernel: &CpuKernel, threads: u32) -> bool {
+    let few = u64::from(kernel.variants[0].width / 4);
+    let items = header.global_size.into_iter().fold(1, u64::saturating_mul);
+    let row =
+        if kernel.observes_groups { header.local_size[0].into() } else { header.global_size[0] };
+    kernel.scalar.is_some() && (row <= few || items <= few * u64::from(threads))
+}
+
 /// Gives a kernel that cannot tell the local size which suits a CPU best.
-pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32) {
+pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32, least_groups: u64) {
     let size = header.global_size;
     let limit = u64::from(CPU_MAX_GROUP_SIZE);
     let x = size[0].min(if size[1] > 1 { TILE_WIDTH } else { limit });
@@ -22,14 +42,15 @@ pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32) {
         |local, wanted| groups(local).into_iter().fold(1, u64::saturating_mul) < wanted;
     let width = |variant: Option<&CpuVariant>| variant.map_or(1, |variant| variant.width.into());
     // Rows are cut last, and to less than the widest variant only if threads would be idle.
+    let plenty = least_groups.max(GROUPS_PER_THREAD * u64::from(threads));
     let steps = [
-        (2, 1, GROUPS_PER_THREAD),
-        (1, 1, GROUPS_PER_THREAD),
-        (0, width(kernel.variants.last()), GROUPS_PER_THREAD),
-        (0, width(kernel.variants.first()), 1),
+        (2, 1, plenty),
+        (1, 1, plenty),
+        (0, width(kernel.variants.last()), plenty),
+        (0, 1, threads.into()),
     ];
-    for (dim, least, per_thread) in steps {
-        while local[dim] > least && fewer_than(local, per_thread * u64::from(threads)) {
+    for (dim, least, wanted) in steps {
+        while local[dim] > least && fewer_than(local, wanted) {
             local[dim] = local[dim].next_power_of_two() / 2;
         }
     }
@@ -103,12 +124,14 @@ mod tests {
         let variant = |width| CpuVariant { entry: 0, width, private_size: 0, state_size: 0 };
         CpuKernel {
             variants: vec![variant(8), variant(32)],
+            scalar: None,
             local_size: 0,
             has_barriers: cooperates,
             cooperates,
             observes_groups: true,
             linear_chunks: false,
             takes_turns: false,
+            is_turned: false,
             flushes_denormals: false,
         }
     }

@@ -4,11 +4,13 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
 use trefoil_compiler::native::{CPU_MARGIN, CpuRun, CpuVariant, PAGE_SIZE};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
+use crate::contest::Code;
 use crate::float_mode::FloatMode;
 use crate::grid;
 use crate::pool::{Pool, SOLO_TIME, Task};
@@ -41,23 +43,56 @@ struct Groups {
     header: LaunchHeader,
     block: HostMemory,
     local_size: u64,
+    choice: Choice,
 }
+
+/// Which of a kernel's codes a launch runs.
+#[derive(Clone, Copy)]
+enum Choice {
+    Settled(Code),
+    /// The one that leads, after heats in which each runs this many groups.
+    AfterHeats(u64),
+    /// There are too few groups for heats, so the whole launch is one, against the last.
+    Challenger(Code),
+}
+
+/// A shorter launch is over before a heat could be timed.
+const SHORTEST_CONTEST_NS: f32 = 100_000.0;
+
+/// The share of a thread's work that each code runs in a heat. It bounds what the slower can cost.
+const HEAT_SHARE: u64 = 64;
 
 pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let program: Arc<dyn Any + Send + Sync> = launch.program.clone();
     let program: Arc<CpuProgram> = program.downcast().expect("the program is this driver's");
-    let kernel = &program.kernels[launch.kernel];
+    let (kernel, history) = (&program.kernels[launch.kernel], &program.histories[launch.kernel]);
 
-    let mut header = launch.header();
+    let mut header = grid::orient(launch.header(), kernel);
+    let items: f32 = header.global_size.iter().map(|&size| size as f32).product();
+    let expected = f32::from_bits(history.item_time.load(Relaxed)) * items;
+    let lanes_would_idle = grid::lanes_would_idle(&header, kernel, pool.threads());
+    let is_contested = kernel.scalar.is_some() && !lanes_would_idle;
+    let holds_heats =
+        is_contested && expected > SHORTEST_CONTEST_NS && history.contest.start_launch();
+    let heat_share = HEAT_SHARE * u64::from(pool.threads());
     if !kernel.observes_groups {
-        grid::regroup(&mut header, kernel, pool.threads());
+        let least_groups = if holds_heats { heat_share } else { 1 };
+        grid::regroup(&mut header, kernel, pool.threads(), least_groups);
     }
-    let block = HostMemory::allocate(launch.block.len())?;
-    block.write(0, launch.block);
-    block.write(0, bytemuck::bytes_of(&header));
-
     let count = header.group_count.into_iter().try_fold(1, u64::checked_mul);
     let count = count.ok_or_else(|| Error::Failed("the grid has more than 2⁶⁴ groups".into()))?;
+    let (leader, heat_size) = (history.contest.leader(), (count / heat_share).max(1));
+    let choice = match holds_heats {
+        true if 2 * heat_size <= pool.first_piece(count) => Choice::AfterHeats(heat_size),
+        true if expected.is_finite() && history.contest.claim_heat().is_some() => {
+            Choice::Challenger(leader.rival())
+        }
+        _ => Choice::Settled(if lanes_would_idle { Code::Scalar } else { leader }),
+    };
+
+    let block = HostMemory::allocate(launch.block.len())?;
+    block.write(0, launch.block);
+    block.write(0, bytemuck::bytes_of(&grid::orient(header, kernel)));
     let dynamic = u64::from(launch.dynamic_local_size).next_multiple_of(MAX_ALIGNMENT as u64);
     let groups = Groups {
         program: program.clone(),
@@ -65,39 +100,64 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
         header,
         block,
         local_size: kernel.local_size + dynamic,
+        choice,
     };
-
-    let items: f32 = header.global_size.iter().map(|&size| size as f32).product();
-    let item_time = &program.item_times[launch.kernel];
-    let looks_long = f32::from_bits(item_time.load(Relaxed)) * items > SOLO_TIME.as_nanos() as f32;
-    let time = pool.run(groups, count, looks_long, arena)?;
-    item_time.store((time.as_nanos() as f32 / items).to_bits(), Relaxed);
+    let time = pool.run(groups, count, expected > SOLO_TIME.as_nanos() as f32, arena)?;
+    if let Choice::Challenger(code) = choice {
+        history.contest.record_heat(code, time, Duration::from_nanos(expected as u64));
+        if history.contest.leader() != code {
+            return Ok(());
+        }
+    }
+    history.item_time.store((time.as_nanos() as f32 / items).to_bits(), Relaxed);
     Ok(())
 }
 
 impl Task for Groups {
     fn run(&self, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
+        let contest = &self.program.histories[self.kernel].contest;
+        let _mode = FloatMode::enter(self.program.kernels[self.kernel].flushes_denormals);
+        let size = match self.choice {
+            Choice::Settled(code) | Choice::Challenger(code) => {
+                return self.run_as(code, groups, arena);
+            }
+            Choice::AfterHeats(size) => size,
+        };
+        while 2 * size <= groups.end - groups.start
+            && let Some(first) = contest.claim_heat()
+        {
+            let mut time = |code| {
+                let start = Instant::now();
+                groups.start += size;
+                self.run_as(code, groups.start - size..groups.start, arena)
+                    .map(|()| start.elapsed())
+            };
+            contest.record_heat(first, time(first)?, time(first.rival())?);
+        }
+        self.run_as(contest.leader(), groups, arena)
+    }
+}
+
+impl Groups {
+    fn run_as(&self, code: Code, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
         let kernel = &self.program.kernels[self.kernel];
         let [columns, rows, _] = self.header.group_count;
-        let _mode = FloatMode::enter(kernel.flushes_denormals);
         while !groups.is_empty() {
             let (x, row) = (groups.start % columns, groups.start / columns);
-            let run = grid::next_run(
-                &self.header,
-                kernel,
-                [x, row % rows, row / rows],
-                groups.end - groups.start,
-            );
+            let first = [x, row % rows, row / rows];
+            let run = grid::next_run(&self.header, kernel, first, groups.end - groups.start);
             groups.start += run.end_x - x;
+            if let Some(variant) = kernel.scalar.as_ref().filter(|_| code == Code::Scalar) {
+                self.call(variant, &CpuRun { step: 1, ..run }, 1, arena)?;
+                continue;
+            }
             for (variant, run) in grid::share_among_variants(kernel, run) {
                 self.call(variant, &run, grid::live_chunks(kernel, &run), arena)?;
             }
         }
         Ok(())
     }
-}
 
-impl Groups {
     fn call(
         &self,
         variant: &CpuVariant,

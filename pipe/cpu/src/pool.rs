@@ -20,7 +20,7 @@ pub const SOLO_TIME: Duration = Duration::from_micros(10);
 const SPIN_TIME: Duration = Duration::from_micros(100);
 
 /// A thread takes this fraction of what is left in a share, so pieces shrink towards the end.
-const PIECES: u64 = 4;
+const PIECES: u64 = 8;
 
 pub trait Task: Send + Sync {
     fn run(&self, units: Range<u64>, arena: &mut Arena) -> Result<()>;
@@ -55,6 +55,11 @@ impl Pool {
 
     pub fn threads(&self) -> u32 {
         self.threads
+    }
+
+    /// How many of a job's units a thread takes at once, at the start.
+    pub fn first_piece(&self, units: u64) -> u64 {
+        units / u64::from(self.threads) / PIECES
     }
 
     /// Runs all of `0..units`, and returns about how long one thread would have taken.

@@ -9,11 +9,19 @@ use trefoil_compiler::native::{
 };
 use trefoil_pipe::{Error, Program, Result};
 
+use crate::contest::Contest;
+
 pub struct CpuProgram {
     mapping: MmapRaw,
     pub kernels: Vec<CpuKernel>,
-    /// For each kernel, the nanoseconds that a work-item last took, as the bits of an `f32`.
-    pub item_times: Vec<AtomicU32>,
+    pub histories: Vec<History>,
+}
+
+/// What a kernel's launches have shown.
+pub struct History {
+    /// The nanoseconds that a work-item last took, as the bits of an `f32`.
+    pub item_time: AtomicU32,
+    pub contest: Contest,
 }
 
 impl CpuProgram {
@@ -35,8 +43,10 @@ impl CpuProgram {
             let cause = std::io::Error::last_os_error();
             return Err(Error::BadCode(format!("the system refuses executable memory: {cause}")));
         }
-        let item_times = kernels.iter().map(|_| AtomicU32::new(f32::INFINITY.to_bits())).collect();
-        Ok(Self { mapping, kernels, item_times })
+        let unknown =
+            |_| History { item_time: f32::INFINITY.to_bits().into(), contest: Contest::default() };
+        let histories = kernels.iter().map(unknown).collect();
+        Ok(Self { mapping, kernels, histories })
     }
 
     /// Valid for as long as this program lives.

@@ -37,6 +37,7 @@ pub fn initialize() {
         "-indvars-widen-indvars=false",
         // Kernels count on loops being unrolled until their private arrays are registers.
         "-unroll-threshold-aggressive=1200",
+        "-unroll-threshold-default=300",
         "-unroll-max-iteration-count-to-analyze=128",
         // Loops of unknown length are mostly short on a GPU, and would spend it in the remainder.
         "-unroll-max-count=4",

@@ -121,7 +121,8 @@ impl GroupBuilder {
     fn emit_pass(&self, group: [Value; 3], region: i32) -> Value {
         let (b, int) = (&self.b, Type::int(32));
         let [block, local, private, state] = self.memory;
-        let starts = [0, 1, 2].map(|dimension| group_start(b, block, group[dimension], dimension));
+        let in_header = if self.chunk.traits.is_turned { [1, 0, 2] } else { [0, 1, 2] };
+        let starts = [0, 1, 2].map(|axis| group_start(b, block, group[axis], in_header[axis]));
         let carried = [private, state, Item::finished()].map(|first| {
             let variable = b.variable(first.ty());
             b.store(first, variable);
@@ -137,7 +138,7 @@ impl GroupBuilder {
                 &[block, local, private, state][..],
                 &group,
                 &global,
-                &[b.resize(global[0], int)],
+                &[b.resize(global[0], int), b.resize(global[1], int)],
                 &id,
                 &rest,
             ]

@@ -31,8 +31,9 @@ pub enum Parameter {
     GlobalX,
     GlobalY,
     GlobalZ,
-    /// The low half of `GlobalX`.
+    /// The low halves of `GlobalX` and `GlobalY`.
     NarrowGlobalX,
+    NarrowGlobalY,
     /// The linear local id, in a kernel that uses sub-groups.
     LocalX,
     LocalY,
@@ -59,6 +60,7 @@ pub struct Traits {
     pub cooperates: bool,
     pub observes_groups: bool,
     pub takes_turns: bool,
+    pub is_turned: bool,
     pub required_row: Option<u32>,
 }
 
@@ -160,14 +162,7 @@ impl Item {
         item.lower_sub_groups(module, sub_group_size);
         item.lower_space_queries(module);
         item.use_narrow_id();
-        (
-            item,
-            Traits {
-                uses_sub_groups,
-                required_row: info.required_local_size.map(|size| size[0]),
-                ..Traits::default()
-            },
-        )
+        (item, Traits { uses_sub_groups, ..Traits::default() })
     }
 
     fn lower_ids(self, module: &Module, is_linear: bool) {
@@ -234,9 +229,11 @@ impl Item {
 
     /// LLVM would turn `(long)(int)id` into shifts, in which the vectorizer cannot see that nothing wraps.
     fn use_narrow_id(self) {
-        for user in self.parameter(GlobalX).users() {
-            if user.is(Opcode::Trunc) && user.ty() == Type::int(32) {
-                user.replace_with(self.parameter(NarrowGlobalX));
+        for (wide, narrow) in [(GlobalX, NarrowGlobalX), (GlobalY, NarrowGlobalY)] {
+            for user in self.parameter(wide).users() {
+                if user.is(Opcode::Trunc) && user.ty() == Type::int(32) {
+                    user.replace_with(self.parameter(narrow));
+                }
             }
         }
     }
@@ -244,6 +241,15 @@ impl Item {
     /// To be called once the function is optimised. Returns the size of its `local` variables.
     pub fn finish(self, module: &Module, traits: &mut Traits) -> u64 {
         self.use_narrow_id();
+        // Such a load can be repeated after a barrier, where another's result would have to be kept.
+        for load in self
+            .function
+            .instructions()
+            .into_iter()
+            .filter(|&load| self.place_in_block(load).is_some())
+        {
+            load.set_metadata("invariant.load", Value::node(&[]));
+        }
 
         let local_size = self.place_local_variables(module);
 
@@ -258,6 +264,30 @@ impl Item {
             || [GroupX, GroupY, GroupZ, LocalX, LocalY, LocalZ].iter().any(is_used)
             || reads(offset_of!(LaunchHeader, group_count), offset_of!(LaunchHeader, work_dim));
         local_size
+    }
+
+    /// For a load from a fixed place in the launch block, that place.
+    pub fn place_in_block(self, load: Value) -> Option<u64> {
+        let (mut pointer, mut place) = (load.is(Opcode::Load).then(|| load.operand(0))?, 0);
+        while pointer != self.parameter(Block) {
+            let (offset, terms) =
+                pointer.is(Opcode::Gep).then(|| pointer.gep_offsets(self.function.layout()))?;
+            (pointer, place) = (terms.is_empty().then(|| pointer.operand(0))?, place + offset);
+        }
+        place.try_into().ok()
+    }
+
+    /// Exchanges the parameters of dimensions 0 and 1.
+    pub fn turn(self) {
+        for pair in
+            [[GroupX, GroupY], [GlobalX, GlobalY], [NarrowGlobalX, NarrowGlobalY], [LocalX, LocalY]]
+        {
+            let [x, y] = pair.map(|parameter| self.parameter(parameter));
+            let spare = Builder::at_start(self.function.entry()).freeze(x.ty().poison());
+            x.replace_uses_with(spare);
+            y.replace_uses_with(x);
+            spare.replace_with(y);
+        }
     }
 
     fn place_local_variables(self, module: &Module) -> u64 {

@@ -34,8 +34,8 @@ const ATTRIBUTES: [(&str, &str); 4] = [
     ("probe-stack", "inline-asm"),
 ];
 
-pub fn optimizer(target: &CpuTarget) -> Result<Optimizer, String> {
-    let (processor, features) = match target.isa {
+pub fn optimizer(isa: CpuIsa) -> Result<Optimizer, String> {
+    let (processor, features) = match isa {
         CpuIsa::Sse2 => ("x86-64", ""),
         CpuIsa::Avx2 => ("x86-64-v3", "+fast-gather"),
         CpuIsa::Avx512 => ("x86-64-v4", "+fast-gather"),
@@ -119,7 +119,7 @@ fn share_out(module: &Module) -> Vec<usize> {
 }
 
 fn generate_alone(module: Module, target: &CpuTarget, emit: Emit) -> Result<Vec<u8>, String> {
-    let optimizer = optimizer(target)?;
+    let optimizer = optimizer(target.isa)?;
     for function in definitions(&module) {
         let passes = match function.instructions().len() {
             HUGE_FUNCTION.. => "mem2reg,early-cse,simplifycfg".into(),

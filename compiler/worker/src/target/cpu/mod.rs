@@ -4,6 +4,7 @@
 //! of that is vectorized into the function of a chunk, cut at its barriers, and put into
 //! loops over the chunks of a group.
 
+mod aliasing;
 mod barriers;
 mod copies;
 mod division;
@@ -12,27 +13,28 @@ mod indices;
 mod item;
 mod machine_code;
 mod masks;
+mod prefetch;
 mod private;
 mod subroutines;
 mod vectorize;
 
 use trefoil_compiler::native::{self, CpuCode, CpuKernel, CpuVariant};
 use trefoil_compiler::{CodeOptions, CpuTarget, KernelInfo, KernelUsage, Target, abi};
-use trefoil_llvm::{Function, Module};
+use trefoil_llvm::{Function, Module, Opcode};
 use trefoil_util::debug;
 
 use self::item::{Item, Traits};
 use self::machine_code::{HOISTING, HUGE_FUNCTION};
 use self::subroutines::Subroutines;
-use self::vectorize::{Callees, Plan};
+use self::vectorize::{Callees, Plan, Plans};
 use super::{Emit, Optimizer, image};
 use crate::passes::inline;
 
 /// Nothing here threads jumps or unswitches loops on a condition that may differ by lane.
-const SCALAR_PASSES: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),\
-    simplifycfg,loop(indvars,loop-deletion),loop-unroll<O3;no-partial;no-runtime;no-peeling>,\
-    sroa<modify-cfg>,gvn,sccp,correlated-propagation,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg";
+    simplifycfg,loop(indvars,loop-deletion)";
+const AFTER_UNROLLING: &str = "sroa<modify-cfg>,gvn,sccp,correlated-propagation,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg";
 
 /// Loads and stores of vectors stay whole, so that they can be widened as one.
 const SPLIT_VECTORS: &str =
@@ -60,7 +62,7 @@ pub fn compile(
     options: CodeOptions,
     emit: Emit,
 ) -> Result<Vec<u8>, String> {
-    let optimizer = machine_code::optimizer(target)?;
+    let optimizer = machine_code::optimizer(target.isa)?;
     item::define_global_id(&module);
     let entries = super::add_entries(&module, kernels, &Target::Cpu(target.clone()), options)?;
     // x86 lays types out as spir64 does, and takes all its address spaces to be the same one.
@@ -92,7 +94,7 @@ pub fn compile(
     }
     let image::Linked { image, symbols } = image::link(&files)?;
     for (index, kernel) in compiled.iter_mut().enumerate() {
-        for (number, variant) in kernel.variants.iter_mut().enumerate() {
+        for (number, variant) in kernel.variants.iter_mut().chain(&mut kernel.scalar).enumerate() {
             variant.entry = symbols[&variant_name(&native::entry_name(index), number)];
         }
     }
@@ -106,7 +108,13 @@ fn variant_name(entry: &str, number: usize) -> String {
 impl Compilation<'_> {
     /// Leaves a function ready to be vectorized.
     fn optimize(&self, function: Function) -> Result<(), String> {
-        self.optimizer.run_on(function, SCALAR_PASSES)?;
+        // Long code leaves no room for more lanes, so only arrays that may become registers are worth it.
+        let has_arrays =
+            function.entry().instructions().iter().any(|array| array.is(Opcode::Alloca));
+        let level = if has_arrays { "O3" } else { "O2" };
+        let unrolling = format!("loop-unroll<{level};no-partial;no-runtime;no-peeling>");
+        self.optimizer
+            .run_on(function, &[BEFORE_UNROLLING, &unrolling, AFTER_UNROLLING].join(","))?;
         // What holds for one work-item need not for a chunk.
         for call in function.instructions() {
             let name = call.callee().and_then(Function::intrinsic_name);
@@ -158,21 +166,25 @@ impl Compilation<'_> {
             && (self.waits_for_lock(item.function)
                 || traits.calls_subroutines && self.subroutines_wait_for_lock);
 
-        let plans = vectorize::plan(item, traits, self.target);
-        debug!(
-            Compiler,
-            "{}: widths {:?}",
-            info.name,
-            plans.iter().map(|plan| plan.width).collect::<Vec<_>>()
-        );
+        let item = if native_width > 1 && !traits.calls_subroutines {
+            self.suit_to_lanes(item, &mut traits, info)?
+        } else {
+            item
+        };
+
+        let Plans { vector: plans, scalar } = vectorize::plan(item, traits, self.target);
+        let all = || plans.iter().chain(&scalar);
+        let widths: Vec<_> = all().map(|plan| plan.width).collect();
+        debug!(Compiler, "{}: widths {widths:?}", info.name);
         let variant =
             |(number, &plan)| self.variant(item, traits, plan, info, &variant_name(&name, number));
-        let variants: Vec<_> = plans.iter().enumerate().map(variant).collect::<Result<_, _>>()?;
+        let mut variants: Vec<_> = all().enumerate().map(variant).collect::<Result<_, _>>()?;
+        let scalar = scalar.and_then(|_| variants.pop());
         item.function.erase();
 
         info.usage = KernelUsage {
             local_size,
-            private_size: variants[0].private_size / u64::from(native_width),
+            private_size: variants[0].private_size / u64::from(variants[0].width),
             simd_width: plans.last().map_or(native_width, |plan| plan.width),
             sub_group_size: native_width,
             prints: info.usage.prints,
@@ -180,14 +192,31 @@ impl Compilation<'_> {
         };
         Ok(CpuKernel {
             variants,
+            scalar,
             local_size: local_size.next_multiple_of(abi::MAX_ALIGNMENT as u64),
             has_barriers: traits.has_barriers,
             cooperates: traits.cooperates,
             observes_groups: traits.observes_groups,
             linear_chunks: traits.uses_sub_groups,
+            is_turned: traits.is_turned,
             takes_turns: traits.takes_turns,
             flushes_denormals: options.contains(CodeOptions::DENORMS_ARE_ZERO),
         })
+    }
+
+    fn suit_to_lanes(
+        &self,
+        item: Item,
+        traits: &mut Traits,
+        info: &KernelInfo,
+    ) -> Result<Item, String> {
+        let width = self.target.native_width();
+        traits.is_turned = !traits.uses_sub_groups && vectorize::axis::turn_if_better(item, width);
+        traits.required_row =
+            info.required_local_size.map(|size| size[usize::from(traits.is_turned)]);
+        let item = aliasing::specialize(self.module, item, info, self.optimizer)?;
+        self.tidy(item.function)?;
+        vectorize::rows::merge(item, width, self.optimizer).map(|()| item)
     }
 
     fn variant(
@@ -218,8 +247,15 @@ impl Compilation<'_> {
             chunk = vectorize::vectorize(scalar, plan, &self.callees);
             scalar.function.erase();
             optimizer.run_on(chunk.function, CHUNK_PASSES)?;
+        } else if self.target.native_width() > 1 {
+            // A work-item's own loops and vectors may fill the registers instead.
+            optimizer.run_on(
+                chunk.function,
+                "loop-simplify,lcssa,loop-vectorize,instcombine<no-verify-fixpoint>,slp-vectorizer",
+            )?;
         }
         if traits.has_barriers {
+            prefetch::after_barriers(chunk);
             optimizer.run_on(chunk.function, "lcssa")?;
         }
         let regions = barriers::cut(module, chunk);

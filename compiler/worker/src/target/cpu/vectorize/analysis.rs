@@ -146,6 +146,34 @@ impl Analysis {
         inputs(instruction).into_iter().map(|value| self.shape(value)).collect()
     }
 
+    /// Whether a load, store or atomic operation will probably have to reach each lane's address by itself.
+    pub fn goes_lane_by_lane(&self, access: Value) -> bool {
+        let Some(address) = access.address() else { return false };
+        let ty = if access.is(Opcode::Load) { access.ty() } else { access.operand(0).ty() };
+        let has_gaps = |stride: i64| stride.unsigned_abs() > self.layout.size(ty);
+        self.probable_stride(address).is_none_or(has_gaps)
+    }
+
+    pub fn probable_stride(&self, address: Value) -> Option<i64> {
+        self.shape(address).stride().filter(|_| !self.is_doubtful(address, 8))
+    }
+
+    /// Whether an address has no stride, or has one only if some factor turns out to be 1.
+    fn is_doubtful(&self, value: Value, depth: u32) -> bool {
+        match self.shape(value) {
+            Shape::Likely(_) if depth > 0 => {
+                value.is(Opcode::Mul)
+                    && !value.operand(1).is_constant()
+                    && self.shape(value) != Shape::Likely(0)
+                    || !value.is(Opcode::Select)
+                        && inputs(value)
+                            .into_iter()
+                            .any(|operand| self.is_doubtful(operand, depth - 1))
+            }
+            shape => shape == Shape::Varying,
+        }
+    }
+
     /// Of an instruction that is [`Shape::Likely`].
     pub fn rule(&self, instruction: Value) -> Rule {
         let found =

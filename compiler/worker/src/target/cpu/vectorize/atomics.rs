@@ -3,6 +3,7 @@
 use trefoil_llvm::{AtomicOp, IntPredicate, Opcode, Type, Value};
 
 use super::Vectorizer;
+use super::scattered::Addresses;
 use super::shape::Shape;
 use crate::spir;
 
@@ -32,11 +33,24 @@ fn combination(op: AtomicOp) -> Option<Combination> {
 impl Vectorizer<'_> {
     pub(super) fn atomic(&self, atomic: Value) -> Vec<Value> {
         let result = if atomic.is_used() { atomic.ty() } else { Type::void() };
-        self.combine_lanes(atomic).unwrap_or_else(|| {
+        self.combine_lanes(atomic).or_else(|| self.update_in_a_row(atomic)).unwrap_or_else(|| {
             self.for_each_lane(&atomic.operands(), result, |operands| {
                 self.one_atomic(atomic, operands)
             })
         })
+    }
+
+    /// Without a bus lock, a loop over the lanes would cost more than the updates.
+    fn update_in_a_row(&self, atomic: Value) -> Option<Vec<Value>> {
+        let address = atomic.operand(0);
+        let suits = atomic.is(Opcode::AtomicRmw) && !atomic.is_used() && self.mask.is_full();
+        (suits && address.ty().address_space() == Some(spir::LOCAL)).then_some(())?;
+        let values = self.vector(atomic.operand(1));
+        let addresses = self.lane_addresses(Addresses::Scattered(self.vector(address)));
+        for (lane, address) in (0..).zip(addresses) {
+            self.one_atomic(atomic, &[address, self.b.extract(values, Value::i32(lane))]);
+        }
+        Some(Vec::new())
     }
 
     /// Lanes that update one address need only one operation between them.

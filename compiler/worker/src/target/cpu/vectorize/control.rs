@@ -267,6 +267,12 @@ impl Vectorizer<'_> {
     fn emit_uniform_branch(&self, block: BlockId, condition: Value) {
         let (b, flow) = (&self.b, &self.analysis.flow);
         let (original, targets) = (flow.blocks[block], &flow.successors[block]);
+        // Only the edge that is taken last counts for such phis. Were they set on their edges,
+        // LLVM would have a loop select between old and new values in every round.
+        let (joins, plain): (Vec<_>, Vec<_>) =
+            targets.iter().partition(|&&to| self.analysis.is_join(to));
+        plain.into_iter().for_each(|to| self.set_phis((block, to), self.mask));
+
         let edges: Vec<_> = targets.iter().map(|_| b.new_block()).collect();
         let edge_to =
             |to: Block| edges[targets.binary_search(&flow.id(to)).expect("it is a successor")];
@@ -285,7 +291,10 @@ impl Vectorizer<'_> {
         let after = b.new_block();
         for (&edge, &to) in edges.iter().zip(targets) {
             b.move_to(edge);
-            self.take_edge((block, to), self.mask);
+            self.signal((block, to), self.mask);
+            if joins.contains(&to) {
+                self.set_phis((block, to), self.mask);
+            }
             b.jump(after);
         }
         b.move_to(after);
@@ -308,7 +317,12 @@ impl Vectorizer<'_> {
         if is_first { b.not(any) } else { any }
     }
 
-    fn take_edge(&self, (from, to): Edge, mask: Mask) {
+    fn take_edge(&self, edge: Edge, mask: Mask) {
+        self.signal(edge, mask);
+        self.set_phis(edge, mask);
+    }
+
+    fn signal(&self, (from, to): Edge, mask: Mask) {
         let (b, inbox) = (&self.b, &self.inboxes[to]);
         if let Some(signal) = if to <= from { inbox.returned } else { inbox.arrived } {
             let news = match signal.allocated_type() == Type::bool() {
@@ -318,8 +332,10 @@ impl Vectorizer<'_> {
             };
             b.store(b.or(b.read(signal), news), signal);
         }
+    }
 
-        let from = self.analysis.flow.blocks[from];
+    fn set_phis(&self, (from, to): Edge, mask: Mask) {
+        let (b, inbox, from) = (&self.b, &self.inboxes[to], self.analysis.flow.blocks[from]);
         for (phi, variables) in &inbox.phis {
             let (value, _) = phi
                 .incoming()

@@ -1,11 +1,12 @@
 //! Widens loads and stores.
 
 use trefoil_compiler::CpuIsa;
-use trefoil_llvm::{Attribute, Opcode, Place, Type, Value};
+use trefoil_llvm::{Attribute, Place, Type, Value};
 
 use super::Vectorizer;
 use super::arithmetic::scalar_bits;
 use super::lanes::{Mask, put_together};
+use super::scattered::Addresses;
 use super::shape::Shape;
 use super::transpose::{self, PIECE_SIZE};
 use crate::spir;
@@ -15,18 +16,11 @@ const MAX_INTERLEAVE: i64 = 4;
 
 /// `count` adjacent elements for each lane.
 #[derive(Clone, Copy)]
-struct Access {
+pub struct Access {
     original: Value,
-    element: Type,
-    size: u64,
+    pub element: Type,
+    pub size: u64,
     count: u32,
-}
-
-/// Where each lane's elements start.
-#[derive(Clone, Copy)]
-enum Addresses {
-    Strided { base: Value, stride: i64 },
-    Scattered(Value),
 }
 
 impl Access {
@@ -34,17 +28,18 @@ impl Access {
         self.original.alignment().min(self.size as u32)
     }
 
-    fn finish(self, made: Value) -> Value {
+    pub fn finish(self, made: Value) -> Value {
         made.set_alignment(self.alignment()).alias_like(self.original)
     }
 
-    /// A `uchar4` is best moved as one `uint`.
+    /// A `uchar4` is best moved as one `uint`, and a `uchar16` as four.
     fn packed(self) -> Option<Self> {
-        let size = self.size * u64::from(self.count);
-        (self.count > 1 && self.size < 4 && matches!(size, 2 | 4 | 8)).then(|| Self {
+        let total = self.size * u64::from(self.count);
+        let size = if total > 8 { 4 } else { total };
+        (self.count > 1 && self.size < 4 && total.is_power_of_two()).then(|| Self {
             element: Type::int(size as u32 * 8),
             size,
-            count: 1,
+            count: (total / size) as u32,
             ..self
         })
     }
@@ -217,18 +212,6 @@ impl Vectorizer<'_> {
         (stride % access.size as i64 == 0).then(|| stride / access.size as i64)
     }
 
-    fn advance(&self, addresses: Addresses, bytes: u64) -> Addresses {
-        match addresses {
-            _ if bytes == 0 => addresses,
-            Addresses::Strided { base, stride } => {
-                Addresses::Strided { base: self.b.offset_by(base, bytes), stride }
-            }
-            Addresses::Scattered(pointers) => {
-                Addresses::Scattered(self.b.offset_by(pointers, bytes))
-            }
-        }
-    }
-
     fn reverse(&self, vector: Value) -> Value {
         self.b.permute(vector, (0..self.width).rev())
     }
@@ -269,7 +252,7 @@ impl Vectorizer<'_> {
         }
     }
 
-    fn masked(
+    pub(super) fn masked(
         &self,
         name: &str,
         access: Access,
@@ -316,88 +299,6 @@ impl Vectorizer<'_> {
         self.either(self.is_all_wanted(wanted, self.isa != CpuIsa::Avx512), plain, masked);
     }
 
-    fn pointers(&self, addresses: Addresses) -> Value {
-        match addresses {
-            Addresses::Strided { base, stride } => self.spread(base, stride),
-            Addresses::Scattered(pointers) => pointers,
-        }
-    }
-
-    /// An address for each lane, which for idle ones is the dummy.
-    fn lane_addresses(&self, addresses: Addresses) -> Vec<Value> {
-        let b = &self.b;
-        let lanes = 0..i64::from(self.width);
-        if let (Addresses::Strided { base, stride }, true) = (addresses, self.mask.is_full()) {
-            return lanes
-                .map(|lane| b.offset(base, Value::i64(lane.wrapping_mul(stride))))
-                .collect();
-        }
-        let pointers = self.pointers(addresses);
-        if let Some((base, indices, scale)) =
-            self.split_pointers(pointers).filter(|_| self.mask.is_full())
-        {
-            let offset = |lane| b.mul(indices.lane(b, lane), Value::i64(scale));
-            return lanes.map(|lane| b.offset(base, offset(lane))).collect();
-        }
-        let dummy = b.cast(Opcode::AddrSpaceCast, self.dummy, pointers.ty().element());
-        let pointers = self.mask.choose(b, pointers, self.splat(dummy));
-        lanes.map(|lane| b.extract(pointers, Value::i64(lane))).collect()
-    }
-
-    /// A scalar base, and indices with their scale, if that is how the pointers were made.
-    fn split_pointers(&self, pointers: Value) -> Option<(Value, Indices, i64)> {
-        let base = pointers
-            .is(Opcode::Gep)
-            .then(|| pointers.operand(0))
-            .filter(|base| base.ty().is_scalar())?;
-        let (constant, terms) = pointers.gep_offsets(self.layout);
-        let &[(indices, scale)] = terms.as_slice() else { return None };
-        let is_extension = indices.is(Opcode::SExt) || indices.is(Opcode::ZExt);
-        let indices = Indices {
-            vector: if is_extension { indices.operand(0) } else { indices },
-            signed: !indices.is(Opcode::ZExt),
-        };
-        Some((self.b.offset(base, Value::i64(constant)), indices, scale))
-    }
-
-    /// Whether each lane's address is a constant away from the first's, which makes plain loads cheaper than a gather.
-    fn is_regular(&self, addresses: Addresses) -> bool {
-        matches!(addresses, Addresses::Strided { .. }) && self.mask.is_full()
-    }
-
-    fn gather(&self, access: Access, addresses: Addresses) -> Value {
-        let (b, ty) = (&self.b, access.element.vector(self.width));
-        if self.isa != CpuIsa::Sse2 && access.size >= 4 && !self.is_regular(addresses) {
-            return self.masked(
-                "llvm.masked.gather",
-                access,
-                ty,
-                &[self.pointers(addresses), self.mask.lanes, ty.poison()],
-                0,
-            );
-        }
-        let place = |vector, (lane, address)| {
-            b.insert(vector, access.finish(b.load(access.element, address)), Value::i32(lane))
-        };
-        (0..).zip(self.lane_addresses(addresses)).fold(ty.poison(), place)
-    }
-
-    fn scatter(&self, access: Access, addresses: Addresses, vector: Value) {
-        if self.isa == CpuIsa::Avx512 && access.size >= 4 {
-            self.masked(
-                "llvm.masked.scatter",
-                access,
-                Type::void(),
-                &[vector, self.pointers(addresses), self.mask.lanes],
-                1,
-            );
-            return;
-        }
-        for (lane, address) in (0..).zip(self.lane_addresses(addresses)) {
-            access.finish(self.b.store(self.b.extract(vector, Value::i32(lane)), address));
-        }
-    }
-
     fn read_pieces(&self, access: Access, addresses: Addresses, length: u32) -> Vec<Value> {
         let (b, addresses) = (&self.b, self.lane_addresses(addresses));
         let read_piece = |first: u32| {
@@ -440,23 +341,6 @@ impl Vectorizer<'_> {
                 );
                 access.finish(b.store(piece, b.offset_by(address, offset)));
             }
-        }
-    }
-}
-
-/// Array indices in the type that the program computed them in, which is cheaper to take apart.
-struct Indices {
-    vector: Value,
-    signed: bool,
-}
-
-impl Indices {
-    fn lane(&self, b: &trefoil_llvm::Builder, lane: i64) -> Value {
-        let index = b.extract(self.vector, Value::i64(lane));
-        if self.signed {
-            b.resize_signed(index, Type::int(64))
-        } else {
-            b.resize(index, Type::int(64))
         }
     }
 }

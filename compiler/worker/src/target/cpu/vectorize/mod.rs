@@ -7,6 +7,7 @@
 mod analysis;
 mod arithmetic;
 mod atomics;
+pub mod axis;
 mod bounds;
 mod calls;
 mod control;
@@ -15,6 +16,8 @@ mod guess;
 mod lanes;
 mod locks;
 mod memory;
+pub mod rows;
+mod scattered;
 mod shape;
 pub mod transpose;
 mod width;
@@ -31,8 +34,9 @@ use self::lanes::{Lanes, Mask};
 use super::item::{Item, Parameter};
 
 pub use self::calls::Callees;
+pub use self::flow::Flow;
 pub use self::locks::waits_for_lock;
-pub use self::width::{Plan, plan};
+pub use self::width::{Plan, Plans, plan};
 
 /// The passes that give a function the form that the vectorizer needs.
 pub fn preparation(function: Function) -> &'static str {

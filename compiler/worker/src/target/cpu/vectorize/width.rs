@@ -18,6 +18,15 @@ use crate::target::cpu::item::{Item, Traits};
 /// Past this many instructions, a second variant costs more build time than it is likely to save.
 const SMALL_KERNEL: usize = 3000;
 
+/// Up to this many, a scalar variant adds little to a build.
+const TINY_KERNEL: usize = 600;
+
+/// Instructions for each memory access, from which on masks do not matter.
+const MOSTLY_ARITHMETIC: usize = 100;
+
+/// Instructions for each access that goes lane by lane, up to which those accesses take most of the time.
+const MOSTLY_GATHERS: usize = 24;
+
 const MAX_WIDTH: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,57 +37,96 @@ pub struct Plan {
     pub(super) copy_budget: usize,
 }
 
-/// The variants to make. The first takes any chunk, and the others follow by width.
-pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Vec<Plan> {
+pub struct Plans {
+    /// The first takes any chunk, and the others follow by width.
+    pub vector: Vec<Plan>,
+    /// For a kernel that may well be faster one work-item at a time.
+    pub scalar: Option<Plan>,
+}
+
+pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Plans {
+    let general = |width| Plan { width, full: width == 1, copy_budget: 0 };
     let native = target.native_width();
-    let size = item.function.instructions().len();
-    let mut plans = vec![Plan { width: native, full: native == 1, copy_budget: 0 }];
-    if native == 1 || traits.takes_turns || traits.calls_subroutines || size > SMALL_KERNEL {
-        return plans;
+    if native == 1 || traits.takes_turns || traits.calls_subroutines {
+        return Plans { vector: vec![general(native)], scalar: None };
     }
 
+    let analysis = Analysis::of_item(item, native);
+    let (hot, size) = (hottest(&analysis), item.function.instructions().len());
     let is_fixed = target.width.is_some() || traits.uses_sub_groups;
-    let widest = if is_fixed {
-        native
-    } else {
-        best_width(&Analysis::of_item(item, native), target.isa, size)
+    let is_narrow = !is_fixed && overflows_with_doublewords(&analysis, &hot, target.isa);
+    let first = if is_narrow { native / 2 } else { native };
+    let widest =
+        if is_fixed || is_narrow { first } else { best_width(&analysis, &hot, target.isa, size) };
+
+    // At the same width, all that a second variant saves is the masks of memory accesses.
+    let is_masked = |access: &&Value| {
+        access.address().is_some_and(|address| analysis.shape(address) != Shape::Uniform)
     };
+    let is_arithmetic = hot.iter().filter(is_masked).count() * MOSTLY_ARITHMETIC < hot.len();
+    let mut vector = vec![general(first)];
+    if size <= SMALL_KERNEL && (widest > first || !is_arithmetic) {
+        vector.extend(full_plans(traits, first, widest));
+    }
+    let may_lose = !is_fixed && !traits.cooperates && may_lose_to_scalar(item, &analysis, &hot);
+    Plans { vector, scalar: may_lose.then(|| general(1)) }
+}
+
+fn full_plans(traits: Traits, least: u32, widest: u32) -> impl Iterator<Item = Plan> {
     let mut widths = vec![widest];
     match traits.required_row {
         Some(row) if traits.observes_groups => {
-            widths[0] = widest.min(1 << row.trailing_zeros()).max(native)
+            widths[0] = widest.min(1 << row.trailing_zeros()).max(least)
         }
         // Two-dimensional groups mostly have rows of 16.
         None if traits.observes_groups && widest > 16 => widths.insert(0, 16),
         _ => {}
     }
-    plans.extend(widths.into_iter().map(|width| Plan {
-        width,
-        full: true,
-        copy_budget: SMALL_KERNEL,
-    }));
-    plans
+    widths.into_iter().map(|width| Plan { width, full: true, copy_budget: SMALL_KERNEL })
 }
 
-fn best_width(analysis: &Analysis, isa: CpuIsa, size: usize) -> u32 {
+/// The instructions of the deepest loops.
+fn hottest(analysis: &Analysis) -> Vec<Value> {
     let flow = &analysis.flow;
     let depth = |block: usize| flow.loops_around(block).count();
     let deepest = (0..flow.blocks.len()).map(depth).max().unwrap_or(0);
-    let hot: Vec<_> = (0..flow.blocks.len())
-        .filter(|&block| depth(block) == deepest)
-        .flat_map(|block| flow.blocks[block].instructions())
-        .collect();
+    let blocks = (0..flow.blocks.len()).filter(|&block| depth(block) == deepest);
+    blocks.flat_map(|block| flow.blocks[block].instructions()).collect()
+}
 
-    let registers = if isa == CpuIsa::Avx512 { 32 } else { 16 };
-    // A few spills cost less than waiting does.
-    let mut factor = registers * 3 / 2 / pressure(analysis, &hot).max(1);
+/// More than there are registers, since a few spills cost less than waiting does.
+fn bearable_pressure(isa: CpuIsa) -> u32 {
+    if isa == CpuIsa::Avx512 { 48 } else { 24 }
+}
+
+/// A 64-bit value takes two registers. Where most do and they spill, half the lanes do more.
+fn overflows_with_doublewords(analysis: &Analysis, hot: &[Value], isa: CpuIsa) -> bool {
+    let weights = hot.iter().map(|&value| weight(analysis, value)).filter(|&weight| weight > 0);
+    let (wide, narrow): (Vec<_>, Vec<_>) = weights.partition(|&weight| weight == 2);
+    wide.len() > 4 * narrow.len() && pressure(analysis, hot) > bearable_pressure(isa)
+}
+
+fn may_lose_to_scalar(item: Item, analysis: &Analysis, hot: &[Value]) -> bool {
+    let instructions = item.function.instructions();
+    let lane_by_lane = hot.iter().filter(|&&access| analysis.goes_lane_by_lane(access)).count();
+    // Given leeway, LLVM may round differently in the two, and results must not depend on timing.
+    instructions.len() <= TINY_KERNEL
+        && lane_by_lane * MOSTLY_GATHERS >= hot.len()
+        && instructions.iter().all(|instruction| instruction.fast_math() == 0)
+}
+
+fn best_width(analysis: &Analysis, hot: &[Value], isa: CpuIsa, size: usize) -> u32 {
+    let flow = &analysis.flow;
+    let mut factor = bearable_pressure(isa) / pressure(analysis, hot).max(1);
     let is_scattered = |instruction: &Value| match instruction.opcode() {
         Some(Opcode::AtomicRmw | Opcode::CmpXchg) => true,
-        _ => instruction.address().is_some_and(|address| is_doubtful(analysis, address, 8)),
+        _ => {
+            instruction.address().is_some_and(|address| analysis.probable_stride(address).is_none())
+        }
     };
     // With no loop, the core overlaps one chunk with the next by itself. In a divergent
     // loop more lanes wait for the slowest, and lane-by-lane accesses only grow.
-    if deepest == 0
+    if flow.loops().next().is_none()
         || flow.loops().any(|header| analysis.diverges(Node::Loop(header)))
         || hot.iter().any(is_scattered)
     {
@@ -88,30 +136,24 @@ fn best_width(analysis: &Analysis, isa: CpuIsa, size: usize) -> u32 {
     ((isa.vector_bytes() / 4) << factor.ilog2()).min(MAX_WIDTH)
 }
 
-/// Whether an address has no stride, or has one only if some factor turns out to be 1.
-fn is_doubtful(analysis: &Analysis, value: Value, depth: u32) -> bool {
+/// The registers that a value takes, where a lane is 32 bits.
+fn weight(analysis: &Analysis, value: Value) -> u32 {
     match analysis.shape(value) {
-        Shape::Likely(_) if depth > 0 => {
-            value.is(Opcode::Mul)
-                && !value.operand(1).is_constant()
-                && analysis.shape(value) != Shape::Likely(0)
-                || !value.is(Opcode::Select)
-                    && inputs(value)
-                        .into_iter()
-                        .any(|operand| is_doubtful(analysis, operand, depth - 1))
+        // A byte stays in its word until it is needed.
+        _ if value.is(Opcode::ExtractElement) && scalar_bits(value.ty()) < 32 => 0,
+        Shape::Varying if value.ty().lanes() > 1 => {
+            (value.ty().lanes() * scalar_bits(value.ty().element())).div_ceil(32)
         }
-        shape => shape == Shape::Varying,
+        Shape::Varying if value.ty().address_space().is_none() => {
+            part_types(value.ty()).into_iter().map(|part| scalar_bits(part).div_ceil(32)).sum()
+        }
+        _ => 0,
     }
 }
 
 /// About how many 32-bit values of each lane are alive at once in a run of instructions.
 fn pressure(analysis: &Analysis, instructions: &[Value]) -> u32 {
-    let weight = |value: Value| match analysis.shape(value) {
-        Shape::Varying if value.ty().address_space().is_none() => {
-            part_types(value.ty()).into_iter().map(|part| scalar_bits(part).div_ceil(32)).sum()
-        }
-        _ => 0,
-    };
+    let weight = |value| weight(analysis, value);
     let carried =
         instructions.iter().filter(|phi| phi.is(Opcode::Phi)).flat_map(|phi| phi.operands());
     let inside: HashSet<_> = instructions.iter().copied().collect();

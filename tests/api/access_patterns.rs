@@ -1,0 +1,118 @@
+//! Ways of walking through memory that the CPU device has code of its own for.
+
+use trefoil_tests::*;
+
+fn numbers(count: usize) -> Vec<u32> {
+    (0..count as u32).map(|index| index.wrapping_mul(2654435761) >> 20).collect()
+}
+
+#[test]
+fn each_work_item_may_walk_a_row_of_its_own() {
+    let fixture = Fixture::new();
+    for (ty, size) in [("uchar", 1), ("ushort", 2), ("uint", 4)] {
+        let source = format!(
+            "kernel void test(global uint *out, global const {ty} *in, int n) {{
+                int row = get_global_id(0);
+                uint hash = 0;
+                if (row % 7 != 3)
+                    for (int k = 0; k < n; k++) hash = hash * 3 + in[row * n + k];
+                out[row] = hash;
+            }}"
+        );
+        let kernel = fixture.kernel(source, "");
+        for n in [1, 3, 4, 19] {
+            let (values, out) = (numbers(75 * n), fixture.buffer(&[0u32; 75]));
+            let bytes: Vec<_> =
+                values.iter().flat_map(|v| v.to_le_bytes().into_iter().take(size)).collect();
+            let (input, length) = (fixture.buffer(&bytes), n as u32);
+            let arguments = [Arg::Object(&out), Arg::Object(&input), Arg::value(&length)];
+            fixture.run(&kernel, &arguments, &[75], &[]);
+            let step = |hash: u32, value: &u32| {
+                hash.wrapping_mul(3).wrapping_add(value & u32::MAX >> (32 - 8 * size))
+            };
+            let rows = values.chunks(n).enumerate();
+            let expected = rows
+                .map(|(row, values)| if row % 7 == 3 { 0 } else { values.iter().fold(0, step) });
+            assert!(fixture.read::<u32>(&out).into_iter().eq(expected), "{n} of {ty}");
+        }
+    }
+}
+
+#[test]
+fn a_field_between_changed_ones_stays() {
+    let source = "typedef struct { uint a, b, kept, c, d; } record;
+        kernel void test(global record *all) {
+            global record *r = all + get_global_id(0);
+            if (r->a & 1) *r = (record){r->b, r->a, r->kept, r->d, r->c};
+        }";
+    let (fixture, mut expected) = (Fixture::new(), numbers(5 * 100));
+    let all = fixture.buffer(&expected);
+    fixture.run(&fixture.kernel(source, ""), &[Arg::Object(&all)], &[100], &[]);
+    for record in expected.chunks_mut(5).filter(|record| record[0] & 1 == 1) {
+        record.swap(0, 1);
+        record.swap(3, 4);
+    }
+    assert_eq!(fixture.read::<u32>(&all), expected);
+}
+
+#[test]
+fn dimension_0_may_be_the_row() {
+    let fixture = Fixture::new();
+    let ids =
+        "get_group_id(0) + 8 * get_group_id(1) + 64 * get_local_id(0) + 512 * get_local_id(1)";
+    for (value, observes_groups) in [("0", false), (ids, true)] {
+        let source = format!(
+            "kernel void test(global uint *out) {{
+                int row = get_global_id(0) - 5, column = get_global_id(1) - 9;
+                out[row * (int)get_global_size(1) + column] += (row << 24 | column << 16) + {value};
+            }}"
+        );
+        let (kernel, out) = (fixture.kernel(source, ""), fixture.buffer(&[0u32; 6 * 40]));
+        set_arguments(&kernel, &[Arg::Object(&out)]);
+        let [offset, global, local] =
+            [&[5, 9], &[6, 40], &[2, 20]].map(|sizes: &[usize; 2]| sizes.as_ptr());
+        enqueue!(clEnqueueNDRangeKernel(*fixture.queue, *kernel, 2, offset, global, local))
+            .unwrap();
+        let expected = (0..6 * 40).map(|at| {
+            let (row, column) = (at / 40, at % 40);
+            let ids = row / 2 + 8 * (column / 20) + 64 * (row % 2) + 512 * (column % 20);
+            (row << 24 | column << 16) + if observes_groups { ids } else { 0 }
+        });
+        assert_eq!(fixture.read::<u32>(&out), expected.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn a_sum_in_memory_is_seen_through_another_argument() {
+    let source = "kernel void test(global uint *sums, global const uint *in, int n) {
+        int id = get_global_id(0);
+        for (int k = 0; k < n; k++) sums[id] += in[id + k / 9];
+    }";
+    let fixture = Fixture::new();
+    let (kernel, ones) = (fixture.kernel(source, ""), fixture.buffer(&[1u32; 40]));
+    for (is_aliased, expected) in [(false, 6), (true, 32)] {
+        let sums = fixture.buffer(&[1u32; 40]);
+        let input = if is_aliased { &sums } else { &ones };
+        fixture.run(&kernel, &[Arg::Object(&sums), Arg::Object(input), Arg::value(&5)], &[40], &[]);
+        assert_eq!(fixture.read::<u32>(&sums), [expected; 40]);
+    }
+}
+
+/// On the CPU, such a kernel's groups are shared between its vector and its scalar code.
+#[test]
+fn every_work_item_of_a_gather_runs_once_in_every_launch() {
+    let (fixture, table) = (Fixture::new(), numbers(4096));
+    for id in ["get_global_id(0)", "get_group_id(0) * 250 + get_local_id(0)"] {
+        let source = format!(
+            "kernel void test(global uint *out, global const uint *table) {{
+                uint at = {id};
+                out[at] += table[table[at % 4096]];
+            }}"
+        );
+        let (kernel, out) = (fixture.kernel(source, ""), fixture.buffer(&[0u32; 50_000]));
+        let arguments = [&out, &fixture.buffer(&table)];
+        (0..3).for_each(|_| fixture.run(&kernel, &arguments.map(Arg::Object), &[50_000], &[250]));
+        let expected = (0..50_000).map(|at| 3 * table[table[at % 4096] as usize]);
+        assert!(fixture.read::<u32>(&out).into_iter().eq(expected));
+    }
+}
