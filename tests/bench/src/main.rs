@@ -39,6 +39,9 @@ struct Arguments {
     /// In place of the kernels, run clpeak, CLBlast and hashcat. It takes several minutes.
     #[arg(long, conflicts_with_all = ["spirv", "gpu"])]
     programs: bool,
+    /// In place of peers, run Trefoil on one core.
+    #[arg(long, conflicts_with_all = ["peers", "spirv", "gpu", "programs"])]
+    scaling: bool,
     /// Multiply the kernels' work by this power of four [default: 1, or 16 with --gpu].
     #[arg(long)]
     scale: Option<usize>,
@@ -63,6 +66,11 @@ fn main() -> Result<()> {
         for producer in trefoil_tests::Producer::ALL {
             runners.push(runners[0].through(producer)?);
         }
+    }
+
+    if arguments.scaling {
+        runners.truncate(1);
+        runners.push(runners[0].on_one_core()?);
     }
 
     let ceilings = if arguments.gpu { None } else { ceilings::measure() };
@@ -131,7 +139,7 @@ fn main() -> Result<()> {
         fs::write(path, chart::draw(&ratios))?;
     }
 
-    if !arguments.spirv && (arguments.filters.is_empty() || rows.is_empty()) {
+    if !arguments.spirv && !arguments.scaling && (arguments.filters.is_empty() || rows.is_empty()) {
         let times = runners.iter().map(overhead::measure).collect::<Result<Vec<_>>>()?;
         for (index, name) in overhead::NAMES.iter().enumerate() {
             print_row(name, &times.iter().map(|times| times[index]).collect::<Vec<_>>(), "");

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
-use opencl3::device::Device;
+use opencl3::device::{CL_DEVICE_PARTITION_EQUALLY, Device};
 use opencl3::kernel::Kernel;
 use opencl3::memory::{
     Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_RGBA, CL_UNORM_INT8, Image,
@@ -51,6 +51,13 @@ impl Runner {
         let runner =
             Self::new(format!("{producer:?}"), &Device::new(self.context.default_device()))?;
         Ok(Self { producer: Some(producer), ..runner })
+    }
+
+    /// Another on one compute unit of the same device.
+    pub fn on_one_core(&self) -> Result<Self> {
+        let equally = [CL_DEVICE_PARTITION_EQUALLY, 1, 0];
+        let cores = Device::new(self.context.default_device()).create_sub_devices(&equally)?;
+        Self::new("One core".into(), &Device::new(cores[0].id()))
     }
 
     pub fn build(&self, source: &str) -> Result<Program> {
