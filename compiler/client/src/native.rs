@@ -154,8 +154,10 @@ pub struct CpuCode {
 pub struct CpuKernel {
     /// The first takes any chunk. The others, by rising width, take only full ones.
     pub variants: Vec<CpuVariant>,
-    /// One of width 1 that gives the same results, if it may be the fastest.
+    /// One of width 1, for rows that are too short for the others.
     pub scalar: Option<CpuVariant>,
+    /// Whether that one may be the fastest for any launch. If so, it gives the very same results.
+    pub is_contested: bool,
     /// Bytes of `local` variables, rounded up to where dynamic local memory starts.
     pub local_size: u64,
     /// If so, all chunks of a group are under way at once, and each needs its own memory.

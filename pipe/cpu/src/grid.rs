@@ -125,6 +125,7 @@ mod tests {
         CpuKernel {
             variants: vec![variant(8), variant(32)],
             scalar: None,
+            is_contested: false,
             local_size: 0,
             has_barriers: cooperates,
             cooperates,

@@ -71,7 +71,7 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let items: f32 = header.global_size.iter().map(|&size| size as f32).product();
     let expected = f32::from_bits(history.item_time.load(Relaxed)) * items;
     let lanes_would_idle = grid::lanes_would_idle(&header, kernel, pool.threads());
-    let is_contested = kernel.scalar.is_some() && !lanes_would_idle;
+    let is_contested = kernel.is_contested && !lanes_would_idle;
     let holds_heats =
         is_contested && expected > SHORTEST_CONTEST_NS && history.contest.start_launch();
     let heat_share = HEAT_SHARE * u64::from(pool.threads());

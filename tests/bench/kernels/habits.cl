@@ -7,6 +7,15 @@ kernel void stretches(global float *out, global const float *in, int length) {
         out[i] = 2 * in[i] * in[i] + 1;
 }
 
+// The same with vector types, and a work-item for each core or so.
+kernel void stretches_of_8(global float8 *out, global const float8 *in, int length) {
+    int start = get_group_id(0) * length;
+    for (int i = start; i < start + length; i++) {
+        float8 x = in[i];
+        out[i] = sqrt(x) * mad(x, mad(x, x, 2), 3);
+    }
+}
+
 // As in a textbook: dimension 0 is the row.
 kernel void matmul_by_rows(global float *c, global const float *a, global const float *b, int n) {
     int row = get_global_id(0), col = get_global_id(1);

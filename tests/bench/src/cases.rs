@@ -112,6 +112,7 @@ pub fn all(scale: usize) -> Vec<Case> {
     let file = include_str!("../kernels/habits.cl");
     let rows = 2 * side;
     add(file, floats, "stretches", &[64 * scale * scale], &[1], &[out(2 * m), Buffer(Floats, 2 * m), Int(32 * K / scale)]);
+    add(file, floats, "stretches_of_8", &[16 * scale * scale], &[1], &[out(2 * m), Buffer(Floats, 2 * m), Int(16 * K / scale)]);
     add(file, floats, "matmul_by_rows", &[n, n], &[], &product);
     add(file, floats, "add_by_rows", &[side, side], &[], &[out(side * side), square, square, Int(side)]);
     add(file, floats, "sum_in_place", &[rows], &[64], &[out(rows), Buffer(Floats, rows * side), Buffer(Floats, side), Int(side)]);

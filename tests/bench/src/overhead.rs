@@ -5,8 +5,14 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::cases::{Argument, Case, Words};
 use crate::runner::{Result, Runner};
 
-pub const NAMES: [&str; 5] =
-    ["launch and wait", "cold build, launch", "same build again", "write 64 MiB", "read 64 MiB"];
+pub const NAMES: [&str; 6] = [
+    "launch and wait",
+    "CPU in an idle 1 s",
+    "cold build, launch",
+    "same build again",
+    "write 64 MiB",
+    "read 64 MiB",
+];
 
 const TRANSFER_WORDS: usize = 16 << 20;
 
@@ -16,8 +22,15 @@ fn median(count: usize, mut measure: impl FnMut() -> Result<Duration>) -> Result
     Ok(times[count / 2])
 }
 
+/// By the whole process, so it includes going to sleep and waking.
+fn used_while_idle() -> Duration {
+    let start = cpu_time::ProcessTime::now();
+    std::thread::sleep(Duration::from_secs(1));
+    start.elapsed()
+}
+
 /// In the order of [`NAMES`].
-pub fn measure(runner: &Runner) -> Result<[Duration; 5]> {
+pub fn measure(runner: &Runner) -> Result<[Duration; 6]> {
     let case = |words| Case {
         source: "",
         kernel: "one_line",
@@ -44,6 +57,7 @@ pub fn measure(runner: &Runner) -> Result<[Duration; 5]> {
     let mut words = vec![1; TRANSFER_WORDS];
     Ok([
         median(2001, || launched.launch())?,
+        used_while_idle(),
         median(7, || build_and_launch(&new_source()?))?,
         median(7, || build_and_launch(&source))?,
         median(7, || moved.write(&words))?,

@@ -172,7 +172,8 @@ impl Compilation<'_> {
             item
         };
 
-        let Plans { vector: plans, scalar } = vectorize::plan(item, traits, self.target);
+        let Plans { vector: plans, scalar, is_contested } =
+            vectorize::plan(item, traits, self.target);
         let all = || plans.iter().chain(&scalar);
         let widths: Vec<_> = all().map(|plan| plan.width).collect();
         debug!(Compiler, "{}: widths {widths:?}", info.name);
@@ -193,6 +194,7 @@ impl Compilation<'_> {
         Ok(CpuKernel {
             variants,
             scalar,
+            is_contested,
             local_size: local_size.next_multiple_of(abi::MAX_ALIGNMENT as u64),
             has_barriers: traits.has_barriers,
             cooperates: traits.cooperates,

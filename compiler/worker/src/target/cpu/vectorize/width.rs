@@ -40,15 +40,17 @@ pub struct Plan {
 pub struct Plans {
     /// The first takes any chunk, and the others follow by width.
     pub vector: Vec<Plan>,
-    /// For a kernel that may well be faster one work-item at a time.
+    /// For a kernel that may be launched with too few work-items to fill a chunk.
     pub scalar: Option<Plan>,
+    /// Whether the scalar code may be the faster even with full chunks.
+    pub is_contested: bool,
 }
 
 pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Plans {
     let general = |width| Plan { width, full: width == 1, copy_budget: 0 };
     let native = target.native_width();
     if native == 1 || traits.takes_turns || traits.calls_subroutines {
-        return Plans { vector: vec![general(native)], scalar: None };
+        return Plans { vector: vec![general(native)], scalar: None, is_contested: false };
     }
 
     let analysis = Analysis::of_item(item, native);
@@ -68,8 +70,11 @@ pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Plans {
     if size <= SMALL_KERNEL && (widest > first || !is_arithmetic) {
         vector.extend(full_plans(traits, first, widest));
     }
-    let may_lose = !is_fixed && !traits.cooperates && may_lose_to_scalar(item, &analysis, &hot);
-    Plans { vector, scalar: may_lose.then(|| general(1)) }
+    let allows_scalar = !is_fixed && !traits.cooperates && size <= TINY_KERNEL;
+    let is_contested = allows_scalar && may_lose_to_scalar(item, &analysis, &hot);
+    // Only a loop lets a few work-items be much work.
+    let has_scalar = is_contested || allows_scalar && analysis.flow.loops().next().is_some();
+    Plans { vector, scalar: has_scalar.then(|| general(1)), is_contested }
 }
 
 fn full_plans(traits: Traits, least: u32, widest: u32) -> impl Iterator<Item = Plan> {
@@ -107,12 +112,10 @@ fn overflows_with_doublewords(analysis: &Analysis, hot: &[Value], isa: CpuIsa) -
 }
 
 fn may_lose_to_scalar(item: Item, analysis: &Analysis, hot: &[Value]) -> bool {
-    let instructions = item.function.instructions();
     let lane_by_lane = hot.iter().filter(|&&access| analysis.goes_lane_by_lane(access)).count();
     // Given leeway, LLVM may round differently in the two, and results must not depend on timing.
-    instructions.len() <= TINY_KERNEL
-        && lane_by_lane * MOSTLY_GATHERS >= hot.len()
-        && instructions.iter().all(|instruction| instruction.fast_math() == 0)
+    lane_by_lane * MOSTLY_GATHERS >= hot.len()
+        && item.function.instructions().iter().all(|instruction| instruction.fast_math() == 0)
 }
 
 fn best_width(analysis: &Analysis, hot: &[Value], isa: CpuIsa, size: usize) -> u32 {
