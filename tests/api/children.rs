@@ -112,3 +112,43 @@ fn a_block_keeps_an_image() {
     let (kernel, image) = (fixture.kernel(source, "-cl-std=CL2.0"), Owned::memory(image.unwrap()));
     assert_eq!(outcome(&fixture, &kernel, &[Arg::Object(&image)]).1[0], 13);
 }
+
+#[test]
+fn zero_is_the_null_queue() {
+    let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+    let _queue = device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT);
+    let source = "kernel void test(global int *out) {
+        queue_t queue = get_default_queue(), none = 0;
+        out[0] = queue == 0, out[1] = 0 != queue, out[2] = none == NULL;
+        enqueue_kernel(queue, 0, ndrange_1D(1), ^{ out[3] = get_default_queue() != 0; });
+        queue = 0;
+        out[4] = queue == CLK_NULL_QUEUE;
+    }";
+    let kernel = fixture.kernel(source, "-cl-std=CL2.0");
+    assert_eq!(outcome(&fixture, &kernel, &[]).1, [0, 1, 1, 1, 1, 0, 0, 0]);
+}
+
+#[test]
+fn a_refusal_names_its_cause_if_the_program_is_debugged() {
+    let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+    let _queue = device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT);
+    let source = "kernel void test(global int *out) {
+        queue_t queue = get_default_queue();
+        clk_event_t none = CLK_NULL_EVENT, event;
+        ndrange_t one = ndrange_1D(1);
+        out[0] = enqueue_kernel(CLK_NULL_QUEUE, 0, one, ^{}) == CODE(CLK_INVALID_QUEUE);
+        out[1] = enqueue_kernel(queue, 0, ndrange_1D(1 << 30, 1 << 30), ^{}) == CODE(CLK_INVALID_NDRANGE);
+        out[2] = enqueue_kernel(queue, 0, ndrange_1D(3, 2), ^{}) == CODE(CLK_INVALID_NDRANGE);
+        out[3] = enqueue_kernel(queue, 0, one, 1, &none, 0, ^{}) == CODE(CLK_INVALID_EVENT_WAIT_LIST);
+        out[4] = enqueue_marker(queue, 0, 0, &event) == CODE(CLK_INVALID_EVENT_WAIT_LIST);
+        out[5] = enqueue_kernel(queue, 0, one, ^(local void *p) {}, 0u) == CODE(CLK_INVALID_ARG_SIZE);
+        out[6] = enqueue_kernel(queue, 0, one, ^(local void *p) {}, ~0u) == CODE(CLK_OUT_OF_RESOURCES);
+        while (is_valid_event(create_user_event())) {}
+        out[7] = enqueue_kernel(queue, 0, one, 0, 0, &event, ^{}) == CODE(CLK_EVENT_ALLOCATION_FAILURE);
+    }";
+    for options in ["-g -D CODE(cause)=cause", "-D CODE(cause)=CLK_ENQUEUE_FAILURE"] {
+        let options = format!("-cl-std=CL2.0 -cl-uniform-work-group-size {options}");
+        let kernel = fixture.kernel(source, &options);
+        assert_eq!(outcome(&fixture, &kernel, &[]), (CL_COMPLETE, vec![1; 8]), "{options}");
+    }
+}

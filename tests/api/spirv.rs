@@ -77,6 +77,34 @@ fn integer_images_keep_their_sign() {
     }
 }
 
+#[test]
+fn a_pipe_carries_packets_between_modules() {
+    let Some(fixture) = Fixture::with("__opencl_c_pipes") else { return };
+    let writer = "kernel void test(global int *out, write_only pipe int p) {
+        int id = get_local_id(0), x = out[get_global_id(0)];
+        reserve_id_t r = work_group_reserve_write_pipe(p, 16);
+        out[get_global_id(0)] = write_pipe(p, r, id, &x) + get_pipe_max_packets(p) * is_valid_reserve_id(r);
+        work_group_commit_write_pipe(p, r);
+        x += 1;
+        write_pipe(p, &x);
+    }";
+    let reader = "kernel void test(global int *out, read_only pipe int p) {
+        int x, y;
+        reserve_id_t r = reserve_read_pipe(p, 1);
+        read_pipe(p, r, 0, &x);
+        commit_read_pipe(p, r);
+        read_pipe(p, &y);
+        out[get_global_id(0)] = x + y + (get_pipe_num_packets(p) > 126);
+    }";
+    let pipe = Owned::memory(create!(clCreatePipe(*fixture.context, 0, 4, 200, null())).unwrap());
+    let run = |source| {
+        let module = Producer::Translator.compile(source, &["-cl-std=CL2.0", "-O0"]);
+        results(&fixture, &built(&fixture, &module), &[Arg::Object(&pipe)])
+    };
+    assert_eq!(run(writer), [200; 64]);
+    assert_eq!(run(reader).iter().sum::<i32>(), (0..64).map(|i| 2 * (i * 37 - 900) + 1).sum());
+}
+
 /// `body` defines `%y` from `%x`.
 fn module(decorations: &str, constants: &str, body: &str) -> Vec<u8> {
     assemble(&format!(
@@ -129,6 +157,34 @@ fn specialization_constants_hold_from_the_next_build() {
     assert_eq!([set(7, &(-3i32).to_ne_bytes()), set(8, &[1])], [CL_SUCCESS; 2]);
     assert_eq!(build(&program, ""), CL_SUCCESS);
     assert_eq!(results(&fixture, &program, &[]), [-3; 64]);
+}
+
+#[test]
+fn a_kernel_can_require_its_sub_groups() {
+    let Some(fixture) = Fixture::with("__opencl_c_subgroups") else { return };
+    let with_mode = |mode: &str| {
+        let mode = format!("OpCapability SubgroupDispatch\nOpExecutionMode %test {mode}");
+        module(&mode, "", "%y = OpNot %int %x")
+    };
+    let kernel = kernel_of(&built(&fixture, &with_mode("SubgroupsPerWorkgroup 2")), "test");
+    let ask = |name| {
+        let (device, local) = (fixture.device(), input(&[1usize]));
+        query!(clGetKernelSubGroupInfo(*kernel, device, name, 8, local)).get::<usize>()
+    };
+    assert_eq!(ask(CL_KERNEL_COMPILE_NUM_SUB_GROUPS), 2);
+    let size = ask(CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE);
+    let buffer = fixture.buffer(&vec![0i32; 4 * size]);
+    for local in [&[2 * size][..], &[]] {
+        fixture.run(&kernel, &[Arg::Object(&buffer)], &[4 * size], local);
+    }
+    let refused = fixture.launch(&kernel, &[4 * size], &[size]);
+    assert_eq!(refused.err(), Some(CL_INVALID_WORK_GROUP_SIZE));
+
+    let program = built(&fixture, &with_mode(&format!("SubgroupSize {size}")));
+    assert_eq!(results(&fixture, &program, &[])[0], 899);
+    let program = fixture.module(&with_mode("SubgroupSize 3")).unwrap();
+    assert_eq!(build(&program, ""), CL_BUILD_PROGRAM_FAILURE);
+    assert!(fixture.build_log(&program).contains("requires sub-groups of 3"));
 }
 
 #[test]

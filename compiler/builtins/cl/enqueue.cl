@@ -105,29 +105,52 @@ HELPER size_t group_size(const private ndrange_t *range) {
 typedef const generic clk_event_t *WaitList;
 typedef generic clk_event_t *EventPlace;
 
+HELPER bool is_valid_range(const private ndrange_t *range) {
+    bool is_uniform = true;
+    for (uint i = 0; i < 3; i++)
+        is_uniform &= range->globalWorkSize[i] % max(range->localWorkSize[i], 1ul) == 0;
+    return range->workDimension - 1 < 3 && group_size(range) <= HEADER->max_group_size &&
+           (is_uniform || !__trefoil_needs_uniform_groups());
+}
+
+HELPER int check(queue_t queue, const private ndrange_t *range, uint wait_count, WaitList wait_list,
+                 uint local_count, const private size_t *local_sizes) {
+    if (!__trefoil_handle(queue))
+        return CLK_INVALID_QUEUE;
+    if (!is_valid_range(range))
+        return CLK_INVALID_NDRANGE;
+    if (wait_count > 0 && !wait_list)
+        return CLK_INVALID_EVENT_WAIT_LIST;
+    int fault = CLK_SUCCESS;
+    _Pragma("nounroll") for (uint i = 0; i < wait_count; i++)
+        fault = is_valid_event(wait_list[i]) ? fault : CLK_INVALID_EVENT_WAIT_LIST;
+    for (uint i = 0; i < local_count; i++) {
+        fault = local_sizes[i] == 0 ? CLK_INVALID_ARG_SIZE : fault;
+        fault = local_sizes[i] > HEADER->max_local_size ? CLK_OUT_OF_RESOURCES : fault;
+    }
+    return fault;
+}
+
+HELPER int refusal(int cause) { return __trefoil_is_debugged() ? cause : CLK_ENQUEUE_FAILURE; }
+
 // The compiler has replaced `kernel_index`, a pointer to a function, by that.
 int __enqueue_block(queue_t queue, const private ndrange_t *range, uint wait_count, WaitList wait_list,
                     EventPlace event, generic void *kernel_index, const generic void *block,
                     uint block_size, uint local_count, const private size_t *local_sizes) {
-    bool is_valid = __trefoil_handle(queue) != 0 && range->workDimension - 1 < 3 &&
-                    group_size(range) <= HEADER->max_group_size && (wait_count == 0 || wait_list);
-    _Pragma("nounroll") for (uint i = 0; is_valid && i < wait_count; i++)
-        is_valid = is_valid_event(wait_list[i]);
-    for (uint i = 0; i < local_count; i++)
-        is_valid &= local_sizes[i] - 1 < HEADER->max_local_size;
-    if (!is_valid)
-        return CLK_ENQUEUE_FAILURE;
+    int fault = check(queue, range, wait_count, wait_list, local_count, local_sizes);
+    if (fault != CLK_SUCCESS)
+        return refusal(fault);
 
     // One reference is the caller's, and one the command's.
     ulong number = event ? new_event(2) : 0;
     if (event && !number)
-        return CLK_ENQUEUE_FAILURE;
+        return refusal(CLK_EVENT_ALLOCATION_FAILURE);
     ulong size = sizeof(struct enqueue_record) + 8ul * (wait_count + local_count) + (block_size + 7 & -8);
     ulong start = __scoped_atomic_fetch_add(&HEADER->used, size, RELAXED);
     if (start + size > HEADER->capacity) {
         if (number)
             add_references(event_of(number), -2);
-        return CLK_ENQUEUE_FAILURE;
+        return refusal(CLK_DEVICE_QUEUE_FULL);
     }
 
     global struct enqueue_record *record = (global void *)((global char *)(HEADER + 1) + start);
@@ -158,6 +181,8 @@ int __enqueue_block(queue_t queue, const private ndrange_t *range, uint wait_cou
 }
 
 OVERLOAD int enqueue_marker(queue_t queue, uint wait_count, WaitList wait_list, EventPlace event) {
+    if (wait_count == 0 || !wait_list)
+        return refusal(CLK_INVALID_EVENT_WAIT_LIST);
     ndrange_t range = ndrange_1D(1);
     return __enqueue_block(queue, &range, wait_count, wait_list, event, (generic void *)MARKER, 0, 0, 0, 0);
 }

@@ -22,6 +22,9 @@ pub struct KernelInfo {
     /// The attributes of the declaration, as source text.
     pub attributes: String,
     pub required_local_size: Option<[u32; 3]>,
+    pub required_sub_group_size: Option<u32>,
+    /// In each group.
+    pub required_sub_groups: Option<u32>,
     /// Whether the global size must be a multiple of the local size.
     pub needs_uniform_groups: bool,
     /// Whether the program was built with `-cl-kernel-arg-info`.

@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const ARGUMENT_INFO = 1 << 8;
         /// Asked for, or implied by OpenCL C 1.x.
         const UNIFORM_GROUPS = 1 << 9;
+        /// `-g`: a refused `enqueue_kernel` says why.
+        const DEBUG = 1 << 10;
     }
 }
 
@@ -204,8 +206,9 @@ impl Options {
             "-w" | "-Werror" | "-cl-strict-aliasing" | "-cl-single-precision-constant" => {
                 self.front_end.push(word.into());
             }
-            // These allow something that no target makes use of.
-            "-g" | "-cl-no-subgroup-ifp" => {}
+            "-g" => self.code |= CodeOptions::DEBUG,
+            // It allows something that no target makes use of.
+            "-cl-no-subgroup-ifp" => {}
             "-create-library" => {
                 linking()?;
                 self.create_library = true;

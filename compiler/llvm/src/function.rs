@@ -6,7 +6,7 @@ use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex, LLVMLinkage
 
 use crate::context::current;
 use crate::shim::*;
-use crate::value::metadata_kind;
+use crate::value::{metadata_kind, metadata_node};
 use crate::{Layout, NO_NAME, Opcode, Type, Value, list};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -260,8 +260,9 @@ impl Function {
         (!node.is_null()).then(|| Value(llvm!(LLVMMetadataAsValue(current(), node))))
     }
 
-    pub fn set_metadata(self, kind: &str, node: Value) {
-        llvm!(LLVMGlobalSetMetadata(self.raw(), metadata_kind(kind), LLVMValueAsMetadata(node.0)));
+    /// Takes no `Value::node`: as a value, a node of one constant decays to that constant.
+    pub fn set_metadata(self, kind: &str, operands: &[Value]) {
+        llvm!(LLVMGlobalSetMetadata(self.raw(), metadata_kind(kind), metadata_node(operands)));
     }
 
     /// A copy in the same module.

@@ -43,10 +43,7 @@ impl Value {
 
     /// A metadata node.
     pub fn node(operands: &[Self]) -> Self {
-        let mut operands: Vec<_> =
-            operands.iter().map(|value| llvm!(LLVMValueAsMetadata(value.0))).collect();
-        let node = llvm!(LLVMMDNodeInContext2(current(), operands.as_mut_ptr(), operands.len()));
-        Self(llvm!(LLVMMetadataAsValue(current(), node)))
+        Self(llvm!(LLVMMetadataAsValue(current(), metadata_node(operands))))
     }
 
     /// A metadata string.
@@ -172,6 +169,12 @@ impl Value {
         llvm!(LLVMSetAlignment(self.0, bytes));
         self
     }
+}
+
+pub(crate) fn metadata_node(operands: &[Value]) -> LLVMMetadataRef {
+    let mut operands: Vec<_> =
+        operands.iter().map(|value| llvm!(LLVMValueAsMetadata(value.0))).collect();
+    llvm!(LLVMMDNodeInContext2(current(), operands.as_mut_ptr(), operands.len()))
 }
 
 pub(crate) fn metadata_kind(name: &str) -> u32 {

@@ -7,10 +7,15 @@ use std::collections::HashSet;
 
 use trefoil_builtins::{Definition, Signature};
 use trefoil_compiler::{CodeOptions, CpuIsa, Target};
-use trefoil_llvm::{Builder, Function, Module, Opcode, Type};
+use trefoil_llvm::{Builder, Function, Module, Opcode, Type, Value};
 
 /// The float functions whose `native_` forms are as accurate as unsafe maths asks.
 const RELAXED: [&str; 9] = ["cos", "exp", "exp10", "exp2", "log", "log2", "powr", "sin", "tan"];
+
+const OPTION_QUERIES: [(&str, CodeOptions); 2] = [
+    ("__trefoil_is_debugged", CodeOptions::DEBUG),
+    ("__trefoil_needs_uniform_groups", CodeOptions::UNIFORM_GROUPS),
+];
 
 /// Afterwards only intrinsics and the back ends' `__trefoil_*` primitives are undefined.
 /// The error is a build log.
@@ -33,6 +38,7 @@ pub fn link(module: &Module, target: &Target, options: &CodeOptions) -> Result<(
         library.declare(&function.name(), function.ty());
     }
     define_all(&library, &replacements)?;
+    answer_option_queries(&library, *options);
 
     let is_missing = |function: &&Function| {
         let found = library.function(&function.name());
@@ -137,6 +143,14 @@ fn redirect(module: &Module, from: &str, to: &str) {
     if let Some(from) = module.function(from).filter(|from| from.is_declaration()) {
         from.value().replace_uses_with(module.declare(to, from.ty()).value());
         from.erase();
+    }
+}
+
+fn answer_option_queries(library: &Module, options: CodeOptions) {
+    for (name, option) in OPTION_QUERIES {
+        for call in library.function(name).map(Function::calls).unwrap_or_default() {
+            call.replace_with(Value::bool(options.contains(option)));
+        }
     }
 }
 

@@ -39,6 +39,7 @@ fn kernel(function: Function, options: CodeOptions) -> Result<KernelInfo, String
         arguments.push(argument);
         end = offset + size;
     }
+    let number = |kind| numbers(function, kind)?.pop();
     Ok(KernelInfo {
         name: function.name(),
         arguments,
@@ -46,6 +47,8 @@ fn kernel(function: Function, options: CodeOptions) -> Result<KernelInfo, String
         attributes: attributes(function),
         required_local_size: numbers(function, "reqd_work_group_size")
             .and_then(|size| size.try_into().ok()),
+        required_sub_group_size: number(spir::REQUIRED_SUB_GROUP_SIZE),
+        required_sub_groups: number(spir::REQUIRED_SUB_GROUPS),
         needs_uniform_groups: options.contains(CodeOptions::UNIFORM_GROUPS),
         exposes_argument_info: options.contains(CodeOptions::ARGUMENT_INFO),
         is_block: function.parameters().first().is_some_and(|&first| is_literal(first)),

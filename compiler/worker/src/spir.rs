@@ -44,7 +44,7 @@ const FAST_MATH: [(CodeOptions, u32); 4] = [
 pub fn describe_arguments(kernel: Function, rows: &[[String; 5]]) {
     for (column, kind) in ARGUMENT_METADATA.into_iter().enumerate() {
         let texts: Vec<_> = rows.iter().map(|row| Value::node_text(&row[column])).collect();
-        kernel.set_metadata(kind, Value::node(&texts));
+        kernel.set_metadata(kind, &texts);
     }
 }
 
@@ -57,6 +57,10 @@ pub fn relax(operation: Value, options: CodeOptions) -> Value {
     let allowed = FAST_MATH.iter().filter(|(option, _)| options.contains(*option));
     operation.set_fast_math(allowed.map(|(_, flags)| flags).sum())
 }
+
+/// A kernel's metadata for what only SPIR-V can ask.
+pub const REQUIRED_SUB_GROUP_SIZE: &str = "required_sub_group_size";
+pub const REQUIRED_SUB_GROUPS: &str = "required_sub_groups";
 
 /// How OpenCL C spells a scalar or vector type.
 pub fn type_name(ty: Type, is_signed: bool) -> Option<String> {

@@ -116,7 +116,7 @@ fn clGetKernelSubGroupInfo(
     let device = queried_device(&kernel, device)?;
     ensure!(device.has_sub_groups(), CL_INVALID_OPERATION, "{} has no sub-groups", device.name());
     let code = kernel.code_for(&device)?;
-    let width = code.info().usage.sub_group_size.max(1) as usize;
+    let width = code.sub_group_size();
     // The product of an input of at most `most` numbers.
     let product = |most: usize| {
         let count = input_size / size_of::<usize>();
@@ -131,7 +131,7 @@ fn clGetKernelSubGroupInfo(
         CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => product(3).map(|_| Info::of(width))?,
         CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => Info::of(product(3)?.div_ceil(width)),
         CL_KERNEL_MAX_NUM_SUB_GROUPS => Info::of(code.max_group_size().div_ceil(width)),
-        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => Info::of(0usize),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => Info::of(code.required_sub_groups().unwrap_or(0)),
         CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
             let count = product(1)?;
             let dimensions =
@@ -139,6 +139,7 @@ fn clGetKernelSubGroupInfo(
             let local = code.required_group_size().unwrap_or([count.saturating_mul(width), 1, 1]);
             let threads = local[..dimensions].iter().product::<usize>();
             let fits = threads.div_ceil(width) == count
+                && code.required_sub_groups().is_none_or(|required| required == count)
                 && (1..=code.max_group_size()).contains(&threads)
                 && local[0] <= device.caps().max_block_size[0] as usize;
             Info::of(if fits { local } else { [0; 3] }[..dimensions].to_vec())

@@ -46,7 +46,9 @@ impl Grid {
         let required = code.required_group_size();
         let max_block = caps.max_block_size.map(|n| n as usize);
         let max_threads = code.max_group_size();
-        let Some(local) = given.or(required) else {
+        let sub_groups = code.required_sub_groups();
+        let row_of_sub_groups = sub_groups.map(|count| [count * code.sub_group_size(), 1, 1]);
+        let Some(local) = given.or(required).or(row_of_sub_groups) else {
             let wishes = Wishes {
                 preferred_threads: code.preferred_group_size(),
                 max_threads,
@@ -65,14 +67,22 @@ impl Grid {
                 info.name
             );
         }
+        let threads = local.into_iter().fold(1, usize::saturating_mul);
+        if let Some(count) = sub_groups {
+            ensure!(
+                threads.div_ceil(code.sub_group_size()) == count,
+                CL_INVALID_WORK_GROUP_SIZE,
+                "the local size {local:?} is not the {count} sub-groups that {} requires",
+                info.name
+            );
+        }
         ensure!(
             (0..3).all(|axis| local[axis] <= max_block[axis]),
             CL_INVALID_WORK_ITEM_SIZE,
             "the local size {local:?} is beyond the device's {max_block:?}"
         );
         ensure!(
-            self.is_empty()
-                || (1..=max_threads).contains(&local.into_iter().fold(1, usize::saturating_mul)),
+            self.is_empty() || (1..=max_threads).contains(&threads),
             CL_INVALID_WORK_GROUP_SIZE,
             "the local size {local:?} is empty or more than the {max_threads} work-items that {} allows",
             info.name

@@ -68,6 +68,14 @@ impl KernelCode {
         self.info().required_local_size.map(|size| size.map(|side| side as usize))
     }
 
+    pub fn required_sub_groups(&self) -> Option<usize> {
+        self.info().required_sub_groups.map(|count| count as usize)
+    }
+
+    pub fn sub_group_size(&self) -> usize {
+        self.info().usage.sub_group_size.max(1) as usize
+    }
+
     pub fn preferred_group_size(&self) -> usize {
         self.loaded.program.preferred_threads_per_block(self.index) as usize
     }

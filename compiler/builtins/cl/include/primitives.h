@@ -106,6 +106,10 @@ CONST bool __trefoil_is_private(generic void *);
 CONST float4 __trefoil_texture_floats(ulong texture, float x, float y);
 CONST int4 __trefoil_texture_integers(ulong texture, float x, float y);
 
+// The program's options. Linking the library makes these constants.
+CONST bool __trefoil_is_debugged(void);
+CONST bool __trefoil_needs_uniform_groups(void);
+
 // An image's handle points to its image_argument and a pipe's to its
 // buffer_argument. A sampler's is its bits.
 #define DECLARE_HANDLE(type) CONST OVERLOAD constant void *__trefoil_handle(type);

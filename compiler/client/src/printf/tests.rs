@@ -33,6 +33,8 @@ fn integers_follow_c() {
         assert_eq!(print(format, &[&i32::to_le_bytes(value)]), expected, "{format}");
     }
     assert_eq!(print("%ld", &[&i64::MIN.to_le_bytes()]), "-9223372036854775808");
+    let wide = (1i64 << 40).to_le_bytes();
+    assert_eq!(print("%zx %tx", &[&wide, &wide]), "10000000000 10000000000");
 }
 
 #[test]

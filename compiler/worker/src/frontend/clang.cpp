@@ -4,6 +4,7 @@
 
 #include <clang/AST/Attr.h>
 #include <clang/AST/Decl.h>
+#include <clang/AST/Expr.h>
 #include <clang/CodeGen/ModuleBuilder.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
@@ -112,6 +113,30 @@ class KeepInlineBodies : public clang::ASTConsumer {
   }
 };
 
+// Clang turns a 0 that is compared with a queue, or assigned to one, into a null pointer, and
+// then crashes on it. In an initialiser it uses the right cast.
+class MendNullQueues : public clang::ASTConsumer {
+  static void mend(clang::Stmt *statement) {
+    if (!statement)
+      return;
+    auto *cast = dyn_cast<clang::CastExpr>(statement);
+    if (cast && cast->getCastKind() == clang::CK_NullToPointer && cast->getType()->isQueueT())
+      cast->setCastKind(clang::CK_ZeroToOCLOpaqueType);
+    if (auto *block = dyn_cast<clang::BlockExpr>(statement))
+      mend(block->getBody());
+    for (clang::Stmt *child : statement->children())
+      mend(child);
+  }
+
+  bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+    for (clang::Decl *declaration : group) {
+      auto *variable = dyn_cast<clang::VarDecl>(declaration);
+      mend(variable ? variable->getInit() : declaration->getBody());
+    }
+    return true;
+  }
+};
+
 // Generates IR and runs nothing on it.
 class Generate : public clang::ASTFrontendAction {
   LLVMContext &context;
@@ -125,6 +150,7 @@ class Generate : public clang::ASTFrontendAction {
     generator = owned.get();
     std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
     consumers.push_back(std::make_unique<KeepInlineBodies>());
+    consumers.push_back(std::make_unique<MendNullQueues>());
     consumers.push_back(std::move(owned));
     return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
   }

@@ -56,7 +56,7 @@ pub fn add(
     function.set_calling_convention(spir::KERNEL_CONVENTION);
     arguments::describe(function, &bindings);
     let size = entry.workgroup_size;
-    function.set_metadata("reqd_work_group_size", Value::node(&size.map(|n| Value::i32(n as i32))));
+    function.set_metadata("reqd_work_group_size", &size.map(|n| Value::i32(n as i32)));
 
     let b = Builder::at_end(function.append_block());
     let (variables, tables) = Default::default();

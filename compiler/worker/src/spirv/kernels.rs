@@ -78,16 +78,22 @@ impl Reader<'_> {
 
     fn apply_mode(&self, kernel: Function, mode: Instruction<'_>) -> Result<()> {
         use ExecutionMode::*;
-        let sizes = || {
+        let sizes = |count: usize| {
             let size = |index| match mode.op {
                 Op::ExecutionModeId => self.number(mode.word(index)?).map(|size| size as u32),
                 _ => mode.word(index),
             };
-            (2..5).map(|index| Ok(Value::i32(size(index)? as i32))).collect::<Result<Vec<_>>>()
+            (2..2 + count)
+                .map(|index| Ok(Value::i32(size(index)? as i32)))
+                .collect::<Result<Vec<_>>>()
         };
         let (kind, operands) = match mode.choice(1, ExecutionMode::from_u32)? {
-            LocalSize | LocalSizeId => ("reqd_work_group_size", sizes()?),
-            LocalSizeHint | LocalSizeHintId => ("work_group_size_hint", sizes()?),
+            LocalSize | LocalSizeId => ("reqd_work_group_size", sizes(3)?),
+            LocalSizeHint | LocalSizeHintId => ("work_group_size_hint", sizes(3)?),
+            SubgroupSize => (spir::REQUIRED_SUB_GROUP_SIZE, sizes(1)?),
+            SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId => {
+                (spir::REQUIRED_SUB_GROUPS, sizes(1)?)
+            }
             VecTypeHint => {
                 let (count, element) = (mode.word(2)? >> 16, mode.word(2)? & 0xffff);
                 let element = match element {
@@ -101,7 +107,7 @@ impl Reader<'_> {
             ContractionOff => return Ok(()),
             other => return Err(format!("the device lacks the execution mode {other:?}")),
         };
-        kernel.set_metadata(kind, Value::node(&operands));
+        kernel.set_metadata(kind, &operands);
         Ok(())
     }
 }

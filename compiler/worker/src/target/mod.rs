@@ -83,7 +83,19 @@ pub fn compile(
         Target::Amdgpu(chip) => amdgpu::compile(module, kernels, chip, options, emit)?,
         Target::Nvptx(card) => nvptx::compile(module, kernels, card, options, emit)?,
     };
+    kernels.iter().try_for_each(check_sub_group_size)?;
     Ok(Code { bytes, variables_size })
+}
+
+/// A device has one size of sub-group.
+fn check_sub_group_size(info: &KernelInfo) -> Result<(), String> {
+    let (name, size) = (&info.name, info.usage.sub_group_size);
+    match info.required_sub_group_size {
+        Some(required) if required != size => Err(format!(
+            "kernel '{name}' requires sub-groups of {required}, and the device's are of {size}"
+        )),
+        _ => Ok(()),
+    }
 }
 
 /// The functions from which a call of one of `callees` can be reached.
