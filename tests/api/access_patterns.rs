@@ -60,7 +60,7 @@ fn dimension_0_may_be_the_row() {
     let fixture = Fixture::new();
     let ids =
         "get_group_id(0) + 8 * get_group_id(1) + 64 * get_local_id(0) + 512 * get_local_id(1)";
-    for (value, observes_groups) in [("0", false), (ids, true)] {
+    for (value, columns) in [("0", 20), (ids, 20), (ids, 1)] {
         let source = format!(
             "kernel void test(global uint *out) {{
                 int row = get_global_id(0) - 5, column = get_global_id(1) - 9;
@@ -69,14 +69,14 @@ fn dimension_0_may_be_the_row() {
         );
         let (kernel, out) = (fixture.kernel(source, ""), fixture.buffer(&[0u32; 6 * 40]));
         set_arguments(&kernel, &[Arg::Object(&out)]);
-        let [offset, global, local] =
-            [&[5, 9], &[6, 40], &[2, 20]].map(|sizes: &[usize; 2]| sizes.as_ptr());
+        let sizes = [[5, 9], [6, 40], [6, columns as usize]];
+        let [offset, global, local] = sizes.each_ref().map(|sizes| sizes.as_ptr());
         enqueue!(clEnqueueNDRangeKernel(*fixture.queue, *kernel, 2, offset, global, local))
             .unwrap();
         let expected = (0..6 * 40).map(|at| {
             let (row, column) = (at / 40, at % 40);
-            let ids = row / 2 + 8 * (column / 20) + 64 * (row % 2) + 512 * (column % 20);
-            (row << 24 | column << 16) + if observes_groups { ids } else { 0 }
+            let ids = 8 * (column / columns) + 64 * row + 512 * (column % columns);
+            (row << 24 | column << 16) + if value != "0" { ids } else { 0 }
         });
         assert_eq!(fixture.read::<u32>(&out), expected.collect::<Vec<_>>());
     }
@@ -96,6 +96,25 @@ fn a_sum_in_memory_is_seen_through_another_argument() {
         fixture.run(&kernel, &[Arg::Object(&sums), Arg::Object(input), Arg::value(&5)], &[40], &[]);
         assert_eq!(fixture.read::<u32>(&sums), [expected; 40]);
     }
+}
+
+#[test]
+fn a_sum_in_memory_may_lie_below_its_pointer() {
+    let source = "kernel void test(global const uint *begin, global uint *end) {
+        for (int k = 0; k < end - begin; k++) end[-1] += begin[k];
+    }";
+    let fixture = Fixture::new();
+    let svm = fixture.device_info(CL_DEVICE_SVM_CAPABILITIES).get::<u64>();
+    let has_it = svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
+    let Some(fixture) = fixture.only_if(has_it, "system SVM") else { return };
+    let (kernel, mut ones) = (fixture.kernel(source, ""), [1u32; 32]);
+    let (all, input) = (ones.as_mut_ptr_range(), output(&mut ones));
+    let begin = create!(clCreateBuffer(*fixture.context, CL_MEM_USE_HOST_PTR, 128, input));
+    let begin = Owned::memory(begin.unwrap());
+    set_arguments(&kernel, &[Arg::Object(&begin)]);
+    ok!(clSetKernelArgSVMPointer(*kernel, 1, all.end.cast()));
+    assert_eq!(wait(&fixture.launch(&kernel, &[1], &[]).unwrap()), CL_COMPLETE);
+    assert_eq!(fixture.read::<u32>(&begin)[31], 64);
 }
 
 /// On the CPU, such a kernel's groups are shared between its vector and its scalar code.

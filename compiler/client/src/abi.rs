@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Raised by any change to this file's layouts. Code made for another version is compiled again.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The alignment of the largest OpenCL type, `long16`. Buffers, local memory
 /// arguments and the start of dynamic local memory all have it.
@@ -32,13 +32,22 @@ pub struct LaunchHeader {
     pub enqueue_buffer: u64,
 }
 
-/// A `global` or `constant` pointer. Both fields are zero for a null pointer.
+/// A `global` or `constant` pointer. All fields are zero for a null pointer.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct BufferArgument {
     pub address: u64,
     /// Bytes from `address` to the buffer's end.
     pub length: u64,
+    /// The lowest address that it may be used to reach. A pointer into SVM may lie above that.
+    pub floor: u64,
+}
+
+impl BufferArgument {
+    /// For a pointer to the start of its memory.
+    pub fn whole(address: u64, length: u64) -> Self {
+        Self { address, length, floor: address }
+    }
 }
 
 /// A `local` pointer.

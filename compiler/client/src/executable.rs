@@ -46,6 +46,8 @@ pub struct KernelUsage {
     pub private_size: u64,
     /// Work-items that run in lockstep: a local size should be a multiple of it.
     pub simd_width: u32,
+    /// The dimension that they lie along.
+    pub simd_dimension: usize,
     pub sub_group_size: u32,
     pub prints: bool,
     /// Whether work-items can tell how they were grouped: by barriers, local memory or sub-groups.

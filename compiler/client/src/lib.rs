@@ -6,6 +6,7 @@
 pub mod abi;
 mod cache;
 mod checksum;
+pub mod clk;
 mod compiler;
 mod container;
 mod dependency;

@@ -170,8 +170,9 @@ pub struct CpuKernel {
     pub linear_chunks: bool,
     /// Whether each chunk must be one work-item, because they may wait for one another's locks.
     pub takes_turns: bool,
-    /// Whether rows run along dimension 1. In its [`CpuRun`]s, that is x and dimension 0 is y.
-    pub is_turned: bool,
+    /// If there is one, the other variants are turned: in their [`CpuRun`]s, x is dimension 1 and
+    /// y is dimension 0. This one is not, and takes any chunk.
+    pub unturned: Option<CpuVariant>,
     pub flushes_denormals: bool,
 }
 

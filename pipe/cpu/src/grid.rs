@@ -11,7 +11,7 @@ const GROUPS_PER_THREAD: u64 = 8;
 
 /// From the application's dimensions to those of the kernel's code, or back.
 pub fn orient(mut header: LaunchHeader, kernel: &CpuKernel) -> LaunchHeader {
-    if kernel.is_turned {
+    if kernel.unturned.is_some() {
         header.global_offset.swap(0, 1);
         header.global_size.swap(0, 1);
         header.group_count.swap(0, 1);
@@ -20,13 +20,27 @@ pub fn orient(mut header: LaunchHeader, kernel: &CpuKernel) -> LaunchHeader {
     header
 }
 
+fn row_length(header: &LaunchHeader, kernel: &CpuKernel, dim: usize) -> u64 {
+    if kernel.observes_groups { header.local_size[dim].into() } else { header.global_size[dim] }
+}
+
+/// So many work-items leave most lanes idle.
+fn few(kernel: &CpuKernel) -> u64 {
+    (kernel.variants[0].width / 4).into()
+}
+
+/// Takes the application's dimensions.
+pub fn is_too_short_to_turn(header: &LaunchHeader, kernel: &CpuKernel) -> bool {
+    let [straight, turned] = [0, 1].map(|dim| row_length(header, kernel, dim));
+    turned <= few(kernel) && straight > few(kernel)
+}
+
 /// Whether the scalar code must be faster, because rows are too short or too few to fill chunks.
 pub fn lanes_would_idle(header: &LaunchHeader, kernel: &CpuKernel, threads: u32) -> bool {
-    let few = u64::from(kernel.variants[0].width / 4);
     let items = header.global_size.into_iter().fold(1, u64::saturating_mul);
-    let row =
-        if kernel.observes_groups { header.local_size[0].into() } else { header.global_size[0] };
-    kernel.scalar.is_some() && (row <= few || items <= few * u64::from(threads))
+    kernel.scalar.is_some()
+        && (row_length(header, kernel, 0) <= few(kernel)
+            || items <= few(kernel) * u64::from(threads))
 }
 
 /// Gives a kernel that cannot tell the local size which suits a CPU best.
@@ -132,7 +146,7 @@ mod tests {
             observes_groups: true,
             linear_chunks: false,
             takes_turns: false,
-            is_turned: false,
+            unturned: None,
             flushes_denormals: false,
         }
     }

@@ -4,10 +4,10 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
-use trefoil_compiler::native::{CPU_MARGIN, CpuRun, CpuVariant, PAGE_SIZE};
+use trefoil_compiler::native::{CPU_MARGIN, CpuKernel, CpuRun, CpuVariant, PAGE_SIZE};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
 use crate::contest::Code;
@@ -40,6 +40,8 @@ impl Arena {
 struct Groups {
     program: Arc<CpuProgram>,
     kernel: usize,
+    /// As the application gave it, and as the code runs it.
+    given: LaunchHeader,
     header: LaunchHeader,
     block: HostMemory,
     local_size: u64,
@@ -52,8 +54,6 @@ enum Choice {
     Settled(Code),
     /// The one that leads, after heats in which each runs this many groups.
     AfterHeats(u64),
-    /// There are too few groups for heats, so the whole launch is one, against the last.
-    Challenger(Code),
 }
 
 /// A shorter launch is over before a heat could be timed.
@@ -65,9 +65,10 @@ const HEAT_SHARE: u64 = 64;
 pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let program: Arc<dyn Any + Send + Sync> = launch.program.clone();
     let program: Arc<CpuProgram> = program.downcast().expect("the program is this driver's");
-    let (kernel, history) = (&program.kernels[launch.kernel], &program.histories[launch.kernel]);
+    let (given, history) = (launch.header(), &program.kernels[launch.kernel]);
+    let kernel = history.code_for(&given);
 
-    let mut header = grid::orient(launch.header(), kernel);
+    let mut header = grid::orient(given, kernel);
     let items: f32 = header.global_size.iter().map(|&size| size as f32).product();
     let expected = f32::from_bits(history.item_time.load(Relaxed)) * items;
     let lanes_would_idle = grid::lanes_would_idle(&header, kernel, pool.threads());
@@ -81,13 +82,11 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     }
     let count = header.group_count.into_iter().try_fold(1, u64::checked_mul);
     let count = count.ok_or_else(|| Error::Failed("the grid has more than 2⁶⁴ groups".into()))?;
-    let (leader, heat_size) = (history.contest.leader(), (count / heat_share).max(1));
-    let choice = match holds_heats {
-        true if 2 * heat_size <= pool.first_piece(count) => Choice::AfterHeats(heat_size),
-        true if expected.is_finite() && history.contest.claim_heat().is_some() => {
-            Choice::Challenger(leader.rival())
-        }
-        _ => Choice::Settled(if lanes_would_idle { Code::Scalar } else { leader }),
+    let heat_size = (count / heat_share).max(1);
+    let choice = if holds_heats && 2 * heat_size <= pool.first_piece(count) {
+        Choice::AfterHeats(heat_size)
+    } else {
+        Choice::Settled(if lanes_would_idle { Code::Scalar } else { history.contest.leader() })
     };
 
     let block = HostMemory::allocate(launch.block.len())?;
@@ -97,28 +96,23 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let groups = Groups {
         program: program.clone(),
         kernel: launch.kernel,
+        given,
         header,
         block,
         local_size: kernel.local_size + dynamic,
         choice,
     };
     let time = pool.run(groups, count, expected > SOLO_TIME.as_nanos() as f32, arena)?;
-    if let Choice::Challenger(code) = choice {
-        history.contest.record_heat(code, time, Duration::from_nanos(expected as u64));
-        if history.contest.leader() != code {
-            return Ok(());
-        }
-    }
     history.item_time.store((time.as_nanos() as f32 / items).to_bits(), Relaxed);
     Ok(())
 }
 
 impl Task for Groups {
     fn run(&self, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
-        let contest = &self.program.histories[self.kernel].contest;
-        let _mode = FloatMode::enter(self.program.kernels[self.kernel].flushes_denormals);
+        let contest = &self.program.kernels[self.kernel].contest;
+        let _mode = FloatMode::enter(self.code().flushes_denormals);
         let size = match self.choice {
-            Choice::Settled(code) | Choice::Challenger(code) => {
+            Choice::Settled(code) => {
                 return self.run_as(code, groups, arena);
             }
             Choice::AfterHeats(size) => size,
@@ -139,8 +133,12 @@ impl Task for Groups {
 }
 
 impl Groups {
+    fn code(&self) -> &CpuKernel {
+        self.program.kernels[self.kernel].code_for(&self.given)
+    }
+
     fn run_as(&self, code: Code, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
-        let kernel = &self.program.kernels[self.kernel];
+        let kernel = self.code();
         let [columns, rows, _] = self.header.group_count;
         while !groups.is_empty() {
             let (x, row) = (groups.start % columns, groups.start / columns);

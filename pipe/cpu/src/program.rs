@@ -4,24 +4,51 @@ use std::ffi::CString;
 use std::sync::atomic::AtomicU32;
 
 use memmap2::{MmapOptions, MmapRaw};
+use trefoil_compiler::abi::LaunchHeader;
 use trefoil_compiler::native::{
     self, CPU_MAX_GROUP_SIZE, CpuCode, CpuEntry, CpuKernel, CpuVariant,
 };
 use trefoil_pipe::{Error, Program, Result};
 
 use crate::contest::Contest;
+use crate::grid;
 
 pub struct CpuProgram {
     mapping: MmapRaw,
-    pub kernels: Vec<CpuKernel>,
-    pub histories: Vec<History>,
+    pub kernels: Vec<Kernel>,
 }
 
-/// What a kernel's launches have shown.
-pub struct History {
+pub struct Kernel {
+    code: CpuKernel,
+    /// The same with only its unturned variant.
+    unturned: Option<CpuKernel>,
     /// The nanoseconds that a work-item last took, as the bits of an `f32`.
     pub item_time: AtomicU32,
     pub contest: Contest,
+}
+
+impl Kernel {
+    fn new(code: CpuKernel) -> Self {
+        let unturned = code.unturned.clone().map(|variant| CpuKernel {
+            variants: vec![variant],
+            scalar: None,
+            is_contested: false,
+            unturned: None,
+            ..code
+        });
+        Self {
+            code,
+            unturned,
+            item_time: f32::INFINITY.to_bits().into(),
+            contest: Contest::default(),
+        }
+    }
+
+    /// For a launch with the application's header.
+    pub fn code_for(&self, header: &LaunchHeader) -> &CpuKernel {
+        let unturned = self.unturned.as_ref();
+        unturned.filter(|_| grid::is_too_short_to_turn(header, &self.code)).unwrap_or(&self.code)
+    }
 }
 
 impl CpuProgram {
@@ -43,10 +70,7 @@ impl CpuProgram {
             let cause = std::io::Error::last_os_error();
             return Err(Error::BadCode(format!("the system refuses executable memory: {cause}")));
         }
-        let unknown =
-            |_| History { item_time: f32::INFINITY.to_bits().into(), contest: Contest::default() };
-        let histories = kernels.iter().map(unknown).collect();
-        Ok(Self { mapping, kernels, histories })
+        Ok(Self { mapping, kernels: kernels.into_iter().map(Kernel::new).collect() })
     }
 
     /// Valid for as long as this program lives.

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use trefoil_compiler::abi::{ImageArgument, SamplerArgument};
+use trefoil_compiler::clk;
 use trefoil_util::debug;
 use trefoil_winsys_cuda::{Addressing, Channel, Context, Texture, TextureView};
 
@@ -38,31 +39,27 @@ impl Textures {
     }
 }
 
-/// The numbers are those of OpenCL C's `CLK_*` constants.
 fn view_of(image: ImageArgument, sampler: SamplerArgument) -> Option<TextureView> {
     let (channel, gives_integers) = match image.channel_type {
-        0x10d0 => (Channel::I8, false),
-        0x10d1 => (Channel::I16, false),
-        0x10d2 => (Channel::U8, false),
-        0x10d3 => (Channel::U16, false),
-        0x10d7 => (Channel::I8, true),
-        0x10d8 => (Channel::I16, true),
-        0x10d9 => (Channel::I32, true),
-        0x10da => (Channel::U8, true),
-        0x10db => (Channel::U16, true),
-        0x10dc => (Channel::U32, true),
-        0x10dd => (Channel::F16, false),
-        0x10de => (Channel::F32, false),
+        clk::SNORM_INT8 => (Channel::I8, false),
+        clk::SNORM_INT16 => (Channel::I16, false),
+        clk::UNORM_INT8 => (Channel::U8, false),
+        clk::UNORM_INT16 => (Channel::U16, false),
+        clk::SIGNED_INT8 => (Channel::I8, true),
+        clk::SIGNED_INT16 => (Channel::I16, true),
+        clk::SIGNED_INT32 => (Channel::I32, true),
+        clk::UNSIGNED_INT8 => (Channel::U8, true),
+        clk::UNSIGNED_INT16 => (Channel::U16, true),
+        clk::UNSIGNED_INT32 => (Channel::U32, true),
+        clk::HALF_FLOAT => (Channel::F16, false),
+        clk::FLOAT => (Channel::F32, false),
         _ => return None,
     };
     // The kernel puts the channels in order.
     let channel_count = match image.channel_order {
-        // R, A, INTENSITY, LUMINANCE and DEPTH
-        0x10b0 | 0x10b1 | 0x10b8 | 0x10b9 | 0x10bd => 1,
-        // RG and RA
-        0x10b2 | 0x10b3 => 2,
-        // RGBA, BGRA, ARGB and ABGR
-        0x10b5..=0x10b7 | 0x10c3 => 4,
+        clk::R | clk::A | clk::INTENSITY | clk::LUMINANCE | clk::DEPTH => 1,
+        clk::RG | clk::RA => 2,
+        clk::RGBA | clk::BGRA | clk::ARGB | clk::ABGR => 4,
         _ => return None,
     };
     Some(TextureView {
@@ -72,13 +69,13 @@ fn view_of(image: ImageArgument, sampler: SamplerArgument) -> Option<TextureView
         channel,
         channel_count,
         gives_integers,
-        addressing: match sampler.bits & 0xe {
-            4 => Addressing::Border,
-            6 => Addressing::Wrap,
-            8 => Addressing::Mirror,
+        addressing: match sampler.bits & clk::ADDRESS_MASK {
+            clk::ADDRESS_CLAMP => Addressing::Border,
+            clk::ADDRESS_REPEAT => Addressing::Wrap,
+            clk::ADDRESS_MIRRORED_REPEAT => Addressing::Mirror,
             _ => Addressing::Clamp,
         },
-        normalizes_coordinates: sampler.bits & 0x1 != 0,
-        interpolates: sampler.bits & 0x20 != 0,
+        normalizes_coordinates: sampler.bits & clk::NORMALIZED_COORDS != 0,
+        interpolates: sampler.bits & clk::FILTER_LINEAR != 0,
     })
 }

@@ -144,7 +144,7 @@ impl<'a> Children<'a> {
         let mut block = Block::new(&code);
         let (first, locals) = code.info().arguments.split_at(1);
         let (address, length) = (literal.address() as u64, literal.len() as u64);
-        block.put(&first[0], bytes_of(&BufferArgument { address, length }));
+        block.put(&first[0], bytes_of(&BufferArgument::whole(address, length)));
         for (argument, &size) in locals.iter().zip(local_sizes) {
             block.put_local(argument, size as usize);
         }

@@ -101,9 +101,10 @@ impl Launch {
         }
         let device = &queue.device;
         device.check_has_svm()?;
-        let length = match queue.context.svm.bytes_from(address) {
-            Some(length) => length,
-            None if device.uses_system_memory() => isize::MAX as usize,
+        let (floor, length) = match queue.context.svm.find(address) {
+            // The start of one allocation may be meant as the end of another.
+            Some((storage, offset)) => (address - offset.max(1), storage.size() - offset),
+            None if device.uses_system_memory() => (0, isize::MAX as usize),
             None => bail!(
                 CL_INVALID_OPERATION,
                 "argument '{}' is not from clSVMAlloc, as {} requires",
@@ -112,10 +113,8 @@ impl Launch {
             ),
         };
         check_length(argument, length)?;
-        self.block.put(
-            argument,
-            bytes_of(&BufferArgument { address: address as u64, length: length as u64 }),
-        );
+        let [address, length, floor] = [address, length, floor].map(|number| number as u64);
+        self.block.put(argument, bytes_of(&BufferArgument { address, length, floor }));
         Ok(())
     }
 
@@ -139,7 +138,7 @@ impl Launch {
             MemoryKind::Image(image) => {
                 self.block.put(argument, bytes_of(&image.argument(address)))
             }
-            _ => self.block.put(argument, bytes_of(&BufferArgument { address, length })),
+            _ => self.block.put(argument, bytes_of(&BufferArgument::whole(address, length))),
         }
         self.resources.push(operand.resource().clone());
         self.operands.push((operand, if only_reads { Access::Read } else { Access::Modify }));

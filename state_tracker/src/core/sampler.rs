@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 use trefoil_compiler::abi::SamplerArgument;
+use trefoil_compiler::clk;
 
 use super::{Context, Device};
 use crate::error::Result;
@@ -39,18 +40,17 @@ impl Sampler {
             CL_INVALID_VALUE,
             "{normalized_coords} is not a boolean"
         );
-        // The values of OpenCL C's CLK_ADDRESS_* and CLK_FILTER_*.
         let addressing = match addressing_mode {
-            CL_ADDRESS_NONE => 0,
-            CL_ADDRESS_CLAMP_TO_EDGE => 2,
-            CL_ADDRESS_CLAMP => 4,
-            CL_ADDRESS_REPEAT => 6,
-            CL_ADDRESS_MIRRORED_REPEAT => 8,
+            CL_ADDRESS_NONE => clk::ADDRESS_NONE,
+            CL_ADDRESS_CLAMP_TO_EDGE => clk::ADDRESS_CLAMP_TO_EDGE,
+            CL_ADDRESS_CLAMP => clk::ADDRESS_CLAMP,
+            CL_ADDRESS_REPEAT => clk::ADDRESS_REPEAT,
+            CL_ADDRESS_MIRRORED_REPEAT => clk::ADDRESS_MIRRORED_REPEAT,
             other => bail!(CL_INVALID_VALUE, "{other:#x} is not an addressing mode"),
         };
         let filter = match filter_mode {
-            CL_FILTER_NEAREST => 0x10,
-            CL_FILTER_LINEAR => 0x20,
+            CL_FILTER_NEAREST => clk::FILTER_NEAREST,
+            CL_FILTER_LINEAR => clk::FILTER_LINEAR,
             other => bail!(CL_INVALID_VALUE, "{other:#x} is not a filter mode"),
         };
         Ok(Arc::new(Self {

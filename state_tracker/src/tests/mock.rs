@@ -225,7 +225,7 @@ impl Context for MockContext {
     fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
         *self.0.screen.last_launch.lock() = (launch.block.to_vec(), launch.resources.len());
         let argument = &launch.block[size_of::<LaunchHeader>()..][..size_of::<BufferArgument>()];
-        let BufferArgument { address, length } = bytemuck::pod_read_unaligned(argument);
+        let BufferArgument { address, length, .. } = bytemuck::pod_read_unaligned(argument);
         let holds = |memory: &HostMemory| {
             (memory.address()..memory.address() + memory.len()).contains(&(address as usize))
         };

@@ -128,6 +128,7 @@ fn only_a_null_local_pointer_is_null() {
         &[
             "some && (size_t)some && generic_some && some[id] == id && generic_some[id] == id",
             "!none && !generic_none && !(local int *)generic_none",
+            "either != first",
             "id % 2 ? either && either[id] == ~id : !either",
         ],
     );

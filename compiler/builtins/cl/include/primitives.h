@@ -17,6 +17,7 @@ struct launch_header {
 struct buffer_argument {
     ulong address;
     ulong length;
+    ulong floor;
 };
 
 struct image_argument {

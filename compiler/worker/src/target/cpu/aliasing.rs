@@ -133,8 +133,11 @@ fn test(b: &Builder, block: Value, buffers: &Buffers) -> Value {
     let describe = |(&argument, accesses): (&u64, &Vec<Value>)| {
         let field =
             |at: usize| load_invariant(b, Type::int(64), b.offset_by(block, argument + at as u64));
-        let start = field(offset_of!(BufferArgument, address));
-        let end = b.add(start, field(offset_of!(BufferArgument, length)));
+        let start = field(offset_of!(BufferArgument, floor));
+        let end = b.add(
+            field(offset_of!(BufferArgument, address)),
+            field(offset_of!(BufferArgument, length)),
+        );
         (start, end, accesses.iter().any(|access| access.is(Opcode::Store)))
     };
     let ranges: Vec<_> = buffers.iter().map(describe).collect();

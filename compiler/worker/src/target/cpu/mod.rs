@@ -94,7 +94,9 @@ pub fn compile(
     }
     let image::Linked { image, symbols } = image::link(&files)?;
     for (index, kernel) in compiled.iter_mut().enumerate() {
-        for (number, variant) in kernel.variants.iter_mut().chain(&mut kernel.scalar).enumerate() {
+        let variants =
+            kernel.unturned.iter_mut().chain(&mut kernel.variants).chain(&mut kernel.scalar);
+        for (number, variant) in variants.enumerate() {
             variant.entry = symbols[&variant_name(&native::entry_name(index), number)];
         }
     }
@@ -166,11 +168,21 @@ impl Compilation<'_> {
             && (self.waits_for_lock(item.function)
                 || traits.calls_subroutines && self.subroutines_wait_for_lock);
 
-        let item = if native_width > 1 && !traits.calls_subroutines {
-            self.suit_to_lanes(item, &mut traits, info)?
-        } else {
-            item
-        };
+        let has_choices = native_width > 1 && !traits.calls_subroutines;
+        traits.is_turned = has_choices
+            && !traits.uses_sub_groups
+            && vectorize::axis::is_better_turned(item, native_width);
+        let unturned = traits.is_turned.then(|| {
+            let traits = Traits { is_turned: false, ..traits };
+            self.variant(item, traits, Plan::general(native_width), info, &variant_name(&name, 0))
+        });
+        let unturned = unturned.transpose()?;
+        if traits.is_turned {
+            item.turn();
+        }
+        traits.required_row =
+            info.required_local_size.map(|size| size[usize::from(traits.is_turned)]);
+        let item = if has_choices { self.streamline_accesses(item, info)? } else { item };
 
         let Plans { vector: plans, scalar, is_contested } =
             vectorize::plan(item, traits, self.target);
@@ -179,7 +191,8 @@ impl Compilation<'_> {
         debug!(Compiler, "{}: widths {widths:?}", info.name);
         let variant =
             |(number, &plan)| self.variant(item, traits, plan, info, &variant_name(&name, number));
-        let mut variants: Vec<_> = all().enumerate().map(variant).collect::<Result<_, _>>()?;
+        let mut variants: Vec<_> =
+            (unturned.iter().count()..).zip(all()).map(variant).collect::<Result<_, _>>()?;
         let scalar = scalar.and_then(|_| variants.pop());
         item.function.erase();
 
@@ -187,6 +200,7 @@ impl Compilation<'_> {
             local_size,
             private_size: variants[0].private_size / u64::from(variants[0].width),
             simd_width: plans.last().map_or(native_width, |plan| plan.width),
+            simd_dimension: traits.is_turned.into(),
             sub_group_size: native_width,
             prints: info.usage.prints,
             cooperates: traits.cooperates,
@@ -200,25 +214,16 @@ impl Compilation<'_> {
             cooperates: traits.cooperates,
             observes_groups: traits.observes_groups,
             linear_chunks: traits.uses_sub_groups,
-            is_turned: traits.is_turned,
+            unturned,
             takes_turns: traits.takes_turns,
             flushes_denormals: options.contains(CodeOptions::DENORMS_ARE_ZERO),
         })
     }
 
-    fn suit_to_lanes(
-        &self,
-        item: Item,
-        traits: &mut Traits,
-        info: &KernelInfo,
-    ) -> Result<Item, String> {
-        let width = self.target.native_width();
-        traits.is_turned = !traits.uses_sub_groups && vectorize::axis::turn_if_better(item, width);
-        traits.required_row =
-            info.required_local_size.map(|size| size[usize::from(traits.is_turned)]);
+    fn streamline_accesses(&self, item: Item, info: &KernelInfo) -> Result<Item, String> {
         let item = aliasing::specialize(self.module, item, info, self.optimizer)?;
         self.tidy(item.function)?;
-        vectorize::rows::merge(item, width, self.optimizer).map(|()| item)
+        vectorize::rows::merge(item, self.target.native_width(), self.optimizer).map(|()| item)
     }
 
     fn variant(

@@ -44,8 +44,9 @@ fn converts_local_pointer(value: Value) -> bool {
 
 /// A generic pointer counts, since LLVM may yet find that it is a local one.
 fn tests_for_null(value: Value) -> bool {
-    let is_null = |operand: &Value| {
-        matches!(operand.ty().address_space(), Some(0 | LOCAL)) && operand.is_zero()
+    let is_null = |operand: &Value| match operand.ty().address_space() {
+        Some(LOCAL) => may_be_null(*operand),
+        space => space == Some(0) && operand.is_zero(),
     };
     value.is(Opcode::ICmp) && value.operands().iter().any(is_null)
         || value.is(Opcode::PtrToInt) && is_local(value.operand(0).ty())
@@ -80,6 +81,9 @@ fn vacate_zero(module: &Module, entry: Function) -> u32 {
         return 0;
     };
     let (mut variables, size) = local::lay_out(module, entry);
+    let alignments = variables.iter().map(|variable| variable.address.alignment());
+    let gap = alignments.fold(start.alignment(), u32::max);
+    start.set_alignment(gap);
     let end = size.next_multiple_of(MAX_ALIGNMENT as u64);
     variables.push(local::Variable {
         address: start,
@@ -88,11 +92,11 @@ fn vacate_zero(module: &Module, entry: Function) -> u32 {
     });
     let b = Builder::at_start(entry.entry());
     for variable in variables {
-        let moved = b.offset_by(start, MAX_ALIGNMENT as u64 + variable.offset);
+        let moved = b.offset_by(start, u64::from(gap) + variable.offset);
         variable
             .users
             .iter()
             .for_each(|user| user.replace_operand(variable.address, |_| Some(moved)));
     }
-    MAX_ALIGNMENT as u32 + end as u32
+    gap + end as u32
 }

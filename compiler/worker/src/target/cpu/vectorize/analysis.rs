@@ -149,7 +149,11 @@ impl Analysis {
     /// Whether a load, store or atomic operation will probably have to reach each lane's address by itself.
     pub fn goes_lane_by_lane(&self, access: Value) -> bool {
         let Some(address) = access.address() else { return false };
-        let ty = if access.is(Opcode::Load) { access.ty() } else { access.operand(0).ty() };
+        let ty = match access.opcode() {
+            Some(Opcode::Load) => access.ty(),
+            Some(Opcode::Store) => access.operand(0).ty(),
+            _ => access.operand(1).ty(),
+        };
         let has_gaps = |stride: i64| stride.unsigned_abs() > self.layout.size(ty);
         self.probable_stride(address).is_none_or(has_gaps)
     }

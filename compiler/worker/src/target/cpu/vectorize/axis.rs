@@ -9,8 +9,8 @@ use crate::target::cpu::item::{Item, Parameter};
 /// By how much an access in a loop outweighs one outside it.
 const LOOP_WEIGHT: u32 = 8;
 
-/// Makes dimensions 0 and 1 change places if that suits memory better. Returns whether it did.
-pub fn turn_if_better(item: Item, width: u32) -> bool {
+/// Whether lanes along dimension 1 suit memory better.
+pub fn is_better_turned(item: Item, width: u32) -> bool {
     use Parameter::*;
     if ![GlobalY, NarrowGlobalY, LocalY].into_iter().any(|id| item.parameter(id).is_used()) {
         return false;
@@ -19,9 +19,7 @@ pub fn turn_if_better(item: Item, width: u32) -> bool {
     item.turn();
     let turned = Analysis::of_item(item, width);
     let is_better = 2 * cost(&turned) < cost(&straight) || has_short_rows(&straight, &turned);
-    if !is_better {
-        item.turn();
-    }
+    item.turn();
     is_better
 }
 

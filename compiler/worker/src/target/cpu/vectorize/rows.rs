@@ -16,6 +16,7 @@ use crate::target::cpu::machine_code;
 const UNROLL_COUNT: u32 = 4;
 
 const LONGEST_BODY: usize = 48;
+const DEEPEST_ADDRESS: u32 = 8;
 
 pub fn merge(item: Item, width: u32, optimizer: &Optimizer) -> Result<(), String> {
     let (function, mut analysis) = (item.function, Analysis::of_item(item, width));
@@ -56,7 +57,8 @@ fn walks_rows(analysis: &Analysis, header: usize) -> bool {
         load.is(Opcode::Load)
             && load.ty().is_scalar()
             && analysis.goes_lane_by_lane(load)
-            && step(load.operand(0), body, layout) == Some(layout.size(load.ty()) as i64)
+            && step(load.operand(0), body, layout, DEEPEST_ADDRESS)
+                == Some(layout.size(load.ty()) as i64)
     };
     body.successors().contains(&body)
         && !analysis.diverges(Node::Loop(header))
@@ -66,12 +68,13 @@ fn walks_rows(analysis: &Analysis, header: usize) -> bool {
 }
 
 /// What a value grows by in each round of a loop of one block.
-fn step(value: Value, body: Block, layout: Layout) -> Option<i64> {
+fn step(value: Value, body: Block, layout: Layout, depth: u32) -> Option<i64> {
     use Opcode::*;
     if !value.is_instruction() || value.block() != body {
         return Some(0);
     }
-    let of = |operand| step(value.operand(operand), body, layout);
+    let depth = depth.checked_sub(1)?;
+    let of = |operand| step(value.operand(operand), body, layout, depth);
     match value.opcode()? {
         Phi => {
             let (next, _) = value.incoming().into_iter().find(|(_, from)| *from == body)?;
@@ -87,7 +90,7 @@ fn step(value: Value, body: Block, layout: Layout) -> Option<i64> {
         Or if value.is_disjoint() => of(0)?.checked_add(of(1)?),
         SExt | ZExt | Trunc | AddrSpaceCast => of(0),
         Gep => value.gep_offsets(layout).1.into_iter().try_fold(of(0)?, |sum, (index, scale)| {
-            sum.checked_add(step(index, body, layout)?.checked_mul(scale)?)
+            sum.checked_add(step(index, body, layout, depth)?.checked_mul(scale)?)
         }),
         _ => None,
     }

@@ -46,8 +46,15 @@ pub struct Plans {
     pub is_contested: bool,
 }
 
+impl Plan {
+    /// For any chunk.
+    pub fn general(width: u32) -> Self {
+        Self { width, full: width == 1, copy_budget: 0 }
+    }
+}
+
 pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Plans {
-    let general = |width| Plan { width, full: width == 1, copy_budget: 0 };
+    let general = Plan::general;
     let native = target.native_width();
     if native == 1 || traits.takes_turns || traits.calls_subroutines {
         return Plans { vector: vec![general(native)], scalar: None, is_contested: false };
@@ -113,9 +120,18 @@ fn overflows_with_doublewords(analysis: &Analysis, hot: &[Value], isa: CpuIsa) -
 
 fn may_lose_to_scalar(item: Item, analysis: &Analysis, hot: &[Value]) -> bool {
     let lane_by_lane = hot.iter().filter(|&&access| analysis.goes_lane_by_lane(access)).count();
-    // Given leeway, LLVM may round differently in the two, and results must not depend on timing.
     lane_by_lane * MOSTLY_GATHERS >= hot.len()
-        && item.function.instructions().iter().all(|instruction| instruction.fast_math() == 0)
+        && item.function.instructions().into_iter().all(is_alike_at_any_width)
+}
+
+/// Results must not depend on which code won a race.
+fn is_alike_at_any_width(instruction: Value) -> bool {
+    match instruction.opcode() {
+        // Out of range, only this conversion is one instruction in both.
+        Some(Opcode::FpToSi) => scalar_bits(instruction.ty().element()) == 32,
+        Some(Opcode::FpToUi) => false,
+        _ => instruction.fast_math() == 0,
+    }
 }
 
 fn best_width(analysis: &Analysis, hot: &[Value], isa: CpuIsa, size: usize) -> u32 {
