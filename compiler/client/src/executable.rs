@@ -35,6 +35,8 @@ pub struct KernelInfo {
     pub enqueues: bool,
     /// What the code generator found.
     pub usage: KernelUsage,
+    /// How it uses registers or lanes, in words for `trefoil-cc`'s report.
+    pub remark: String,
 }
 
 /// What a kernel's native code needs and prefers.

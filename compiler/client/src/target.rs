@@ -37,6 +37,12 @@ pub struct AmdgpuTarget {
 }
 
 impl AmdgpuTarget {
+    /// Those that code is generated for.
+    pub const PROCESSORS: [&str; 15] = [
+        "gfx900", "gfx904", "gfx906", "gfx90c", "gfx1030", "gfx1031", "gfx1032", "gfx1033",
+        "gfx1034", "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103",
+    ];
+
     pub fn new(processor: &str) -> Self {
         Self { processor: processor.into(), rocm: None }
     }

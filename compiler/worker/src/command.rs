@@ -51,14 +51,17 @@ enum TargetName {
     Generic,
 }
 
-fn parse_target(name: &str) -> Result<TargetName, &'static str> {
+fn parse_target(name: &str) -> Result<TargetName, String> {
     let capability = name.strip_prefix("sm_").and_then(|number| number.parse().ok());
     Ok(TargetName::Device(match (name, capability) {
         ("generic", _) => return Ok(TargetName::Generic),
         ("cpu", _) => Target::Cpu(CpuTarget::host()),
         (_, Some(capability @ 70..)) => Target::Nvptx(NvptxTarget { capability }),
-        _ if name.starts_with("gfx") => Target::Amdgpu(AmdgpuTarget::new(name)),
-        _ => return Err("the targets are cpu, gfxNNN, sm_NN from sm_70 on, and generic"),
+        _ if AmdgpuTarget::PROCESSORS.contains(&name) => Target::Amdgpu(AmdgpuTarget::new(name)),
+        _ => {
+            let chips = AmdgpuTarget::PROCESSORS.join(", ");
+            return Err(format!("the targets are cpu, generic, sm_NN from sm_70 on, {chips}"));
+        }
     }))
 }
 
@@ -239,10 +242,10 @@ fn emit(arguments: &Arguments, job: &Job, report: &mut Report) -> Result<Vec<u8>
     Ok(Compiler::new(job.target.clone(), job.language.clone()).store(&binary))
 }
 
-fn describe_usage(KernelInfo { name, usage, .. }: &KernelInfo) -> String {
+fn describe_usage(KernelInfo { name, usage, remark, .. }: &KernelInfo) -> String {
     format!(
-        "remark: kernel '{name}': {} work-items side by side, {} bytes of local and {} of private memory\n",
-        usage.simd_width, usage.local_size, usage.private_size
+        "remark: kernel '{name}': {remark}; {} bytes of local memory, {} of scratch for each work-item\n",
+        usage.local_size, usage.private_size
     )
 }
 

@@ -54,6 +54,7 @@ fn kernel(function: Function, options: CodeOptions) -> Result<KernelInfo, String
         is_block: function.parameters().first().is_some_and(|&first| is_literal(first)),
         enqueues: false,
         usage: Default::default(),
+        remark: String::new(),
     })
 }
 

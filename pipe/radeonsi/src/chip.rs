@@ -161,6 +161,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_compiler_knows_each_chip() {
+        let known = trefoil_compiler::AmdgpuTarget::PROCESSORS;
+        assert!(CHIPS.iter().all(|chip| known.contains(&chip.processor)));
+    }
+
+    #[test]
     fn chips_of_other_generations_are_not_taken_for_their_neighbours() {
         assert_eq!(Chip::identify(141, 0x29).unwrap().processor, "gfx906");
         let (polaris, arcturus, navi_10, cyan_skillfish) =

@@ -1,5 +1,6 @@
 //! The AMD target.
 
+use object::{Object, ObjectSection};
 use trefoil_compiler::native::{self, AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_compiler::{AmdgpuTarget, CodeOptions, KernelInfo, Target};
 use trefoil_llvm::{
@@ -39,8 +40,12 @@ pub fn compile(
     optimizer.run(&module, PASSES)?;
 
     let mut group_sizes: Vec<_> = kernels.iter().map(gpu::max_group_size).collect();
-    let generate = |module, emit, group_sizes: &[u32]| {
-        optimizer.finish(module, emit, FileKind::Object, |object| package(object, group_sizes))
+    let mut remarks = Vec::new();
+    let mut generate = |module, emit, group_sizes: &[u32]| {
+        optimizer.finish(module, emit, FileKind::Object, |object| {
+            remarks = describe_registers(&object, group_sizes.len()).unwrap_or_default();
+            package(object, group_sizes)
+        })
     };
     let mut bytes = generate(module.clone(), Emit::Binary, &group_sizes)?;
     let mut is_final = true;
@@ -58,7 +63,27 @@ pub fn compile(
         info.usage.local_size = descriptor.local_size.into();
         info.usage.private_size = descriptor.private_size.into();
     }
-    if emit == Emit::Binary { Ok(bytes) } else { generate(module, emit, &group_sizes) }
+    if emit != Emit::Binary {
+        bytes = generate(module, emit, &group_sizes)?;
+    }
+    kernels.iter_mut().zip(remarks).for_each(|(info, remark)| info.remark = remark);
+    Ok(bytes)
+}
+
+/// From the object's metadata note. A descriptor has the counts only rounded, or not at all.
+fn describe_registers(object: &[u8], kernels: usize) -> Option<Vec<String>> {
+    /// Three words, and the name `AMDGPU`.
+    const NOTE_HEADER_SIZE: usize = 20;
+    let file = object::File::parse(object).ok()?;
+    let mut note = file.section_by_name(".note")?.data().ok()?.get(NOTE_HEADER_SIZE..)?;
+    let metadata = rmpv::decode::read_value(&mut note).ok()?;
+    let describe = |index| {
+        let (all, name) = (metadata["amdhsa.kernels"].as_array()?, native::entry_name(index));
+        let kernel = all.iter().find(|kernel| kernel[".name"].as_str() == Some(&name))?;
+        let (vector, scalar) = (&kernel[".vgpr_count"], &kernel[".sgpr_count"]);
+        Some(format!("{vector} vector and {scalar} scalar registers"))
+    };
+    (0..kernels).map(describe).collect()
 }
 
 /// The kernel is given the launch block itself.

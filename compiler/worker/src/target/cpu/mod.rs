@@ -205,6 +205,11 @@ impl Compilation<'_> {
             prints: info.usage.prints,
             cooperates: traits.cooperates,
         };
+        info.remark = match info.usage.simd_width {
+            _ if traits.takes_turns => "not vectorized, as it has a spin lock".into(),
+            1 => "not vectorized, as TREFOIL_CPU_WIDTH is 1".into(),
+            width => format!("vectorized, up to {width} work-items side by side"),
+        };
         Ok(CpuKernel {
             variants,
             scalar,

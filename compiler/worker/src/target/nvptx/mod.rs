@@ -34,13 +34,20 @@ pub fn compile(
         Optimizer { machine: Machine::new("nvptx64-nvidia-cuda", &processor, FEATURES)? };
     let entries = gpu::lower(target, &module, kernels, options, &optimizer)?;
     let finish = |(entry, info)| make_kernel(&module, entry, info, &optimizer);
-    let kernels = entries.into_iter().zip(&*kernels).map(finish).collect::<Result<_, String>>()?;
+    let native = entries.into_iter().zip(&*kernels).map(finish).collect::<Result<_, _>>()?;
     optimizer.run(&module, "default<O3>")?;
+    for (index, info) in kernels.iter_mut().enumerate() {
+        let entry = module.function(&native::entry_name(index)).expect("entries are kept");
+        let arrays = entry.instructions().into_iter().filter(|each| each.is(Opcode::Alloca));
+        info.usage.private_size =
+            arrays.map(|each| module.layout().size(each.allocated_type())).sum();
+        info.remark = "registers are allotted when the driver assembles the PTX".into();
+    }
     if !options.contains(CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT) {
         module.functions().into_iter().flat_map(Function::instructions).for_each(relax_division);
     }
     optimizer.finish(module, emit, FileKind::Assembly, |ptx| {
-        Ok(native::encode(&NvptxCode { ptx, kernels }))
+        Ok(native::encode(&NvptxCode { ptx, kernels: native }))
     })
 }
 
