@@ -8,7 +8,9 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use crate::core::{Context, Device, Event, Kernel, Memory, Platform, Program, Queue, Sampler};
+use crate::core::{
+    Context, Device, Event, Kernel, Memory, Platform, Program, Queue, Sampler, Semaphore,
+};
 use crate::error::Result;
 
 /// The first field of each object.
@@ -121,6 +123,7 @@ objects! {
     Event: "event", CL_INVALID_EVENT, |event| Some(&event.context);
     Memory: "memory object", CL_INVALID_MEM_OBJECT, |memory| Some(&memory.context);
     Sampler: "sampler", CL_INVALID_SAMPLER, |sampler| Some(&sampler.context);
+    Semaphore: "semaphore", CL_INVALID_SEMAPHORE_KHR, |semaphore| Some(&semaphore.context);
     Program: "program", CL_INVALID_PROGRAM, |program| Some(&program.context);
     Kernel: "kernel", CL_INVALID_KERNEL, |kernel| Some(&kernel.program.context);
 }

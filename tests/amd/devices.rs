@@ -78,3 +78,22 @@ fn buffers_are_shared_out_and_used_again() {
         assert_eq!(statistic("GEM_CREATE"), created);
     });
 }
+
+#[test]
+fn rusticl_numbers_the_cards_of_radeonsi() {
+    let simulator = crate::simulator::library();
+    let variables = [
+        ("RUSTICL_ENABLE", "radeonsi:0,2"),
+        ("AMDGPU_SIM_CHIPS", "gfx900,gfx906,gfx1100"),
+        ("LD_PRELOAD", simulator.to_str().unwrap()),
+    ];
+    installed_as("libRusticlOpenCL.so.1", &variables, || {
+        let names =
+            devices().into_iter().map(|each| query!(clGetDeviceInfo(each, CL_DEVICE_NAME)).text());
+        let names: Vec<_> = names.collect();
+        assert!(
+            matches!(&names[..], [a, b] if a.contains("gfx900") && b.contains("gfx1100")),
+            "{names:?}"
+        );
+    });
+}

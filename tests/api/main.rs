@@ -19,6 +19,7 @@ mod lifetimes;
 mod mesa;
 mod programs;
 mod queues;
+mod semaphores;
 mod shaders;
 mod spirv;
 mod svm;

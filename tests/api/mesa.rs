@@ -7,20 +7,6 @@ use trefoil_tests::*;
 
 const SOURCE: &str = "kernel void test(global int *out) { *out = VALUE; }";
 
-/// Runs `body` in a process that has `variables`, and loads the library as `name`.
-fn installed_as(name: &str, variables: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
-    let folder = TempDir::new().unwrap();
-    let (link, icd) = (folder.path().join(name), folder.path().join("test.icd"));
-    std::os::unix::fs::symlink(built_file("libTrefoilOpenCL.so"), &link).unwrap();
-    fs::write(&icd, link.as_os_str().as_encoded_bytes()).unwrap();
-    let own = [
-        ("OCL_ICD_VENDORS", icd.to_str().unwrap()),
-        ("TREFOIL_DRIVERS", ""),
-        ("TREFOIL_DEBUG", ""),
-    ];
-    in_own_process_with(&[&own, variables].concat(), body)
-}
-
 fn as_clover(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
     installed_as("libMesaOpenCL.so.1", &[&[("RUSTICL_ENABLE", "cpu")], variables].concat(), body)
 }
@@ -129,6 +115,20 @@ fn rusticl_enables_only_the_devices_that_it_numbers() {
         let status = call!(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 0, null_mut(), &mut 0));
         assert_eq!(status, CL_DEVICE_NOT_FOUND);
     });
+}
+
+#[test]
+fn the_cache_obeys_mesa_under_any_name() {
+    let folder = TempDir::new().unwrap();
+    let variables =
+        [("TREFOIL_CACHE_DIR", ""), ("MESA_SHADER_CACHE_DIR", folder.path().to_str().unwrap())];
+    let build = || drop(Fixture::new().program(SOURCE, "-D VALUE=1"));
+    for disabled in ["true", "false"] {
+        let variables = [&variables[..], &[("MESA_SHADER_CACHE_DISABLE", disabled)]].concat();
+        if installed_as("libTrefoilOpenCL.so.1", &variables, build).is_some() {
+            assert_eq!(folder.path().join("trefoil").exists(), disabled == "false");
+        }
+    }
 }
 
 #[test]

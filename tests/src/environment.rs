@@ -100,3 +100,17 @@ pub fn process_status(field: &str) -> u64 {
     let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
     value.and_then(|value| value.split_whitespace().next()?.parse().ok()).expect(field)
 }
+
+/// Runs `body` in a process that has `variables`, and loads the library as `name`.
+pub fn installed_as(name: &str, variables: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
+    let folder = TempDir::new().unwrap();
+    let (link, icd) = (folder.path().join(name), folder.path().join("test.icd"));
+    std::os::unix::fs::symlink(built_file(LIBRARY), &link).unwrap();
+    fs::write(&icd, link.as_os_str().as_encoded_bytes()).unwrap();
+    let own = [
+        ("OCL_ICD_VENDORS", icd.to_str().unwrap()),
+        ("TREFOIL_DRIVERS", ""),
+        ("TREFOIL_DEBUG", ""),
+    ];
+    in_own_process_with(&[&own, variables].concat(), body)
+}

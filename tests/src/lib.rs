@@ -11,12 +11,16 @@ mod calls;
 mod environment;
 mod fixture;
 mod producers;
+mod sharing;
 
 pub use std::ffi::{CString, c_void};
 pub use std::ptr::{null, null_mut};
 
 pub use calls::*;
-pub use environment::{built_file, in_own_process, in_own_process_with, platform, process_status};
+pub use environment::{
+    built_file, in_own_process, in_own_process_with, installed_as, platform, process_status,
+};
 pub use fixture::*;
 pub use opencl_sys::*;
 pub use producers::{Producer, assemble, vulkan_module};
+pub use sharing::*;

@@ -26,6 +26,7 @@ bitflags::bitflags! {
         const BOARD = 1 << 9;
         /// It can describe its multiprocessors.
         const MULTIPROCESSOR = 1 << 10;
+        const DMA_BUFS = 1 << 11;
     }
 }
 
@@ -53,6 +54,10 @@ const EXTENSIONS: &[Row] = &[
     ("cl_khr_expect_assume", 100, ALWAYS),
     ("cl_khr_extended_bit_ops", 100, ALWAYS),
     ("cl_khr_extended_versioning", 100, ALWAYS),
+    ("cl_khr_external_memory", 101, Abilities::DMA_BUFS),
+    ("cl_khr_external_memory_dma_buf", 100, Abilities::DMA_BUFS),
+    ("cl_khr_external_semaphore", 101, ALWAYS),
+    ("cl_khr_external_semaphore_sync_fd", 100, ALWAYS),
     ("cl_khr_fp16", 100, Abilities::FP16),
     ("cl_khr_fp64", 100, Abilities::FP64),
     ("cl_khr_global_int32_base_atomics", 100, ALWAYS),
@@ -66,6 +71,7 @@ const EXTENSIONS: &[Row] = &[
     ("cl_khr_local_int32_base_atomics", 100, ALWAYS),
     ("cl_khr_local_int32_extended_atomics", 100, ALWAYS),
     ("cl_khr_pci_bus_info", 100, Abilities::PCI_ADDRESS),
+    ("cl_khr_semaphore", 100, ALWAYS),
     ("cl_khr_spirv_linkonce_odr", 100, ALWAYS),
     ("cl_khr_spirv_no_integer_wrap_decoration", 100, ALWAYS),
     ("cl_khr_spirv_queries", 100, ALWAYS),

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use trefoil_compiler::native::CPU_MAX_GROUP_SIZE;
 use trefoil_compiler::{CpuIsa, CpuTarget, Executable, Target};
 use trefoil_pipe::{
-    ComputeCaps, Context, HostMemory, HostMemoryAccess, Identity, ImageCaps, Program, Resource,
-    Result, Screen,
+    ComputeCaps, Context, DmaBuf, HostMemory, HostMemoryAccess, Identity, ImageCaps, Program,
+    Resource, Result, Screen,
 };
 use trefoil_util::clock;
 
@@ -75,6 +75,8 @@ fn compute_caps(target: &CpuTarget) -> ComputeCaps {
         opencl_c_2: true,
         pipes: true,
         partitionable: true,
+        imports_dma_bufs: true,
+        exports_sync_files: false,
     }
 }
 
@@ -97,6 +99,10 @@ impl Screen for CpuScreen {
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
         Ok(Arc::new(CpuResource(memory)))
+    }
+
+    fn import_dma_buf(&self, memory: &DmaBuf) -> Result<Arc<dyn Resource>> {
+        self.import_host_memory(memory.map()?)
     }
 
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {

@@ -98,6 +98,10 @@ pub struct ComputeCaps {
     pub pipes: bool,
     /// Whether [`Screen::partition`](crate::Screen::partition) works.
     pub partitionable: bool,
+    /// Whether [`Screen::import_dma_buf`](crate::Screen::import_dma_buf) works.
+    pub imports_dma_bufs: bool,
+    /// Whether [`Fence::sync_file`](crate::Fence::sync_file) gives files without waiting.
+    pub exports_sync_files: bool,
 }
 
 /// How well kernels can reach the process's own memory, from worst to best.

@@ -1,5 +1,6 @@
 //! An in-order stream of work.
 
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use crate::{HostMemory, Layout, Program, Resource, Result};
@@ -97,6 +98,11 @@ pub trait Fence: Send + Sync {
 
     /// Whether [`wait`](Self::wait) would return at once.
     fn is_signalled(&self) -> bool;
+
+    /// A Linux sync file that signals with this fence, or `None` once it has signalled.
+    fn sync_file(&self) -> Result<Option<OwnedFd>> {
+        self.wait().map(|()| None)
+    }
 }
 
 pub trait Timestamp: Send + Sync {

@@ -5,12 +5,14 @@
 
 mod caps;
 mod context;
+mod dma_buf;
 mod grid;
 mod memory;
 mod screen;
 
 pub use caps::*;
 pub use context::*;
+pub use dma_buf::*;
 pub use grid::*;
 pub use memory::*;
 pub use screen::*;

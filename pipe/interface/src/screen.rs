@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use trefoil_compiler::{Executable, Target};
 
-use crate::{ComputeCaps, Context, HostMemory, Identity, Result};
+use crate::{ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Result};
 
 /// One device. Making one must be cheap: applications list devices that they never use.
 pub trait Screen: Send + Sync {
@@ -23,6 +23,12 @@ pub trait Screen: Send + Sync {
     /// on the host. Never called where the caps' `host_memory` is `None`; unless it
     /// is `System`, `memory` is whole pages.
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>>;
+
+    /// Makes all of a dma-buf reachable by kernels, with no copy. What others write to it shows
+    /// in the commands that follow a flush, and what commands write is there once they have finished.
+    fn import_dma_buf(&self, _memory: &DmaBuf) -> Result<Arc<dyn Resource>> {
+        Err(Error::Failed("the device takes no dma-bufs".into()))
+    }
 
     /// Loads code that was made for [`Self::compiler_target`], with fresh program-scope variables.
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>>;
@@ -53,6 +59,11 @@ pub trait Resource: Any + Send + Sync {
     /// The same bytes as the host sees them, if it can at full speed. They are
     /// current whenever no context has unfinished work on the resource.
     fn host_memory(&self) -> Option<HostMemory>;
+
+    /// Whether whoever made it has marked it as an image whose pixels do not lie row by row.
+    fn is_tiled(&self) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// Loaded code. Kernels are named by their index in [`Executable::kernels`].

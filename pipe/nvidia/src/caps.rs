@@ -88,5 +88,7 @@ pub fn compute_caps(device: Device) -> Result<ComputeCaps> {
         opencl_c_2: true,
         pipes: true,
         partitionable: false,
+        imports_dma_bufs: false,
+        exports_sync_files: false,
     })
 }

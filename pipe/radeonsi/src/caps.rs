@@ -91,6 +91,8 @@ pub fn compute_caps(card: &Card) -> ComputeCaps {
         opencl_c_2: true,
         pipes: true,
         partitionable: false,
+        imports_dma_bufs: true,
+        exports_sync_files: true,
     }
 }
 

@@ -1,10 +1,13 @@
 //! The device, and its memory.
 
 use std::any::Any;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use trefoil_compiler::{AmdgpuTarget, Executable, Target};
-use trefoil_pipe::{ComputeCaps, Context, HostMemory, Identity, Program, Resource, Result, Screen};
+use trefoil_pipe::{
+    ComputeCaps, Context, DmaBuf, HostMemory, Identity, Program, Resource, Result, Screen,
+};
 use trefoil_winsys_amdgpu::{Buffer, Heap};
 
 use crate::caps;
@@ -47,6 +50,10 @@ impl Screen for AmdScreen {
         Ok(Arc::new(AmdResource(Buffer::over(&self.card.device, &memory)?)))
     }
 
+    fn import_dma_buf(&self, memory: &DmaBuf) -> Result<Arc<dyn Resource>> {
+        Ok(Arc::new(AmdResource(Buffer::import(&self.card.device, memory.as_fd())?)))
+    }
+
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
         Ok(Arc::new(AmdProgram::load(&self.card, executable)?))
     }
@@ -83,5 +90,9 @@ impl Resource for AmdResource {
 
     fn host_memory(&self) -> Option<HostMemory> {
         self.0.host()
+    }
+
+    fn is_tiled(&self) -> Result<bool> {
+        self.0.is_tiled()
     }
 }

@@ -1,6 +1,7 @@
 //! A context's submissions, from the kernel's taking them to their end.
 
 use std::collections::VecDeque;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -112,5 +113,19 @@ impl Fence for AmdFence {
     fn is_signalled(&self) -> bool {
         let is_running = self.timeline.state.lock().next_up_to(self.submission).is_some();
         !is_running || self.timeline.ring.has_ended(self.submission)
+    }
+
+    fn sync_file(&self) -> Result<Option<OwnedFd>> {
+        let state = self.timeline.state.lock();
+        let mut running = state.running.iter().take_while(|each| each.number <= self.submission);
+        // A read ends with a copy on the host, which the kernel knows nothing of.
+        let is_left_to_gpu =
+            running.clone().next().is_some() && running.all(|each| each.readbacks.is_empty());
+        drop(state);
+        if is_left_to_gpu {
+            self.timeline.ring.sync_file(self.submission).map(Some)
+        } else {
+            self.wait().map(|()| None)
+        }
     }
 }

@@ -5,6 +5,7 @@
 //! with the pointer, or that the specification fixes for it.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
 
 use opencl_sys::*;
@@ -216,6 +217,77 @@ impl<T: Copy + Default + PartialEq> In<T> {
             .any(|(index, name)| names().take(index).any(|earlier| earlier == name));
         ensure!(!repeats, code, "a property is given twice");
         Ok(list)
+    }
+}
+
+/// A list of properties, some of whose values are lists that end in zero.
+#[derive(Default)]
+pub struct Properties {
+    /// As the application gave them.
+    pub words: Vec<cl_properties>,
+    values: Vec<(cl_properties, Vec<cl_properties>)>,
+}
+
+impl Properties {
+    /// Any other name is an error, as nothing tells where its value ends.
+    pub fn read(start: In<cl_properties>, single: &[u64], lists: &[u64]) -> Result<Self> {
+        let (mut found, mut words) = (Self::default(), start.iter(usize::MAX));
+        while let Some(name) = words.next() {
+            found.words.push(name);
+            if name == 0 {
+                break;
+            }
+            let is_list = lists.contains(&name);
+            ensure!(
+                is_list || single.contains(&name),
+                CL_INVALID_PROPERTY,
+                "{name:#x} is not a property of this object"
+            );
+            ensure!(found.list(name).is_none(), CL_INVALID_PROPERTY, "{name:#x} is given twice");
+            let values: Vec<_> = match is_list {
+                true => words.by_ref().take_while(|&word| word != 0).collect(),
+                false => words.next().into_iter().collect(),
+            };
+            found.words.extend(values.iter().copied().chain(is_list.then_some(0)));
+            found.values.push((name, values));
+        }
+        Ok(found)
+    }
+
+    pub fn list(&self, name: cl_properties) -> Option<&[cl_properties]> {
+        self.values.iter().find(|(known, _)| *known == name).map(|(_, values)| &values[..])
+    }
+
+    pub fn value(&self, name: cl_properties) -> Option<cl_properties> {
+        self.list(name)?.first().copied()
+    }
+}
+
+/// A file descriptor that the application gives up, but only if the call succeeds.
+pub struct Descriptor(RawFd);
+
+impl Descriptor {
+    /// Gives a duplicate too. One that is not open is the error `code`.
+    pub fn new(number: i64, code: cl_int) -> Result<(Self, OwnedFd)> {
+        let Ok(number @ 0..) = RawFd::try_from(number) else {
+            bail!(code, "{number} is not a file descriptor");
+        };
+        // SAFETY: the application keeps it open during the call. If it is not open, this fails.
+        match unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned() {
+            Ok(duplicate) => Ok((Self(number), duplicate)),
+            Err(cause) => {
+                let is_bad = cause.raw_os_error() == Some(libc::EBADF);
+                bail!(
+                    if is_bad { code } else { CL_OUT_OF_RESOURCES },
+                    "descriptor {number}: {cause}"
+                )
+            }
+        }
+    }
+
+    pub fn close(self) {
+        // SAFETY: it was open, and the specification makes it ours now.
+        drop(unsafe { OwnedFd::from_raw_fd(self.0) });
     }
 }
 

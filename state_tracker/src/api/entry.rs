@@ -171,6 +171,20 @@ pub fn submit(
     event: Out<cl_event>,
     make: impl FnOnce() -> Result<Command>,
 ) -> Result<()> {
+    let wait_list = events_of(queue, count, wait_list)?;
+    let enqueued = queue.enqueue(make()?, &wait_list)?;
+    if !event.is_null() {
+        event.write(enqueued.retain());
+    }
+    Ok(())
+}
+
+/// Checks a wait list.
+pub fn events_of(
+    queue: &Queue,
+    count: cl_uint,
+    wait_list: In<cl_event>,
+) -> Result<Vec<Arc<Event>>> {
     ensure!(
         wait_list.is_null() == (count == 0),
         CL_INVALID_EVENT_WAIT_LIST,
@@ -180,9 +194,5 @@ pub fn submit(
     let wait_list =
         wait_list.map_err(|cause| error!(CL_INVALID_EVENT_WAIT_LIST, "{}", cause.message))?;
     wait_list.iter().try_for_each(|earlier| queue.context.check_owns(earlier))?;
-    let enqueued = queue.enqueue(make()?, &wait_list)?;
-    if !event.is_null() {
-        event.write(enqueued.retain());
-    }
-    Ok(())
+    Ok(wait_list)
 }

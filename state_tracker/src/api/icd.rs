@@ -3,7 +3,7 @@
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
 use super::prelude::*;
-use super::{absent, device, kernel_info, launch, platform, program, queue};
+use super::{absent, device, external, kernel_info, launch, platform, program, queue, semaphore};
 
 macro_rules! dispatch_table {
     ($($module:ident: $($name:ident),*;)* + $($alias:ident = $target:path,)*) => {
@@ -94,6 +94,20 @@ fn find_function(name: In<c_char>) -> *mut c_void {
         b"clCreateProgramWithILKHR" => program::clCreateProgramWithIL as _,
         b"clGetKernelSubGroupInfoKHR" => kernel_info::clGetKernelSubGroupInfo as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::clGetKernelSuggestedLocalWorkSize as _,
+        b"clEnqueueAcquireExternalMemObjectsKHR" => {
+            external::clEnqueueAcquireExternalMemObjectsKHR as _
+        }
+        b"clEnqueueReleaseExternalMemObjectsKHR" => {
+            external::clEnqueueReleaseExternalMemObjectsKHR as _
+        }
+        b"clCreateSemaphoreWithPropertiesKHR" => semaphore::clCreateSemaphoreWithPropertiesKHR as _,
+        b"clRetainSemaphoreKHR" => semaphore::clRetainSemaphoreKHR as _,
+        b"clReleaseSemaphoreKHR" => semaphore::clReleaseSemaphoreKHR as _,
+        b"clGetSemaphoreInfoKHR" => semaphore::clGetSemaphoreInfoKHR as _,
+        b"clEnqueueWaitSemaphoresKHR" => semaphore::clEnqueueWaitSemaphoresKHR as _,
+        b"clEnqueueSignalSemaphoresKHR" => semaphore::clEnqueueSignalSemaphoresKHR as _,
+        b"clGetSemaphoreHandleForTypeKHR" => semaphore::clGetSemaphoreHandleForTypeKHR as _,
+        b"clReImportSemaphoreSyncFdKHR" => semaphore::clReImportSemaphoreSyncFdKHR as _,
         _ => std::ptr::null_mut(),
     }
 }

@@ -3,7 +3,8 @@
 use trefoil_pipe::Transfer;
 
 use super::argument::embedded;
-use super::memory::{check_host_pointer, memory_properties};
+use super::external::MemoryProperties;
+use super::memory::check_host_pointer;
 use super::prelude::*;
 use crate::error::Error;
 
@@ -15,7 +16,7 @@ fn clCreateImage(
     description: In<cl_image_desc>,
     host: Out<c_void>,
 ) -> Result<Arc<Memory>> {
-    create_image(context, Vec::new(), flags, format, description.read(), host)
+    create_image(context, MemoryProperties::default(), flags, format, description.read(), host)
 }
 
 #[apply(create)]
@@ -27,7 +28,8 @@ fn clCreateImageWithProperties(
     description: In<cl_image_desc>,
     host: Out<c_void>,
 ) -> Result<Arc<Memory>> {
-    create_image(context, memory_properties(properties)?, flags, format, description.read(), host)
+    let properties = MemoryProperties::read(&context, properties)?;
+    create_image(context, properties, flags, format, description.read(), host)
 }
 
 #[apply(create)]
@@ -41,7 +43,7 @@ fn clCreateImage2D(
     host: Out<c_void>,
 ) -> Result<Arc<Memory>> {
     let description = describe(ImageType::D2, [width, height, 1], row_pitch, 0);
-    create_image(context, Vec::new(), flags, format, Some(description), host)
+    create_image(context, MemoryProperties::default(), flags, format, Some(description), host)
         .map_err(without_descriptor)
 }
 
@@ -60,7 +62,7 @@ fn clCreateImage3D(
     check_has_images(&context)?;
     ensure!(depth > 1, CL_INVALID_IMAGE_SIZE, "clCreateImage3D needs a depth above 1");
     let description = describe(ImageType::D3, [width, height, depth], row_pitch, slice_pitch);
-    create_image(context, Vec::new(), flags, format, Some(description), host)
+    create_image(context, MemoryProperties::default(), flags, format, Some(description), host)
         .map_err(without_descriptor)
 }
 
@@ -104,7 +106,7 @@ fn check_has_images(context: &Context) -> Result<()> {
 
 fn create_image(
     context: Arc<Context>,
-    properties: Vec<cl_mem_properties>,
+    MemoryProperties { words, external }: MemoryProperties,
     flags: cl_mem_flags,
     format: In<cl_image_format>,
     description: Option<cl_image_desc>,
@@ -127,19 +129,31 @@ fn create_image(
         format.order
     );
     let pitches = (description.image_row_pitch, description.image_slice_pitch);
-    if !description.buffer.is_null() || image.image_type == ImageType::D1Buffer {
+    let has_parent = !description.buffer.is_null() || image.image_type == ImageType::D1Buffer;
+    if let Some(external) = external {
+        ensure!(
+            !has_parent,
+            CL_INVALID_IMAGE_DESCRIPTOR,
+            "an imported image is made from no other object"
+        );
+        let image = image.with_pitches(pitches.0, pitches.1)?;
+        return external.into_memory(
+            context,
+            MemoryKind::Image(image),
+            flags,
+            image.byte_size(),
+            host,
+            words,
+        );
+    }
+    if has_parent {
         let parent = embedded::<Memory>(description.buffer)
             .map_err(|cause| Error { code: CL_INVALID_IMAGE_DESCRIPTOR, ..cause })?;
         context.check_owns(&parent)?;
         let inherited = flags.within(parent.flags)?;
         check_host_pointer(flags, host)?;
         let image = image_over(&parent, image, pitches.0)?;
-        return Ok(parent.view(
-            MemoryKind::Image(image),
-            inherited,
-            0..image.byte_size(),
-            properties,
-        ));
+        return Ok(parent.view(MemoryKind::Image(image), inherited, 0..image.byte_size(), words));
     }
 
     check_host_pointer(flags, host)?;
@@ -159,7 +173,7 @@ fn create_image(
     let (to, from) = (image.whole()?, given.whole()?);
     let transfer = Transfer { to: to.layout, from: from.layout, extent: to.extent };
     let host = (!host.is_null()).then(|| (host.host_memory(given.byte_size()), transfer));
-    Memory::new(context, MemoryKind::Image(image), flags, size, host, properties)
+    Memory::new(context, MemoryKind::Image(image), flags, size, host, words)
 }
 
 /// The image that is described, without its pitches, if any device can have it.

@@ -5,6 +5,7 @@ use trefoil_pipe::Transfer;
 
 use super::context::{ObjectCallback, bind};
 use super::entry::submit;
+use super::external::MemoryProperties;
 use super::prelude::*;
 use crate::core::transfer::Operand;
 
@@ -15,7 +16,7 @@ fn clCreateBuffer(
     size: usize,
     host: Out<c_void>,
 ) -> Result<Arc<Memory>> {
-    create_buffer(context, Vec::new(), flags, size, host)
+    create_buffer(context, MemoryProperties::default(), flags, size, host)
 }
 
 #[apply(create)]
@@ -26,12 +27,13 @@ fn clCreateBufferWithProperties(
     size: usize,
     host: Out<c_void>,
 ) -> Result<Arc<Memory>> {
-    create_buffer(context, memory_properties(properties)?, flags, size, host)
+    let properties = MemoryProperties::read(&context, properties)?;
+    create_buffer(context, properties, flags, size, host)
 }
 
 fn create_buffer(
     context: Arc<Context>,
-    properties: Vec<cl_mem_properties>,
+    MemoryProperties { words, external }: MemoryProperties,
     flags: cl_mem_flags,
     size: usize,
     host: Out<c_void>,
@@ -43,16 +45,12 @@ fn create_buffer(
         CL_INVALID_BUFFER_SIZE,
         "a buffer has 1 to {limit} bytes, not {size}"
     );
+    if let Some(external) = external {
+        return external.into_memory(context, MemoryKind::Buffer, flags, size, host, words);
+    }
     check_host_pointer(flags, host)?;
     let host = (!host.is_null()).then(|| (host.host_memory(size), Transfer::linear(0, 0, size)));
-    Memory::new(context, MemoryKind::Buffer, flags, size, host, properties)
-}
-
-pub fn memory_properties(properties: In<cl_mem_properties>) -> Result<Vec<cl_mem_properties>> {
-    match properties.read() {
-        Some(name @ 1..) => bail!(CL_INVALID_PROPERTY, "{name:#x} is not a memory property"),
-        end => Ok(end.into_iter().collect()),
-    }
+    Memory::new(context, MemoryKind::Buffer, flags, size, host, words)
 }
 
 pub fn check_host_pointer(flags: Flags, host: Out<c_void>) -> Result<()> {

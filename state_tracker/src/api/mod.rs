@@ -14,6 +14,7 @@ mod context;
 mod device;
 mod device_info;
 mod event;
+mod external;
 mod icd;
 mod image;
 mod image_transfer;
@@ -27,6 +28,7 @@ mod platform;
 mod program;
 mod queue;
 mod sampler;
+mod semaphore;
 mod svm;
 
 pub use icd::DISPATCH;

@@ -30,7 +30,7 @@ fn clGetPlatformInfo(_platform: Option<Arc<Platform>>, name: cl_platform_info) -
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => Info::of(extensions()),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => Info::of(1u64),
         CL_PLATFORM_ICD_SUFFIX_KHR => Info::of("MESA"),
-        _ => return Err(Info::unknown(name)),
+        _ => return super::external::platform_info(name).ok_or_else(|| Info::unknown(name)),
     })
 }
 

@@ -17,6 +17,7 @@ pub fn abilities(device: &Device) -> Abilities {
         (device.has_images(), Abilities::IMAGES),
         (device.has_sub_groups(), Abilities::SUB_GROUPS),
         (caps.opencl_c_2, Abilities::OPENCL_C_2),
+        (caps.imports_dma_bufs, Abilities::DMA_BUFS),
         (caps.pipes, Abilities::PIPES),
         (device.has_device_queues(), Abilities::DEVICE_ENQUEUE),
         (device.screen.identity().pci_address.is_some(), Abilities::PCI_ADDRESS),
@@ -39,5 +40,5 @@ pub fn intermediate_languages() -> Vec<Feature> {
 
 /// Of a version such as 120.
 pub fn packed(version: u32) -> cl_version {
-    make_version(version / 100, version / 10 % 10, 0)
+    make_version(version / 100, version / 10 % 10, version % 10)
 }

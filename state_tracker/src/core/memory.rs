@@ -9,7 +9,7 @@ use trefoil_compiler::abi::PipeHeader;
 use trefoil_pipe::{HostMemory, HostMemoryAccess, Transfer};
 
 use super::storage::Storage;
-use super::{Context, Image, Region};
+use super::{Context, Image, Import, Region};
 use crate::error::Result;
 use crate::object::{Destructors, Header};
 
@@ -22,7 +22,7 @@ impl Flags {
         CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
     const HOST_ACCESS: cl_mem_flags =
         CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
-    const HOST_POINTER: cl_mem_flags =
+    pub const HOST_POINTER: cl_mem_flags =
         CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
     pub fn new(bits: cl_mem_flags) -> Result<Self> {
@@ -165,19 +165,50 @@ impl Memory {
             }
         };
         Ok(Arc::new(Self {
+            offset,
+            uses_svm,
+            ..Self::over(context, kind, flags, size, storage, properties)
+        }))
+    }
+
+    /// An object at the start of a dma-buf that has `size` bytes or more.
+    pub fn importing(
+        context: Arc<Context>,
+        kind: MemoryKind,
+        flags: Flags,
+        size: usize,
+        import: Import,
+        properties: Vec<cl_mem_properties>,
+    ) -> Result<Arc<Self>> {
+        let storage = Arc::new(Storage::importing(&context.domains, size, import)?);
+        if let (MemoryKind::Image(_), Some(import)) = (kind, storage.import()) {
+            import.check_is_linear(&context, &storage)?;
+        }
+        Ok(Arc::new(Self::over(context, kind, flags, size, storage, properties)))
+    }
+
+    fn over(
+        context: Arc<Context>,
+        kind: MemoryKind,
+        flags: Flags,
+        size: usize,
+        storage: Arc<Storage>,
+        properties: Vec<cl_mem_properties>,
+    ) -> Self {
+        Self {
             header: Header::new::<Self>(),
             kind,
             flags,
             size,
-            offset,
+            offset: 0,
             storage,
-            uses_svm,
+            uses_svm: false,
             properties,
             mappings: Mutex::default(),
             destructors: Destructors::default(),
             parent: None,
             context,
-        }))
+        }
     }
 
     pub fn pipe(

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rangemap::RangeMap;
 use trefoil_pipe::{HostMemory, HostMemoryAccess, Resource, Transfer};
 
-use super::Device;
+use super::{Device, Import};
 use crate::error::{Error, Result};
 use crate::os;
 
@@ -37,6 +37,8 @@ pub struct Storage {
     domains: Arc<[Arc<Device>]>,
     /// Whether all devices work on the host's copy, in whole pages.
     shared: bool,
+    /// If all devices work on a dma-buf: that, and the one place that they then are.
+    imported: Option<(Import, Places)>,
     host: OnceLock<HostMemory>,
     resources: Box<[OnceLock<Arc<dyn Resource>>]>,
     /// `None` if the host is the only place.
@@ -51,6 +53,7 @@ impl Storage {
             size,
             domains: domains.clone(),
             shared: false,
+            imported: None,
             host: OnceLock::new(),
             resources: domains.iter().map(|_| OnceLock::new()).collect(),
             current: has_copies.then(|| Mutex::new([(0..size, EVERYWHERE)].into())),
@@ -80,6 +83,34 @@ impl Storage {
         Ok(storage)
     }
 
+    /// The host's copy is the dma-buf too, if a device has mapped that.
+    pub fn importing(domains: &Arc<[Arc<Device>]>, size: usize, import: Import) -> Result<Self> {
+        let (mut storage, mut place) = (Self::new(domains, size), HOST);
+        for (domain, device) in domains.iter().enumerate() {
+            if import.devices.iter().any(|each| Arc::ptr_eq(each.root(), device)) {
+                storage.resources[domain] = import.resource_on(device)?.into();
+                place = place.min(1 << domain);
+            }
+        }
+        if let Some(memory) = storage.resources.iter().find_map(|each| each.get()?.host_memory()) {
+            (storage.host, storage.current, place) = (memory.into(), None, HOST);
+        }
+        storage.imported = Some((import, place));
+        storage.forget_copies();
+        Ok(storage)
+    }
+
+    pub fn import(&self) -> Option<&Import> {
+        self.imported.as_ref().map(|(import, _)| import)
+    }
+
+    /// Others may have written the dma-buf.
+    pub fn forget_copies(&self) {
+        if let Some((_, place)) = self.imported {
+            self.set_current(0..self.size, place);
+        }
+    }
+
     pub fn size(&self) -> usize {
         self.size
     }
@@ -100,6 +131,12 @@ impl Storage {
             return Ok(resource);
         }
         let screen = &self.domains[domain].screen;
+        ensure!(
+            self.imported.is_none(),
+            CL_INVALID_MEM_OBJECT,
+            "the memory object was not imported for {}",
+            screen.identity().name
+        );
         if self.place(domain) == HOST {
             let host = self.host()?.clone();
             return get_or_make(&self.resources[domain], || screen.import_host_memory(host));
@@ -167,6 +204,9 @@ impl Storage {
     }
 
     fn place(&self, domain: usize) -> Places {
+        if let Some((_, place)) = self.imported {
+            return place;
+        }
         match self.domains[domain].caps().host_memory {
             HostMemoryAccess::System => HOST,
             HostMemoryAccess::Remote | HostMemoryAccess::Unified if self.shared => HOST,
@@ -214,7 +254,7 @@ impl Storage {
             parts.iter().try_for_each(|(range, _)| context.write(resource, host, in_place(range)))
         })?;
         for (range, places) in parts {
-            current.insert(range.clone(), places | HOST | 1 << domain);
+            current.insert(range.clone(), places | HOST | self.place(domain));
         }
         Ok(())
     }

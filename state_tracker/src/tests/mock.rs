@@ -41,6 +41,8 @@ pub fn caps() -> ComputeCaps {
         opencl_c_2: false,
         pipes: false,
         partitionable: false,
+        imports_dma_bufs: false,
+        exports_sync_files: false,
     }
 }
 

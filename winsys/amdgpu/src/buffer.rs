@@ -8,6 +8,7 @@ use trefoil_pipe::{HostMemory, Result};
 use crate::allocator::Place;
 use crate::node::failure;
 use crate::object::Object;
+use crate::uapi::{self, GemMetadata};
 use crate::{Device, Heap};
 
 const PAGE_SIZE: usize = 4096;
@@ -95,6 +96,16 @@ impl Buffer {
 
     pub fn is_host_memory(&self) -> bool {
         self.origin == Origin::Host
+    }
+
+    /// Whether its maker has noted a swizzle mode other than the linear one.
+    pub fn is_tiled(&self) -> Result<bool> {
+        let op = uapi::GEM_METADATA_OP_GET_METADATA;
+        let request = GemMetadata { handle: self.handle(), op, ..GemMetadata::default() };
+        // SAFETY: the request holds no address.
+        let reply = unsafe { self.device.node().call(request) };
+        let reply = reply.map_err(|e| failure("asking for a buffer's layout", e))?;
+        Ok(reply.data.tiling_info & uapi::TILING_SWIZZLE_MODE_MASK != 0)
     }
 
     pub(crate) fn handle(&self) -> u32 {

@@ -1,6 +1,7 @@
 //! Submission to the compute ring, through one of the kernel's contexts.
 
 use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,9 @@ use bytemuck::Pod;
 use trefoil_pipe::{Error, Result};
 
 use crate::node::{answer, failure};
-use crate::uapi::{self, BoList, BoListEntry, Chunk, ChunkIb, Cs, Ctx, WaitCs};
+use crate::uapi::{
+    self, BoList, BoListEntry, Chunk, ChunkIb, Cs, Ctx, Fence, FenceToHandle, WaitCs,
+};
 use crate::{Buffer, Device};
 
 /// How long to wait for other work to finish and leave room for a submission's buffers.
@@ -96,6 +99,23 @@ impl Ring {
 
     pub fn has_ended(&self, submission: u64) -> bool {
         self.has_ended_by(submission, 0).unwrap_or(true)
+    }
+
+    /// A file that signals when a submission ends.
+    pub fn sync_file(&self, seq_no: u64) -> Result<OwnedFd> {
+        let request = FenceToHandle {
+            fence: Fence {
+                ctx_id: self.id,
+                ip_type: uapi::HW_IP_COMPUTE,
+                seq_no,
+                ..Fence::default()
+            },
+            what: uapi::FENCE_TO_HANDLE_GET_SYNC_FILE_FD,
+            pad: 0,
+        };
+        // SAFETY: the request holds no address, and the descriptor that it gives is new.
+        unsafe { self.device.node().call(request).map(|reply| OwnedFd::from_raw_fd(answer(reply))) }
+            .map_err(|cause| self.failure("making a sync file", cause))
     }
 
     fn has_ended_by(&self, handle: u64, timeout: u64) -> Result<bool> {

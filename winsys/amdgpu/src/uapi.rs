@@ -55,6 +55,9 @@ constants! {
     GEM_USERPTR_ANONONLY: u32 = 1 << 1;
     GEM_USERPTR_VALIDATE: u32 = 1 << 2;
     GEM_USERPTR_REGISTER: u32 = 1 << 3;
+    GEM_METADATA_OP_GET_METADATA: u32 = 2;
+    TILING_SWIZZLE_MODE_MASK: u64 = 0x1f;
+    FENCE_TO_HANDLE_GET_SYNC_FILE_FD: u32 = 2;
     VA_OP_MAP: u32 = 1;
     VM_PAGE_READABLE: u32 = 1 << 1;
     VM_PAGE_WRITEABLE: u32 = 1 << 2;
@@ -83,9 +86,11 @@ requests! {
     Ctx = "CTX", _IOWR, 0x02;
     Cs = "CS", _IOWR, 0x04;
     Query = "INFO", _IOW, 0x05;
+    GemMetadata = "GEM_METADATA", _IOWR, 0x06;
     GemVa = "GEM_VA", _IOW, 0x08;
     WaitCs = "WAIT_CS", _IOWR, 0x09;
     GemUserptr = "GEM_USERPTR", _IOWR, 0x11;
+    FenceToHandle = "FENCE_TO_HANDLE", _IOWR, 0x14;
 }
 
 structures! {
@@ -104,6 +109,16 @@ structures! {
         size: u64,
         flags: u32,
         handle: u32,
+    }
+    Metadata = "gem_metadata_data" {
+        flags: u64,
+        tiling_info: u64,
+        _rest: [[u32; 22]; 3],
+    }
+    GemMetadata = "gem_metadata" {
+        handle: u32,
+        op: u32,
+        data: Metadata,
     }
     GemVa = "gem_va" {
         handle: u32,
@@ -159,6 +174,18 @@ structures! {
         ip_instance: u32,
         ring: u32,
         ctx_id: u32,
+    }
+    Fence = "fence" {
+        ctx_id: u32,
+        ip_type: u32,
+        ip_instance: u32,
+        ring: u32,
+        seq_no: u64,
+    }
+    FenceToHandle = "fence_to_handle_in" {
+        fence: Fence,
+        what: u32,
+        pad: u32,
     }
     /// The last field stands for a union of the queries' parameters.
     Query = "info" {
@@ -249,7 +276,9 @@ mod tests {
             .collect();
 
         let source = tempfile::NamedTempFile::with_suffix(".cpp").unwrap();
-        let includes = "#include <cstddef>\n#include <libdrm/amdgpu_drm.h>\n";
+        let includes = "#include <cstddef>\n#include <libdrm/amdgpu_drm.h>\n\
+            using drm_amdgpu_gem_metadata_data = decltype(drm_amdgpu_gem_metadata::data);\n\
+            using drm_amdgpu_fence_to_handle_in = decltype(drm_amdgpu_fence_to_handle::in);\n";
         std::fs::write(&source, includes.to_owned() + &claims).unwrap();
         let compiler =
             Command::new("c++").arg("-fsyntax-only").arg(source.path()).output().unwrap();

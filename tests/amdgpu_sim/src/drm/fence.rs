@@ -1,35 +1,57 @@
 //! Fences, and waiting.
 
+use std::io::{PipeReader, PipeWriter, Write};
 use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::Result;
 
 #[derive(Default)]
-pub struct Fence(OnceLock<Result>);
+pub struct Fence {
+    outcome: OnceLock<Result>,
+    /// Both ends, so that writing never raises a signal.
+    sync_files: Mutex<Vec<(PipeReader, PipeWriter)>>,
+}
 
 static LOCK: Mutex<()> = Mutex::new(());
 static CHANGED: Condvar = Condvar::new();
 
 impl Fence {
     pub fn signalled() -> Arc<Fence> {
-        Arc::new(Fence(Ok(()).into()))
+        Arc::new(Fence { outcome: Ok(()).into(), ..Fence::default() })
     }
 
     /// `publish` runs after the fence is signalled and before its waiters go on.
     pub fn signal_with(&self, outcome: Result, publish: impl FnOnce()) {
         let _guard = LOCK.lock().unwrap();
-        self.0.get_or_init(|| outcome);
+        self.outcome.get_or_init(|| outcome);
         publish();
+        self.signal_sync_files();
         CHANGED.notify_all();
     }
 
+    /// A pipe stands in: like a sync file, it polls as readable once the fence has signalled.
+    pub fn sync_file(&self) -> Result<PipeReader> {
+        let (reader, writer) = std::io::pipe()?;
+        self.sync_files.lock().unwrap().push((reader.try_clone()?, writer));
+        if self.is_signalled() {
+            self.signal_sync_files();
+        }
+        Ok(reader)
+    }
+
+    fn signal_sync_files(&self) {
+        for (_reader, mut writer) in self.sync_files.lock().unwrap().drain(..) {
+            writer.write_all(&[1]).expect("the pipe is open and empty");
+        }
+    }
+
     pub fn is_signalled(&self) -> bool {
-        self.0.get().is_some()
+        self.outcome.get().is_some()
     }
 
     pub fn error(&self) -> Result {
-        self.0.get().copied().unwrap_or(Ok(()))
+        self.outcome.get().copied().unwrap_or(Ok(()))
     }
 }
 

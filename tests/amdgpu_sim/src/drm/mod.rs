@@ -125,6 +125,7 @@ const IOCTLS: &[(u32, &str, Handler)] = &[
     (0x49, "WAIT_CS", submit::wait),
     (0x50, "GEM_OP", gem::describe),
     (0x51, "GEM_USERPTR", gem::wrap_user_memory),
+    (0x54, "FENCE_TO_HANDLE", submit::export_fence),
     (0xbf, "SYNCOBJ_CREATE", syncobj::create),
     (0xc0, "SYNCOBJ_DESTROY", syncobj::destroy),
     (0xc1, "SYNCOBJ_HANDLE_TO_FD", syncobj::export),

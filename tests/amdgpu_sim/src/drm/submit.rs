@@ -1,6 +1,7 @@
 //! Contexts and command submission.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -235,4 +236,14 @@ pub fn wait(file: &File, argument: &mut Argument) -> Result {
     let done = fence::wait_until(deadline, || fence.is_signalled());
     fence.error()?;
     argument.set(0, [u64::from(!done), 0, 0, 0])
+}
+
+pub fn export_fence(file: &File, argument: &mut Argument) -> Result {
+    const SYNC_FILE: u32 = 2;
+    if argument.get::<u32>(24) != SYNC_FILE {
+        fail("turning a fence into a sync object is not simulated");
+    }
+    let context = find_context(&file.state(), argument.get(0))?;
+    let fence = context.fence(argument.get(4), argument.get(16))?;
+    argument.set(0, fence.sync_file()?.into_raw_fd())
 }

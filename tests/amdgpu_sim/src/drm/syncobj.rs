@@ -59,7 +59,7 @@ pub fn destroy(file: &File, argument: &mut Argument) -> Result {
 
 fn refuse_sync_files(flags: u32) {
     if flags != 0 {
-        fail("sync files are not simulated");
+        fail("sync files of sync objects are not simulated");
     }
 }
 

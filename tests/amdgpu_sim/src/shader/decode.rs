@@ -103,6 +103,7 @@ fn operation(parts: &mut [Syntax], generation: Generation) -> Option<Operation> 
         ("ds", "bpermute_b32" | "permute_b32" | "swizzle_b32") => {
             vector::across::decode(syntax, generation)
         }
+        ("image", "load" | "store") => access::image::decode(syntax),
         ("v", _) => {
             vector::across::decode(syntax, generation).or_else(|| vector::decode(parts, generation))
         }

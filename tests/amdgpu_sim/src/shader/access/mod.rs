@@ -2,6 +2,7 @@
 
 mod address;
 mod atomic;
+pub mod image;
 mod transfer;
 
 use super::decode::Operation;

@@ -1,0 +1,71 @@
+//! Memory objects over dma-bufs, and handing them between OpenCL and their other users.
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+use trefoil_pipe::{self as pipe, DmaBuf, Resource};
+
+use super::device::drain;
+use super::storage::Storage;
+use super::{Command, Context, Device, Memory, Queue};
+use crate::error::Result;
+
+pub struct Import {
+    pub memory: DmaBuf,
+    /// Those that may use it: at least one, and each takes dma-bufs.
+    pub devices: Vec<Arc<Device>>,
+}
+
+impl Import {
+    pub(super) fn resource_on(&self, device: &Device) -> Result<Arc<dyn Resource>> {
+        device.screen.import_dma_buf(&self.memory).map_err(|error| match error {
+            pipe::Error::Failed(cause) => error!(CL_INVALID_PROPERTY, "{}: {cause}", device.name()),
+            error => error.into(),
+        })
+    }
+
+    pub(super) fn check_is_linear(&self, context: &Context, storage: &Storage) -> Result<()> {
+        for domain in self.devices.iter().filter_map(|each| each.root().index_in(&context.domains))
+        {
+            ensure!(
+                !storage.resource(domain)?.is_tiled()?,
+                CL_IMAGE_FORMAT_NOT_SUPPORTED,
+                "the dma-buf holds a tiled image; allocate it as linear, as GBM_BO_USE_LINEAR does"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The command that acquires objects for OpenCL, or the one that releases them.
+pub fn hand_over(queue: &Queue, objects: Vec<Arc<Memory>>, acquires: bool) -> Result<Command> {
+    for memory in &objects {
+        let Some(import) = memory.storage.import().filter(|_| memory.parent.is_none()) else {
+            bail!(CL_INVALID_MEM_OBJECT, "the memory object was not made from an external handle");
+        };
+        ensure!(
+            queue.device.index_in(&import.devices).is_some(),
+            CL_INVALID_COMMAND_QUEUE,
+            "the memory object was not imported for {}",
+            queue.device.name()
+        );
+        queue.context.check_owns(memory)?;
+    }
+    let work = move |context: &mut dyn pipe::Context| {
+        context.flush()?;
+        for Memory { storage, .. } in objects.iter().map(Arc::as_ref) {
+            storage.forget_copies();
+            if let Some(Import { memory, .. }) = storage.import().filter(|_| !storage.has_copies())
+            {
+                drain(context)?;
+                if acquires { memory.begin_host_access()? } else { memory.end_host_access()? }
+            }
+        }
+        Ok(())
+    };
+    let command_type = match acquires {
+        true => CL_COMMAND_ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR,
+        false => CL_COMMAND_RELEASE_EXTERNAL_MEM_OBJECTS_KHR,
+    };
+    Ok(Command::new(command_type, Some(Box::new(work))))
+}
