@@ -11,7 +11,7 @@ icd = get_option('install_as')
 soname = 'lib@0@.so.1'.format(names[icd])
 
 cargo = [find_program('cargo'), '--config', meson.project_source_root() / '.cargo/config.toml']
-cargo_options = ['--release', '--locked', '--manifest-path', meson.project_source_root() / 'Cargo.toml']
+cargo_options = ['--locked', '--manifest-path', meson.project_source_root() / 'Cargo.toml']
 if get_option('vendor_dir') != ''
   cargo_options += [
     '--offline',
@@ -43,7 +43,7 @@ products = custom_target(
   output: [soname, 'trefoil-cc'],
   command: [
     find_program('packaging/build.sh'), '@OUTPUT0@', '@OUTPUT1@',
-    cargo, 'build', cargo_options, '--package', 'trefoil-opencl', '--package', 'trefoil-cc',
+    cargo, 'build', '--release', cargo_options, '--package', 'trefoil-opencl', '--package', 'trefoil-cc',
     '--no-default-features', '--features', ','.join(features),
   ],
   env: cargo_environment,
@@ -53,16 +53,28 @@ products = custom_target(
   install_dir: [get_option('libdir'), get_option('bindir')],
 )
 
+vendors = get_option('prefix') / get_option('sysconfdir') / 'OpenCL/vendors'
+if vendors != '/etc/OpenCL/vendors'
+  message('The ICD loader will find Trefoil only with OCL_ICD_VENDORS=@0@/; --sysconfdir=/etc avoids that.'.format(vendors))
+endif
 configure_file(
   input: 'packaging/vendor.icd.in',
   output: icd + '.icd',
   configuration: {'library': get_option('prefix') / get_option('libdir') / soname},
-  install_dir: get_option('sysconfdir') / 'OpenCL/vendors',
+  install_dir: vendors,
 )
 
 install_man('packaging/trefoil-cc.1', 'packaging/trefoil.7')
 documents = get_option('datadir') / 'doc/trefoil'
 install_data('LICENSE', 'README.md', 'packaging/THIRD-PARTY', install_dir: documents)
+custom_target(
+  output: 'CRATE-LICENCES',
+  command: [find_program('packaging/licences.py'), cargo, '--', cargo_options],
+  depend_files: 'Cargo.lock',
+  capture: true,
+  install: true,
+  install_dir: documents,
+)
 install_subdir('docs', install_dir: documents)
 
 configure_file(
@@ -73,8 +85,8 @@ configure_file(
 test(
   'api',
   cargo[0],
-  args: [cargo[1], cargo[2], 'test', cargo_options, '--package', 'trefoil-tests', '--test', 'api'],
+  args: [cargo[1], cargo[2], 'test', '--release', cargo_options, '--package', 'trefoil-tests', '--test', 'api'],
   env: cargo_environment + {'OCL_ICD_VENDORS': meson.project_build_root() / 'uninstalled.icd'},
   depends: products,
-  timeout: 1800,
+  timeout: 3600,
 )

@@ -8,7 +8,7 @@ release=$target/release
 
 llvm=22
 build_packages=(g++ "clang-$llvm" "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev"
-    ocl-icd-opencl-dev clinfo)
+    ocl-icd-opencl-dev libgbm-dev clinfo)
 # Producers of SPIR-V, beside clang-$llvm.
 spirv_packages=(clang-15 llvm-spirv-15 spirv-tools glslang-tools)
 
@@ -31,8 +31,10 @@ Usage: ./x COMMAND
   cts FOLDER [SUITE...]  run the Khronos conformance suite that is built in FOLDER; see --help
   bench [ARGS...]        compare Trefoil's speed with that of other platforms
   apps                   check that hashcat and CLBlast give the right results
+  neighbours             use Trefoil, PoCL and OpenGL in one process, with Mesa's OpenCL loaded
   ptx                    compile the test kernels for NVIDIA cards, and check them with ptxas
-  package [OPTION...]    build a Debian package; OPTIONs go to meson setup
+  package [OPTION...]    build a Debian package, and try it; OPTIONs go to meson setup
+  check-install          try a meson install into another prefix, in Mesa's place
   lint                   check formatting, and run clippy, shellcheck, ruff and mypy
 
 Each command first installs the Debian packages that it lacks, and names them.
@@ -179,6 +181,49 @@ apps() {
     exec "$root/tests/applications/run.sh" "$target/applications"
 }
 
+neighbours() {
+    build mesa-opencl-icd pocl-opencl-icd libegl-dev libegl-mesa0 libgl1-mesa-dri libgles-dev
+    make_scratch
+    cp /etc/OpenCL/vendors/{mesa,rusticl,pocl}.icd "$release/vendors/trefoil.icd" "$scratch"
+    cc -Wall -Werror "$root/tests/applications/neighbours.c" -o "$scratch/neighbours" -lOpenCL -lEGL -lGLESv2
+    # With an empty cache, each of them must run its compiler.
+    XDG_CACHE_HOME=$scratch OCL_ICD_VENDORS=$scratch/ LIBGL_ALWAYS_SOFTWARE=true RUSTICL_ENABLE=llvmpipe \
+        "$scratch/neighbours"
+}
+
+# Far from the checkout, and readable by any user.
+make_scratch() {
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    chmod a+rx "$scratch"
+}
+
+prepare_meson() {
+    build meson ninja-build dpkg-dev chrpath
+    make_scratch
+    meson_options=(-Dcargo_target_dir="$target" -Dlibclc_dir="${TREFOIL_LIBCLC:-$root/target/libclc/usr/lib/clc}")
+}
+
+package() {
+    prepare_meson
+    local package icds
+    package=$("$root/packaging/deb.sh" "$target/package" "${meson_options[@]}" "$@")
+    dpkg -x "$package" "$scratch"
+    icds=("$scratch"/etc/OpenCL/vendors/*.icd)
+    echo "$scratch$(<"${icds[0]}")" >"$scratch/unpacked.icd"
+    "$root/packaging/check.sh" "$scratch/unpacked.icd" "$release/fractal"
+    echo "$package"
+}
+
+check_install() {
+    prepare_meson
+    meson setup "$scratch/build" "$root" --prefix="$scratch/prefix" -Dinstall_as=mesa "${meson_options[@]}"
+    meson install -C "$scratch/build" --quiet
+    rm -r "$scratch/build"
+    grep /libMesaOpenCL.so.1 "$scratch/prefix/etc/OpenCL/vendors/mesa.icd"
+    "$root/packaging/check.sh" "$scratch/prefix/etc/OpenCL/vendors/mesa.icd" "$release/fractal"
+}
+
 lint() {
     set_up shellcheck python3-venv
     local tools=$target/python scripts
@@ -245,11 +290,13 @@ bench)
     in_root cargo run --quiet --release --package trefoil-bench -- "$@"
     ;;
 package)
-    build meson ninja-build dpkg-dev chrpath
-    package=$("$root/packaging/deb.sh" "$target/package" -Dcargo_target_dir="$target" \
-        -Dlibclc_dir="${TREFOIL_LIBCLC:-$root/target/libclc/usr/lib/clc}" "$@")
-    "$root/packaging/check.sh" "$package" "$release/fractal"
-    echo "$package"
+    package "$@"
+    ;;
+check-install)
+    check_install
+    ;;
+neighbours)
+    neighbours
     ;;
 ptx)
     check_ptx
