@@ -45,8 +45,11 @@ impl Semaphore {
 
     pub fn export(&self, device: cl_device_id) -> Result<i32, cl_int> {
         let export = extension!(clGetSemaphoreHandleForTypeKHR_t);
-        crate::try_query!(export(self.0, device, CL_SEMAPHORE_HANDLE_SYNC_FD_KHR))
-            .map(|fd| fd.get())
+        let (kind, mut file) = (CL_SEMAPHORE_HANDLE_SYNC_FD_KHR, [0]);
+        match call!(export(self.0, device, kind, 4, crate::output(&mut file), null_mut())) {
+            CL_SUCCESS => Ok(file[0]),
+            code => Err(code),
+        }
     }
 }
 

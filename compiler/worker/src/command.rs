@@ -85,7 +85,7 @@ pub fn run() -> io::Result<ExitCode> {
     let (own, mut build_options) = split_command_line();
     let arguments = Arguments::parse_from(own);
     // It comes first, so that the user's own -x wins.
-    match arguments.file.as_ref().and_then(|file| file.extension()?.to_str()) {
+    match arguments.file.as_deref().map(extension).as_deref() {
         Some("wgsl") => build_options.insert(0, b"-xwgsl".into()),
         Some("glsl" | "comp") => build_options.insert(0, b"-xglsl".into()),
         _ => {}
@@ -153,6 +153,10 @@ fn describe_rocm(target: &TargetName, options: &Options) -> io::Result<String> {
     Ok(text)
 }
 
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
 fn naming(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
@@ -180,7 +184,7 @@ fn split_command_line() -> (Vec<OsString>, Vec<Vec<u8>>) {
 /// OpenCL C comes after a line that gives `__FILE__` and diagnostics the file's name.
 fn read_input(path: &Path, options: &Options) -> io::Result<Input> {
     let bytes = fs::read(path)?;
-    if path.extension().is_some_and(|extension| extension == "spv") {
+    if extension(path) == "spv" {
         return Spirv::new(&bytes).map(Input::Spirv).map_err(io::Error::other);
     }
     if options.shader.is_some() {

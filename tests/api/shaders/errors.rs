@@ -21,6 +21,7 @@ fn errors_have_their_line() {
         ("wgsl", WGSL, "}\n@fragment fn paint() { discard; }", 3, "not a compute shader"),
         ("wgsl", WGSL, "}\n\noverride size: u32;", 4, "-D size="),
         ("wgsl", WGSL, "x = 1;\n}\n@group(0) @binding(0) var<storage> x: i32;", 2, "store"),
+        ("glsl", GLSL, "\n\nint y = 1 @ 2;\n}", 4, "Character"),
         ("glsl", GLSL, "\nint y = nothing;\n}", 3, "nothing"),
         ("glsl", GLSL, "\r\n\r\natomicAdd(x, 1);\r\n}", 4, "writable buffer"),
         ("glsl", GLSL, "}\nlayout(binding = 1, r32f) uniform image2D picture;", 3, "textures"),

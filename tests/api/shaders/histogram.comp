@@ -2,7 +2,7 @@
 layout(local_size_x = 64) in;
 
 layout(binding = 0) readonly buffer Values { uint values[]; };
-layout(binding = 1) buffer Bins { uint bins[64]; };
+layout(binding = 1) coherent buffer Bins { uint bins[64]; };
 
 shared uint own[64];
 

@@ -6,7 +6,7 @@ layout(std430, binding = 0) readonly buffer Values { float values[]; };
 layout(std430, binding = 1) buffer Sums { float sums[]; };
 layout(std140, binding = 2) uniform Shape { uint count; };
 
-shared float sum[64];
+shared float sum[gl_WorkGroupSize.x];
 
 void main() {
     uint id = gl_LocalInvocationID.x, item = gl_GlobalInvocationID.x;

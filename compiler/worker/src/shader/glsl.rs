@@ -3,8 +3,8 @@
 //! naga knows neither its atomic functions nor its memory barriers. A prelude defines them as
 //! functions that do nothing, and their calls are given their meaning when they are lowered.
 
-use naga::front::glsl::Frontend;
-use naga::{AtomicFunction, Barrier, ShaderStage};
+use naga::front::glsl::{Error, ErrorKind, Frontend};
+use naga::{AddressSpace, AtomicFunction, Barrier, MemoryDecorations, ShaderStage};
 use trefoil_compiler::Options;
 
 use super::text::{Text, definitions};
@@ -56,25 +56,54 @@ impl Builtin {
 }
 
 pub fn read(text: &mut Text, options: &Options) -> Result<naga::Module> {
-    text.prelude = "#version 460\n".into();
-    text.prelude.extend(BUILTINS.map(|(name, builtin)| builtin.definitions(name)));
+    let mut prelude = "#version 460\n#define coherent\n#define volatile\n".to_owned();
+    prelude.extend(BUILTINS.map(|(name, builtin)| builtin.definitions(name)));
     let macros = definitions(options).into_iter();
-    text.prelude.extend(macros.map(|(name, value)| format!("#define {name} {value}\n")));
+    prelude.extend(macros.map(|(name, value)| format!("#define {name} {value}\n")));
 
-    let lines = text.program.split_inclusive('\n').map(hide_version);
-    let whole = text.prelude.clone() + &lines.collect::<String>();
-    let parsed = Frontend::default().parse(&ShaderStage::Compute.into(), &whole);
-    // Later errors mostly follow from the first.
-    let mut shader = parsed.map_err(|all| {
-        let first = &all.errors[0];
-        Fault { message: first.kind.to_string(), span: first.meta }
-    })?;
+    // To naga the group's size is no constant. A first reading, with any size, finds the right one.
+    let mut read_with = |[x, y, z]: [u32; 3]| {
+        text.prelude = format!("{prelude}#define gl_WorkGroupSize uvec3({x}u, {y}u, {z}u)\n");
+        parse(text)
+    };
+    let size = read_with([64; 3])?.entry_points[0].workgroup_size;
+    let mut shader = read_with(size)?;
+    // naga lacks these two qualifiers, so every buffer gets what one asks for.
+    if ["coherent", "volatile"].iter().any(|word| text.program.contains(word)) {
+        for (_, variable) in shader.global_variables.iter_mut() {
+            if let AddressSpace::Storage { .. } = variable.space {
+                variable.memory_decorations = MemoryDecorations::VOLATILE;
+            }
+        }
+    }
     for (_, function, span) in shader.functions.iter_mut_span() {
         if span.to_range().is_some_and(|span| span.start < text.prelude.len()) {
             function.name.get_or_insert_default().insert(0, MARK);
         }
     }
     Ok(shader)
+}
+
+fn parse(text: &Text) -> Result<naga::Module> {
+    let lines: Vec<_> = text.program.split_inclusive('\n').map(hide_version).collect();
+    let start = |count: usize| text.prelude.clone() + &lines[..count].concat();
+    // Later errors mostly follow from the first.
+    let parse = |count| {
+        let parsed = Frontend::default().parse(&ShaderStage::Compute.into(), &start(count));
+        parsed.map_err(|mut all| all.errors.swap_remove(0))
+    };
+    parse(lines.len()).map_err(|Error { kind, mut meta }| {
+        let message = kind.to_string();
+        // The preprocessor gives a stray character no place.
+        if !meta.is_defined() && matches!(kind, ErrorKind::PreprocessorError(_)) {
+            let counts: Vec<_> = (1..=lines.len()).collect();
+            let is_sound =
+                |&count: &usize| parse(count).err().is_none_or(|e| e.kind.to_string() != message);
+            let offset = start(counts.partition_point(is_sound)).len();
+            meta = (offset..offset + 1).into();
+        }
+        Fault { message, span: meta }
+    })
 }
 
 /// Every version is read as 4.60, which has all that the earlier ones offer a compute shader.
