@@ -9,7 +9,9 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -18,31 +20,46 @@ STATUSES = ("pass", "skip", "fail", "crash", "timeout")
 
 @dataclass(frozen=True)
 class Suite:
-    """The CTS's program test_NAME, and the arguments that shorten it."""
+    """The CTS's program test_NAME, the arguments that shorten it, and the tests that then run."""
 
     name: str
-    arguments: tuple[str, ...] = ()
+    arguments: str = ""
+    tests: str = ""
 
 
 WHOLE = """computeinfo basic api compiler spirv_new device_execution buffers events atomics printf
     profiling vectors relationals commonfns geometrics contractions generic_address_space
     non_uniform_work_group multiples mem_host_flags device_partition device_timer svm pipes
-    workgroups subgroups c11_atomics cl_get_info kernel_image_methods"""
+    workgroups subgroups"""
+IMAGES = """cl_get_info kernel_image_methods cl_copy_images cl_fill_images cl_read_write_images
+    samplerless_reads image_streams"""
 SUITES = [
     *(Suite(name) for name in WHOLE.split()),
-    *(Suite(name, ("--wimpy",)) for name in ("thread_dimensions", "select", "integer_ops", "half")),
-    Suite("allocations", ("single",)),
-    Suite("cl_copy_images", ("small_images",)),
-    Suite("cl_fill_images", ("small_images",)),
-    Suite("cl_read_write_images", ("small_images",)),
-    Suite("samplerless_reads"),
-    Suite("image_streams"),
-    Suite("conversions", ("--wimpy", "-[4096]")),
-    Suite("bruteforce", ("--wimpy", "-[1024]")),
+    Suite("c11_atomics"),
+    Suite("allocations", "single 10%"),
+    # With --wimpy, the tests that these two leave out would pass without running.
+    Suite("thread_dimensions", tests="^quick_"),
+    Suite("integer_ops", tests="^(?!u?(char|short|int|long)_)"),
+    Suite("select", "--wimpy"),
+    Suite("half", "--wimpy"),
+    Suite("conversions", "--wimpy -[4096]"),
+    Suite("bruteforce", "--wimpy -[1024]"),
+    *(Suite(name, "small_images") for name in IMAGES.split()),
 ]
 
 
+def list_conversions() -> list[str]:
+    """The suite lists one test, and passes without doing anything if it is given that name."""
+    integers = [sign + name for name in ("char", "short", "int", "long") for sign in ("", "u")]
+    floats = ["half", "float", "double"]
+    results = [*floats, *integers, *(f"{name}_sat" for name in integers)]
+    modes = ("", "_rte", "_rtp", "_rtn", "_rtz")
+    return [f"{to}{mode}_{of}" for mode, to, of in product(modes, results, floats + integers)]
+
+
 def list_tests(program: Path) -> list[str]:
+    if program.name == "test_conversions":
+        return list_conversions()
     listing = subprocess.run([program, "--list"], capture_output=True, text=True, check=True)
     return re.findall(r"^\t(\w+)$", listing.stdout, re.MULTILINE)
 
@@ -72,19 +89,22 @@ def run_test(command: list[str | Path], folder: Path, log: Path, seconds: float)
 def run_suite(suite: Suite, program: Path, options: argparse.Namespace) -> Counter[str]:
     folder: Path = options.results.resolve() / suite.name
     folder.mkdir(parents=True, exist_ok=True)
-    counts: Counter[str] = Counter()
-    for test in list_tests(program):
+
+    def status_of(test: str) -> str:
         record, log = folder / f"{test}.status", folder / f"{test}.log"
         status = record.read_text(encoding="utf-8") if record.exists() else "not run"
         is_kept = options.summary or (options.resume and status in ("pass", "skip"))
         if re.search(options.tests, test) and not is_kept:
-            command: list[str | Path] = [program, *suite.arguments, test]
+            command: list[str | Path] = [program, test, *suite.arguments.split()]
             status = run_test(command, program.parent, log, options.time_limit)
             record.write_text(status, encoding="utf-8")
             if status not in ("pass", "skip"):
                 print(f"{status}: {log}", file=sys.stderr, flush=True)
-        counts[status] += 1
-    return counts
+        return status
+
+    tests = filter(re.compile(suite.tests).search, list_tests(program))
+    with ThreadPoolExecutor(options.jobs) as pool:
+        return Counter(pool.map(status_of, tests))
 
 
 def main() -> int:
@@ -92,8 +112,10 @@ def main() -> int:
     parser.add_argument("folder", type=Path, help="where the CTS was built")
     parser.add_argument("suites", nargs="*", help="such as basic; the default is all")
     parser.add_argument("--tests", default="", metavar="REGEX", help="run only these tests")
+    parser.add_argument("--arguments", metavar="WORDS", help="replace each suite's own")
     parser.add_argument("--results", type=Path, default=ROOT / "target/cts", metavar="FOLDER")
     parser.add_argument("--time-limit", type=float, default=3600, metavar="SECONDS")
+    parser.add_argument("--jobs", type=int, default=1, help="how many tests run at once")
     parser.add_argument("--resume", action="store_true", help="keep earlier passes and skips")
     parser.add_argument("--summary", action="store_true", help="only count earlier results")
     options = parser.parse_intermixed_args()
@@ -112,8 +134,10 @@ def main() -> int:
             print(f"{options.folder} has no test_{suite.name}", file=sys.stderr)
             has_failed = True
             continue
+        if options.arguments is not None:
+            suite = replace(suite, arguments=options.arguments)
         counts = run_suite(suite, program, options)
-        arguments = " ".join(f"`{word}`" for word in suite.arguments)
+        arguments = suite.arguments and f"`{suite.arguments}`"
         cells = " | ".join(str(counts[name] or "") for name in columns)
         print(f"| {suite.name} | {arguments} | {cells} |", flush=True)
         has_failed |= any(counts[name] for name in ("fail", "crash", "timeout"))
