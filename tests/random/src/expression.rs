@@ -85,6 +85,33 @@ impl Generator {
         }
     }
 
+    /// A number in a `nested`.
+    pub fn member(&mut self) -> String {
+        match self.random.u32(..4) {
+            0 => self.pick(&["tag", "plain.wide", "plain.pair.x", "tail.last"]).into(),
+            1 => format!("tail.parts[{}]", self.index(2)),
+            _ => {
+                format!(
+                    "inner[{}].{}",
+                    self.index(2),
+                    self.pick(&["tag", "word", "narrow", "wide"])
+                )
+            }
+        }
+    }
+
+    fn struct_load(&mut self) -> String {
+        match self.random.u32(..5) {
+            0 => format!("mix_packed(((global const packed *)in)[{}])", self.index(INDICES)),
+            1 => {
+                let index = self.index(INDICES / 2);
+                format!("(uint)((global const nested *)in)[{index}].{}", self.member())
+            }
+            2 => format!("(uint)given.{}", self.member()),
+            _ => format!("(uint)nests[{}].{}", self.index(2), self.member()),
+        }
+    }
+
     fn load(&mut self) -> String {
         let index = self.index(INDICES);
         let input = |ty: &str| format!("((global const {ty} *)in)[{index}]");
@@ -118,6 +145,10 @@ impl Generator {
                 1 | 2 => self.load(),
                 3 if self.has_arrays => format!("(uint){}", self.private_element()),
                 4 => self.uniform(),
+                5 if self.has_structs => self.struct_load(),
+                6 if let Some(length) = self.large_length => {
+                    format!("large[{}]", self.index(length))
+                }
                 _ => self.variable(),
             };
         }

@@ -17,7 +17,7 @@ use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use kernel::{INPUT_WORDS, OUTPUT_SLOTS};
+use kernel::{Generator, INPUT_WORDS, NESTED_WORDS, OUTPUT_SLOTS};
 
 #[derive(Parser)]
 struct Arguments {
@@ -46,30 +46,70 @@ const LOCAL_SIZES: [[usize; 3]; 12] = [
 /// The last two make ids wrap as `int` and as `uint`.
 const OFFSETS: [usize; 6] = [0, 0, 0, 5, (1 << 31) - 43, (1 << 32) - 21];
 
-const LAUNCHES: usize = 6;
+/// Below 256, as the kernels' indices need.
+const PRIMES: [usize; 6] = [2, 13, 31, 67, 127, 251];
+
+const LAUNCHES: usize = 5;
+
+/// Starting a build takes longer than compiling a kernel, on some platforms.
+const KERNELS_PER_PROGRAM: usize = 10;
+
+/// Odd seeds are OpenCL C 3.0, whose last group may be short.
+fn is_opencl_c_3(seed: u64) -> bool {
+    seed % 2 == 1
+}
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments = Arguments::parse();
-    let seeds = arguments.first_seed..arguments.first_seed + arguments.count;
+    let seeds: Vec<_> = (arguments.first_seed..arguments.first_seed + arguments.count).collect();
     if arguments.show {
-        seeds.for_each(|seed| println!("{}", kernel::generate(seed)));
+        println!("{}", kernel::program(&seeds));
         return Ok(());
     }
     let device =
         *get_all_devices(CL_DEVICE_TYPE_ALL)?.first().ok_or("there is no OpenCL device")?;
     let context = Context::from_device(&Device::new(device))?;
     let queue = CommandQueue::create_default(&context, 0)?;
-    for seed in seeds {
-        let digest =
-            run(&context, &queue, seed).map_err(|error| format!("seed {seed}: {error}"))?;
-        println!("{seed} {digest:016x}");
+    for seeds in seeds.chunks(2 * KERNELS_PER_PROGRAM) {
+        let build = |version_3: bool| {
+            let seeds: Vec<_> =
+                seeds.iter().copied().filter(|&seed| is_opencl_c_3(seed) == version_3).collect();
+            let options = if version_3 { "-w -cl-std=CL3.0" } else { "-w" };
+            Program::create_and_build_from_source(&context, &kernel::program(&seeds), options)
+                .map_err(|log| format!("seeds {seeds:?}: {log}"))
+        };
+        let programs = [build(false)?, build(true)?];
+        for &seed in seeds {
+            let program = &programs[usize::from(is_opencl_c_3(seed))];
+            let digest = run(&context, &queue, program, seed)
+                .map_err(|error| format!("seed {seed}: {error}"))?;
+            println!("{seed} {digest:016x}");
+        }
     }
     Ok(())
 }
 
-fn run(context: &Context, queue: &CommandQueue, seed: u64) -> Result<u64, Box<dyn Error>> {
-    let program = Program::create_and_build_from_source(context, &kernel::generate(seed), "")?;
-    let kernel = Kernel::create(&program, "random")?;
+/// The global size, and the local size unless the platform is to choose it.
+fn sizes(seed: u64, random: &mut fastrand::Rng) -> ([usize; 3], Option<[usize; 3]>) {
+    let local = LOCAL_SIZES[random.usize(..LOCAL_SIZES.len())];
+    let mut global = local.map(|size| size * random.usize(1..3));
+    let prime = PRIMES[random.usize(..PRIMES.len())];
+    match random.u32(..16) {
+        0 => global[random.usize(..3)] = 0,
+        1..5 if !Generator::new(seed).knows_groups => return ([prime, global[1], 1], None),
+        1..9 if is_opencl_c_3(seed) => global = [prime, [1, 3, 5][random.usize(..3)], local[2]],
+        _ => {}
+    }
+    (global, Some(local))
+}
+
+fn run(
+    context: &Context,
+    queue: &CommandQueue,
+    program: &Program,
+    seed: u64,
+) -> Result<u64, Box<dyn Error>> {
+    let kernel = Kernel::create(program, &kernel::name(seed))?;
     let buffer = |words: &mut [u32]| {
         // SAFETY: the pointer and the length are of one slice, which is copied.
         unsafe {
@@ -88,25 +128,25 @@ fn run(context: &Context, queue: &CommandQueue, seed: u64) -> Result<u64, Box<dy
 
     let mut digest = DefaultHasher::new();
     for _ in 0..LAUNCHES {
-        let local = LOCAL_SIZES[random.usize(..LOCAL_SIZES.len())];
-        let global = local.map(|size| size * random.usize(1..3));
+        let (global, local) = sizes(seed, &mut random);
         let offset = [OFFSETS[random.usize(..OFFSETS.len())], 0, 0];
         let items: usize = global.iter().product();
-        let mut results = [vec![0; items * OUTPUT_SLOTS], vec![0; 64]];
+        let mut results = [vec![0; items.max(1) * OUTPUT_SLOTS], vec![0; 64]];
         let [output, counters] = [buffer(&mut results[0])?, buffer(&mut results[1])?];
         let uniforms = [random.u32(1..3), 1 << random.u32(..8), random.u32(..200)];
+        let given = [(); NESTED_WORDS].map(|()| random.u32(..));
 
-        // SAFETY: the arguments are those that `kernel::generate` declares, and the reads block.
+        // SAFETY: the arguments are those that `kernel::program` declares, and the reads block.
         unsafe {
             let mut launch = ExecuteKernel::new(&kernel);
             launch.set_arg(&input).set_arg(&output).set_arg(&counters);
             for uniform in &uniforms {
                 launch.set_arg(uniform);
             }
-            launch
-                .set_global_work_offsets(&offset)
-                .set_global_work_sizes(&global)
-                .set_local_work_sizes(&local);
+            launch.set_arg(&given).set_global_work_offsets(&offset).set_global_work_sizes(&global);
+            if let Some(local) = &local {
+                launch.set_local_work_sizes(local);
+            }
             launch.enqueue_nd_range(queue)?;
             for (buffer, words) in [output, counters].iter().zip(&mut results) {
                 queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, words, &[])?;
