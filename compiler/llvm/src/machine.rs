@@ -11,6 +11,7 @@ use llvm_sys::transforms::pass_builder::*;
 
 use crate::context::take_errors;
 use crate::module::take_buffer;
+use crate::shim::TrefoilEmit;
 use crate::{Function, Module, c_string, take_message};
 
 pub struct Machine(LLVMTargetMachineRef);
@@ -83,20 +84,9 @@ impl Machine {
 
     /// Generates code, which leaves the module unfit for anything else.
     pub fn emit(&self, module: Module, kind: FileKind) -> Result<Vec<u8>, String> {
-        let kind = match kind {
-            FileKind::Assembly => LLVMCodeGenFileType::LLVMAssemblyFile,
-            FileKind::Object => LLVMCodeGenFileType::LLVMObjectFile,
-        };
-        let (mut message, mut buffer) = (null_mut(), null_mut());
-        if llvm!(LLVMTargetMachineEmitToMemoryBuffer(
-            self.0,
-            module.0,
-            kind,
-            &mut message,
-            &mut buffer
-        )) != 0
-        {
-            return Err(take_message(message));
+        let buffer = llvm!(TrefoilEmit(self.0, module.0, matches!(kind, FileKind::Assembly)));
+        if buffer.is_null() {
+            return Err("LLVM cannot make this kind of file for the target".into());
         }
         let bytes = take_buffer(buffer);
         take_errors().map(|()| bytes)

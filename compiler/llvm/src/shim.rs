@@ -3,8 +3,14 @@
 use std::ffi::{c_char, c_uint};
 
 use llvm_sys::prelude::*;
+use llvm_sys::target_machine::LLVMTargetMachineRef;
 
 unsafe extern "C" {
+    pub fn TrefoilEmit(
+        machine: LLVMTargetMachineRef,
+        module: LLVMModuleRef,
+        is_assembly: bool,
+    ) -> LLVMMemoryBufferRef;
     pub fn TrefoilInlineCall(call: LLVMValueRef) -> bool;
     pub fn TrefoilLinkNeeded(module: LLVMModuleRef, other: LLVMModuleRef);
     pub fn TrefoilDemangledName(function: LLVMValueRef) -> *mut c_char;

@@ -1,0 +1,69 @@
+// Code generation as in LLVM's C API, with a guard against a fault of LLVM 22.
+
+#include <llvm-c/Core.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Pass.h>
+#include <llvm/Support/SmallVectorMemoryBuffer.h>
+#include <llvm/Target/TargetMachine.h>
+
+using namespace llvm;
+
+namespace {
+
+// StructurizeCFG hoists an instruction that costs nothing out of an else block if a phi of the
+// next block takes it, and then lets other paths' values take its place (llvm-project #183792).
+// With an empty block in between, it finds no such phi.
+struct KeepPhisApart : FunctionPass {
+  static inline char ID;
+
+  KeepPhisApart() : FunctionPass(ID) {}
+
+  void getAnalysisUsage(AnalysisUsage &usage) const override {
+    usage.addRequired<TargetTransformInfoWrapperPass>();
+  }
+
+  bool runOnFunction(Function &function) override {
+    auto &costs = getAnalysis<TargetTransformInfoWrapperPass>().getTTI(function);
+    bool changed = false;
+    for (BasicBlock &block : make_early_inc_range(function)) {
+      auto isAtRisk = [&](PHINode &phi) {
+        auto *value = dyn_cast<Instruction>(phi.getIncomingValueForBlock(&block));
+        return value && value->getParent() == &block && !isa<PHINode>(value) &&
+               costs.getInstructionCost(value, TargetTransformInfo::TCK_Latency) == 0;
+      };
+      if (BasicBlock *next = block.getSingleSuccessor(); next && any_of(next->phis(), isAtRisk)) {
+        block.splitBasicBlock(block.getTerminator());
+        changed = true;
+      }
+    }
+    return changed;
+  }
+};
+
+// The code generator's own passes move instructions into else blocks, so ours must come after them.
+struct GuardedPasses : legacy::PassManager {
+  void add(Pass *pass) override {
+    if (pass->getPassName() == "Structurize control flow")
+      PassManager::add(new KeepPhisApart);
+    PassManager::add(pass);
+  }
+};
+
+} // namespace
+
+// Returns null if the machine cannot make that kind of file.
+extern "C" MemoryBuffer *TrefoilEmit(TargetMachine *machine, Module *module, bool isAssembly) {
+  SmallString<0> bytes;
+  {
+    raw_svector_ostream stream(bytes);
+    GuardedPasses passes;
+    module->setDataLayout(machine->createDataLayout());
+    auto kind = isAssembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
+    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+      return nullptr;
+    passes.run(*module);
+  }
+  return new SmallVectorMemoryBuffer(std::move(bytes), false);
+}
