@@ -34,6 +34,9 @@ impl Image {
         address: u64,
         import: impl Fn(&str) -> Option<u64>,
     ) -> Result<Vec<u8>, String> {
+        if self.bytes.len().max(self.writable_start) > self.size {
+            return Err("its parts lie outside it".into());
+        }
         let mut bytes = self.bytes.clone();
         for relocation in &self.relocations {
             let base = match &relocation.import {
