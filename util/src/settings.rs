@@ -38,6 +38,8 @@ pub enum Setting {
     Compiler,
     /// The seconds that one build may take.
     CompilerTimeLimit,
+    /// The memory that one build may take.
+    CompilerMemoryLimit,
     /// The folder under which the program cache lives.
     CacheDir,
     /// Turns the program cache off.
@@ -84,6 +86,7 @@ impl Setting {
             }
             Self::Compiler => &["TREFOIL_CC"],
             Self::CompilerTimeLimit => &["TREFOIL_CC_TIME_LIMIT"],
+            Self::CompilerMemoryLimit => &["TREFOIL_CC_MEMORY_LIMIT"],
             Self::CacheDir => &["TREFOIL_CACHE_DIR", "MESA_SHADER_CACHE_DIR"],
             Self::CacheDisable => &["TREFOIL_CACHE_DISABLE", "MESA_SHADER_CACHE_DISABLE"],
             Self::CacheMaxSize => &["TREFOIL_CACHE_MAX_SIZE", "MESA_SHADER_CACHE_MAX_SIZE"],
@@ -114,6 +117,18 @@ impl Setting {
         let (major, minor) = text.trim().split_once('.')?;
         let digit = |text: &str| text.parse::<u32>().ok().filter(|digit| *digit < 10);
         Some(digit(major)? * 100 + digit(minor)? * 10)
+    }
+
+    /// Bytes, written as Mesa reads them: with `K`, `M` or `G`, and in gigabytes without.
+    pub fn size(self) -> Option<u64> {
+        let text = self.text()?;
+        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+        let unit = match text.as_bytes().get(digits) {
+            Some(b'K' | b'k') => 1 << 10,
+            Some(b'M' | b'm') => 1 << 20,
+            _ => 1 << 30,
+        };
+        Some(text[..digits].parse::<u64>().ok()?.saturating_mul(unit)).filter(|&size| size > 0)
     }
 
     /// The value as text.

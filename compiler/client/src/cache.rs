@@ -34,10 +34,9 @@ impl Cache {
         let parent = (Setting::CacheDir.value().map(PathBuf::from))
             .or_else(|| settings::variable("XDG_CACHE_HOME").map(PathBuf::from))
             .or_else(|| Some(Path::new(&settings::variable("HOME")?).join(".cache")))?;
-        let max_size = Setting::CacheMaxSize.text().and_then(|text| parse_size(&text));
         Some(Self {
             folder: path::absolute(parent.join("trefoil")).ok()?,
-            max_size: max_size.unwrap_or(DEFAULT_MAX_SIZE),
+            max_size: Setting::CacheMaxSize.size().unwrap_or(DEFAULT_MAX_SIZE),
         })
     }
 
@@ -132,15 +131,4 @@ fn check_private(metadata: &fs::Metadata) -> io::Result<()> {
         return Err(io::Error::other("another user could write there"));
     }
     Ok(())
-}
-
-/// Reads a size as Mesa does: with `K`, `M` or `G`, and in gigabytes without.
-fn parse_size(text: &str) -> Option<u64> {
-    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    let unit = match text.as_bytes().get(digits) {
-        Some(b'K' | b'k') => 1 << 10,
-        Some(b'M' | b'm') => 1 << 20,
-        _ => 1 << 30,
-    };
-    Some(text[..digits].parse::<u64>().ok()?.saturating_mul(unit)).filter(|&size| size > 0)
 }

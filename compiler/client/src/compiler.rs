@@ -11,7 +11,7 @@ use crate::installation::INSTALLATION;
 use crate::protocol::{Action, Job, Request};
 use crate::{
     Binary, BinaryKind, Built, Error, Input, Language, Options, Stage, Target, checksum, container,
-    pool,
+    limits, pool,
 };
 
 /// One device's compiler. Making one starts no process; any thread may use it.
@@ -107,6 +107,13 @@ impl Compiler {
     }
 
     fn run_cached(&self, job: Job) -> Result<Built, Error> {
+        let size = job.action.input_size();
+        if size > limits::INPUT_SIZE {
+            return Err(Error::Failed(format!(
+                "error: the program has {size} bytes, and the limit is {} MiB\n",
+                limits::INPUT_SIZE >> 20
+            )));
+        }
         let cache = self.cache.as_ref().map(|cache| (cache, self.key(&job)));
         if let Some(built) = cache.and_then(|(cache, key)| cache.get(&key)) {
             return Ok(built);

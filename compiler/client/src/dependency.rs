@@ -7,6 +7,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::limits::INPUT_SIZE;
+
 /// What a path holds, as far as `#include` cares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Entry<Contents> {
@@ -14,12 +16,15 @@ pub enum Entry<Contents> {
     Absent,
     Folder,
     File(Contents),
+    /// A file past [`INPUT_SIZE`].
+    TooLarge,
 }
 
 impl Entry<Vec<u8>> {
     pub fn read(path: &Path) -> Self {
         match fs::metadata(path) {
             Ok(found) if found.is_dir() => Self::Folder,
+            Ok(found) if found.len() > INPUT_SIZE as u64 => Self::TooLarge,
             Ok(found) if found.is_file() => fs::read(path).map_or(Self::Absent, Self::File),
             _ => Self::Absent,
         }
@@ -39,6 +44,7 @@ impl Dependency {
         let entry = match entry {
             Entry::Absent => Entry::Absent,
             Entry::Folder => Entry::Folder,
+            Entry::TooLarge => Entry::TooLarge,
             Entry::File(contents) => Entry::File(blake3::hash(contents).into()),
         };
         Self { path: path.as_os_str().as_bytes().to_vec(), entry }

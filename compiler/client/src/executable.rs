@@ -52,8 +52,6 @@ pub struct KernelUsage {
     pub simd_dimension: usize,
     pub sub_group_size: u32,
     pub prints: bool,
-    /// Whether work-items can tell how they were grouped: by barriers, local memory or sub-groups.
-    pub cooperates: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

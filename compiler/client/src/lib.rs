@@ -14,6 +14,7 @@ mod executable;
 pub mod features;
 mod host;
 mod installation;
+pub mod limits;
 pub mod native;
 mod options;
 mod pool;

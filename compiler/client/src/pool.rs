@@ -41,10 +41,11 @@ pub fn run(request: &Request) -> Result<Reply, Error> {
 fn take() -> Option<Worker> {
     SLOTS.iter().find_map(|slot| {
         let idle = slot.try_lock().ok()?.take()?;
-        if idle.owner == process::id() {
+        if idle.owner == process::id() && idle.worker.has_its_descriptors() {
             return Some(idle.worker);
         }
-        // It is our parent's, and we may have put its descriptors to other use since the fork.
+        // It is our parent's, or the application has closed all descriptors. Either way, their
+        // numbers may be in other use by now.
         mem::forget(idle);
         None
     })

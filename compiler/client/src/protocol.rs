@@ -42,6 +42,16 @@ pub enum Action {
     Link(Vec<Binary>),
 }
 
+impl Action {
+    /// The bytes that [`limits::INPUT_SIZE`](crate::limits::INPUT_SIZE) counts.
+    pub fn input_size(&self) -> usize {
+        match self {
+            Self::Compile(input) | Self::Build(input) => input.size(),
+            Self::Link(inputs) => inputs.iter().map(|input| input.ir.len()).sum(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reply {
     pub result: Result<Built, Error>,

@@ -12,6 +12,17 @@ pub enum Input {
     Spirv(Spirv),
 }
 
+impl Input {
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Source(Source { text, headers }) => {
+                text.len() + headers.iter().map(|header| header.text.len()).sum::<usize>()
+            }
+            Self::Spirv(module) => module.size(),
+        }
+    }
+}
+
 impl From<&Source> for Input {
     fn from(source: &Source) -> Self {
         Self::Source(source.clone())

@@ -46,6 +46,11 @@ impl Spirv {
         }
     }
 
+    /// In bytes.
+    pub(crate) fn size(&self) -> usize {
+        size_of_val(&*self.words)
+    }
+
     /// Each instruction's opcode and operands.
     pub fn instructions(&self) -> impl Iterator<Item = (u32, &[u32])> {
         let mut rest = self.words.get(HEADER_WORDS..).unwrap_or_default();

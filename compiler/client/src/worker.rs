@@ -18,16 +18,18 @@ use trefoil_util::debug;
 use trefoil_util::settings::Setting;
 
 use crate::protocol::{self, Reply, Request};
-use crate::{Error, sys};
+use crate::{Error, limits, sys};
 
 const START_LIMIT: Duration = Duration::from_secs(60);
-const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(600);
+/// The settings that a worker reads.
+const SETTINGS: [Setting; 3] = [Setting::Debug, Setting::DebugFile, Setting::CompilerMemoryLimit];
 
 pub struct Worker {
     /// The standard library writes to it with `MSG_NOSIGNAL`.
     socket: UnixStream,
     /// The worker's standard output and error.
     output: File,
+    identities: [Option<sys::FileId>; 2],
 }
 
 /// Why a request got no reply.
@@ -69,7 +71,7 @@ impl Worker {
             .arg(protocol::SERVE)
             // What the application preloads, or puts on its library path, is not meant for LLVM.
             .env_clear()
-            .envs([Setting::Debug, Setting::DebugFile].into_iter().filter_map(Setting::assignment))
+            .envs(SETTINGS.into_iter().filter_map(Setting::assignment))
             .current_dir("/")
             .stdin(theirs)
             .stdout(output.try_clone()?)
@@ -77,11 +79,16 @@ impl Worker {
             // Ctrl-C is the application's to handle.
             .process_group(0)
             .spawn()?;
-        Ok((Self { socket: socket.into(), output }, child))
+        let identities = [sys::file_id(&socket), sys::file_id(&output)];
+        Ok((Self { socket: socket.into(), output, identities }, child))
+    }
+
+    pub fn has_its_descriptors(&self) -> bool {
+        [sys::file_id(&self.socket), sys::file_id(&self.output)] == self.identities
     }
 
     pub fn run(&mut self, request: &Request) -> Result<Reply, Lost> {
-        let limit = time_limit();
+        let limit = limits::time();
         let sent = self
             .socket
             .set_write_timeout(Some(limit))
@@ -123,12 +130,6 @@ impl Worker {
         let _ = file.set_len(0).and_then(|()| file.rewind());
         String::from_utf8_lossy(&bytes).into_owned()
     }
-}
-
-fn time_limit() -> Duration {
-    let seconds = Setting::CompilerTimeLimit.text().and_then(|text| text.parse().ok());
-    let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    limit.filter(|limit| !limit.is_zero()).unwrap_or(DEFAULT_TIME_LIMIT)
 }
 
 /// If the application has closed a standard stream, a new descriptor takes that

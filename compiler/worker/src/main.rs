@@ -14,6 +14,7 @@ mod shader;
 mod spir;
 mod spirv;
 mod target;
+mod watch;
 
 use std::process::ExitCode;
 use std::{env, io, thread};

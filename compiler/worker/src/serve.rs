@@ -2,14 +2,18 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use trefoil_compiler::protocol::{self, Request};
 
 use crate::pipeline;
+use crate::watch::{self, Watch};
+
+/// A worker that has grown past this ends after its build, and so gives the memory back.
+const IDLE_MEMORY: u64 = 512 << 20;
 
 /// Leaves the application's children and its descriptors. Call it before any thread starts.
 pub fn detach() -> io::Result<()> {
@@ -31,7 +35,7 @@ pub fn detach() -> io::Result<()> {
 /// Answers requests until the library hangs up.
 pub fn serve() -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    thread::Builder::new().spawn(exit_on_hang_up)?;
+    let watch = Watch::start()?;
     // If memory runs out, the kernel is to end us rather than the application.
     let _ = fs::write("/proc/self/oom_score_adj", "1000");
     protocol::send(&mut socket, &protocol::GREETING)?;
@@ -42,20 +46,12 @@ pub fn serve() -> io::Result<()> {
             // Only a relative #include needs it, and that then fails with a message.
             let _ = env::set_current_dir(OsStr::from_bytes(folder));
         }
-        let reply = pipeline::run(&request.job);
+        let reply = watch.run(|| pipeline::run(&request.job));
         // An idle worker must not keep a file system from being unmounted.
         env::set_current_dir("/")?;
         protocol::send(&mut socket, &reply)?;
-    }
-}
-
-/// Ends a build that nobody waits for any more.
-fn exit_on_hang_up() {
-    // A hang-up is reported without being asked for.
-    let mut socket = libc::pollfd { fd: io::stdin().as_raw_fd(), events: 0, revents: 0 };
-    // SAFETY: poll gets one live entry. _exit runs no destructor under the compiling thread.
-    unsafe {
-        while libc::poll(&mut socket, 1, -1) < 1 {}
-        libc::_exit(0);
+        if watch::peak_memory() > IDLE_MEMORY {
+            return Ok(());
+        }
     }
 }

@@ -3,7 +3,10 @@
 mod common;
 
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
 use std::{env, fs, thread};
 
 use common::*;
@@ -138,5 +141,109 @@ fn concurrent_builds_of_one_program_agree() {
         let results = threads.map(|thread| thread.join().unwrap());
         assert!(results.iter().all(|built| *built == results[0]));
         assert_eq!(entries().len(), 1);
+    });
+}
+
+/// Starts `body` in a forked copy of an isolated test.
+fn fork(body: impl FnOnce()) -> i32 {
+    // SAFETY: the only other thread waits for this one and holds no lock.
+    unsafe {
+        match libc::fork() {
+            0 => libc::_exit(catch_unwind(AssertUnwindSafe(body)).is_err().into()),
+            child => child,
+        }
+    }
+}
+
+fn wait(child: i32) -> ExitStatus {
+    let mut status = -1;
+    // SAFETY: the status is a local variable.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    ExitStatus::from_raw(status)
+}
+
+#[test]
+fn eight_processes_fill_one_cache() {
+    isolated(&[], || {
+        let build_all = || {
+            for name in ["a", "b", "c"] {
+                let built = build("kernel void NAME(void) {}", &format!("-DNAME={name}"));
+                assert_eq!(kernel_names(&built.unwrap()), [name]);
+            }
+        };
+        assert!([(); 8].map(|()| fork(build_all)).map(wait).iter().all(ExitStatus::success));
+        assert_eq!(entries().len(), 3);
+        signal_workers(libc::SIGKILL);
+        build_all();
+        assert_eq!(workers(), []);
+    });
+}
+
+/// Builds in a process whose files take 100 bytes. Past that a write kills it, or fails.
+fn build_with_little_room(action: libc::sighandler_t) -> ExitStatus {
+    wait(fork(|| {
+        // SAFETY: the calls only change this process.
+        unsafe {
+            libc::signal(libc::SIGXFSZ, action);
+            libc::prctl(libc::PR_SET_DUMPABLE, 0);
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 100, rlim_max: 100 });
+        }
+        assert_eq!(kernel_names(&build(KERNEL, "").unwrap()), ["k"]);
+    }))
+}
+
+#[test]
+fn a_full_folder_fails_no_build_and_keeps_no_part() {
+    isolated(&[], || {
+        assert!(build_with_little_room(libc::SIG_IGN).success());
+        assert!(entries().is_empty());
+    });
+}
+
+#[test]
+fn what_a_killed_writer_leaves_is_not_read_and_goes_in_time() {
+    isolated(&[("TREFOIL_CACHE_MAX_SIZE", "16K")], || {
+        assert_eq!(build_with_little_room(libc::SIG_DFL).signal(), Some(libc::SIGXFSZ));
+        let [part] = &entries()[..] else { panic!("the writer has left one file") };
+        assert!(!hits(|| build(KERNEL, "").unwrap()));
+        (0..8).for_each(|n| drop(build(KERNEL, &format!("-DN={n}")).unwrap()));
+        assert!(!part.exists());
+    });
+}
+
+#[test]
+fn a_read_only_folder_serves_what_it_has() {
+    isolated(&[], || {
+        let (header, no_capabilities) = ([0x2008_0522u32, 0], [0u32; 6]);
+        // SAFETY: both have the layout of that version. Now permissions hold for root too.
+        unsafe { libc::syscall(libc::SYS_capset, &header, &no_capabilities) };
+        let set_mode = |mode| fs::set_permissions("trefoil", fs::Permissions::from_mode(mode));
+        build(KERNEL, "").unwrap();
+        set_mode(0o500).unwrap();
+        assert!(hits(|| build(KERNEL, "").unwrap()));
+        assert_eq!(kernel_names(&build(KERNEL, "-DOTHER").unwrap()), ["k"]);
+        assert_eq!(entries().len(), 1);
+        set_mode(0o700).unwrap();
+    });
+}
+
+#[test]
+fn a_set_id_program_ignores_the_environment() {
+    isolated(&[("TREFOIL_CC", "/bin/false"), ("TREFOIL_EXTRA_BUILD_OPTIONS", "-Dk=other")], || {
+        // SAFETY: neither call has conditions.
+        let (is_secure, has_other_group) =
+            unsafe { (libc::getauxval(libc::AT_SECURE) != 0, libc::setegid(65534) == 0) };
+        if is_secure {
+            assert_eq!(kernel_names(&build(KERNEL, "").unwrap()), ["k"]);
+            assert!(!fs::exists("trefoil").unwrap());
+        } else if has_other_group {
+            // Linux treats this as it does the start of a set-uid file.
+            panic!(
+                "{}",
+                Command::new(env::current_exe().unwrap()).args(env::args().skip(1)).exec()
+            );
+        } else {
+            eprintln!("skipped: only root can change its group");
+        }
     });
 }

@@ -156,3 +156,17 @@ fn dumps_reach_standard_error_and_bypass_the_cache() {
         assert!(errors.contains("424242") && errors.contains("define "), "{errors}");
     });
 }
+
+#[test]
+fn descriptors_that_the_application_has_closed_and_reused_are_left_alone() {
+    isolated(&[NO_CACHE], || {
+        build(KERNEL, "").unwrap();
+        // SAFETY: only the worker's descriptors are open, and losing them is what is tested.
+        unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+        let files = [(); 8].map(|()| tempfile::tempfile().unwrap());
+        build(KERNEL, "").unwrap();
+        let is_untouched =
+            |file: &fs::File| file.metadata().is_ok_and(|it| it.is_file() && it.len() == 0);
+        assert!(files.iter().all(is_untouched));
+    });
+}

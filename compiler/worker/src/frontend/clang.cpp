@@ -19,7 +19,7 @@ using namespace llvm;
 
 namespace {
 
-enum class Kind : uint32_t { Absent, Folder, File };
+enum class Kind : uint32_t { Absent, Folder, File, TooLarge };
 
 struct Found {
   Kind kind;
@@ -59,6 +59,8 @@ class HostFileSystem : public vfs::FileSystem {
     Found found = host.find(host.state, path.data(), path.size());
     if (found.kind == Kind::Absent)
       return std::make_error_code(std::errc::no_such_file_or_directory);
+    if (found.kind == Kind::TooLarge)
+      return std::make_error_code(std::errc::file_too_large);
     auto type = found.kind == Kind::File ? sys::fs::file_type::regular_file
                                          : sys::fs::file_type::directory_file;
     return HostFile({path, {found.id[0], found.id[1]}, {}, 0, 0, found.size, type, sys::fs::all_read},

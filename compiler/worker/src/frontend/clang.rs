@@ -33,6 +33,7 @@ enum Kind {
     Absent,
     Folder,
     File,
+    TooLarge,
 }
 
 #[repr(C)]
@@ -112,6 +113,7 @@ unsafe extern "C" fn find(session: &mut Session, path: *const u8, size: usize) -
     let (kind, contents) = match &file.entry {
         Entry::Absent => (Kind::Absent, &[][..]),
         Entry::Folder => (Kind::Folder, &[][..]),
+        Entry::TooLarge => (Kind::TooLarge, &[][..]),
         Entry::File(contents) => (Kind::File, &contents[..]),
     };
     Found { kind, contents: contents.as_ptr(), size: contents.len(), id: file.id }

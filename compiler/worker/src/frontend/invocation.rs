@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use trefoil_compiler::features::MAX_VARIABLE_SIZE;
-use trefoil_compiler::{CodeOptions, Language, Options, Preprocessor, Target, dotted};
+use trefoil_compiler::{CodeOptions, Language, Options, Preprocessor, Target, dotted, limits};
 use trefoil_util::debug::Flag;
 
 use super::files::MEMORY;
@@ -101,6 +101,7 @@ pub fn arguments(file: &str, version: u32, language: &Language, options: &Option
     let has = |option: &str| options.front_end.iter().any(|given| given == option);
     let mut words: Vec<String> = ALWAYS.iter().map(|&word| word.into()).collect();
     words.push(format!("-cl-std=CL{}", dotted(version.min(CLANG_VERSION))));
+    words.extend(["-fbracket-depth".into(), limits::NESTING.to_string()]);
     let names = language.extensions.iter().chain(&language.features);
     words.push(names.fold("-cl-ext=-all".into(), |list, name| format!("{list},+{name}")));
     words.extend(["-include".into(), format!("{MEMORY}/{PRELUDE}")]);

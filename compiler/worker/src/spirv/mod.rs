@@ -41,6 +41,8 @@ struct Reader<'a> {
     preamble: Preamble<'a>,
     definitions: HashMap<Id, Instruction<'a>>,
     types: HashMap<Id, Type>,
+    /// How many structs and arrays lie within one another in each of them.
+    depths: HashMap<Type, u32>,
     /// Constants, variables and functions.
     globals: HashMap<Id, Value>,
     /// The values of the function that is being read.
@@ -72,6 +74,7 @@ fn translate(input: &Spirv, language: &Language, options: CodeOptions) -> Result
         preamble: Preamble::new(declarations, language)?,
         definitions,
         types: HashMap::new(),
+        depths: HashMap::new(),
         globals: HashMap::new(),
         locals: RefCell::default(),
         blocks: HashMap::new(),

@@ -1,6 +1,7 @@
 //! Types, laid out as OpenCL C has them.
 
 use spirv::{Decoration, Op, StorageClass};
+use trefoil_compiler::limits::NESTING;
 use trefoil_llvm::{Type, TypeKind};
 
 use super::images::ImageType;
@@ -102,7 +103,19 @@ impl Reader<'_> {
             Op::TypePipe => Type::opaque("spirv.Pipe", &[], &[word(0)?]),
             _ => return Err("OpenCL has no such type".into()),
         };
+        self.check_nesting(ty)?;
         self.types.insert(id, ty);
         Ok(())
+    }
+
+    fn check_nesting(&mut self, ty: Type) -> Result<()> {
+        let parts = match ty.kind() {
+            TypeKind::Array(element, _) => vec![element],
+            TypeKind::Struct => ty.fields(),
+            _ => return Ok(()),
+        };
+        let depth = 1 + parts.iter().filter_map(|part| self.depths.get(part)).max().unwrap_or(&0);
+        self.depths.insert(ty, depth);
+        require(depth <= NESTING, &format!("it nests more than {NESTING} types"))
     }
 }

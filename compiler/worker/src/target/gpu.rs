@@ -49,13 +49,10 @@ pub fn lower<G: Gpu>(
     for (info, entry) in kernels.iter_mut().zip(entries) {
         use primitives::*;
         let (_, local_size) = local::lay_out(module, entry);
-        let links = [BARRIER, DYNAMIC_LOCAL, SUB_GROUP_SHUFFLE, SUB_GROUP_BALLOT];
         info.usage = KernelUsage {
             local_size,
             simd_width: gpu.sub_group_size(),
             sub_group_size: gpu.sub_group_size(),
-            cooperates: local_size > 0
-                || links.iter().any(|name| !calls(module, entry, name).is_empty()),
             ..info.usage
         };
         lower(module, entry, DYNAMIC_LOCAL, |_, _| Some(dynamic_local));

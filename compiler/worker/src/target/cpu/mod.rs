@@ -203,7 +203,6 @@ impl Compilation<'_> {
             simd_dimension: traits.is_turned.into(),
             sub_group_size: native_width,
             prints: info.usage.prints,
-            cooperates: traits.cooperates,
         };
         info.remark = match info.usage.simd_width {
             _ if traits.takes_turns => "not vectorized, as it has a spin lock".into(),

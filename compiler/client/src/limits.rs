@@ -1,0 +1,23 @@
+//! How much the compiler takes on. docs/robustness.md states these.
+
+use std::time::Duration;
+
+use trefoil_util::settings::Setting;
+
+/// Bytes of a source with its embedded headers, an included file, a module, or the inputs of a link.
+pub const INPUT_SIZE: usize = 256 << 20;
+
+/// Levels of brackets in OpenCL C, and of types in SPIR-V.
+pub const NESTING: u32 = 2048;
+
+/// How long one build may take.
+pub fn time() -> Duration {
+    let seconds = Setting::CompilerTimeLimit.text().and_then(|text| text.parse().ok());
+    let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    limit.filter(|limit| !limit.is_zero()).unwrap_or(Duration::from_secs(600))
+}
+
+/// The bytes that a worker may have resident.
+pub fn memory() -> u64 {
+    Setting::CompilerMemoryLimit.size().unwrap_or(8 << 30)
+}
