@@ -32,6 +32,12 @@ Usage: ./x COMMAND
   bench [ARGS...]        compare Trefoil's speed with that of other platforms
   apps                   check that hashcat and CLBlast give the right results
   neighbours             use Trefoil, PoCL and OpenGL in one process, with Mesa's OpenCL loaded
+  mpi                    run examples/mpi on four ranks, and check what they print
+  leaks                  run the API tests under LeakSanitizer
+  fuzz SUBJECT [ARGS...] fuzz a parser for 10 minutes; see --help
+  random FIRST COUNT [ICD_FOLDER...]
+                         compare random kernels on the CPU, the simulated cards and other platforms
+  scaling [ARGS...]      show how build time and memory grow with a kernel's length; see --help
   ptx                    compile the test kernels for NVIDIA cards, and check them with ptxas
   package [OPTION...]    build a Debian package, and try it; OPTIONs go to meson setup
   check-install          try a meson install into another prefix, in Mesa's place
@@ -224,6 +230,15 @@ check_install() {
     "$root/packaging/check.sh" "$scratch/prefix/etc/OpenCL/vendors/mesa.icd" "$release/fractal"
 }
 
+leaks() {
+    build liblsan0 "${spirv_packages[@]}"
+    show_only_trefoil
+    use_test_cache
+    # These tests measure or cap memory, which the checker's allocator upsets.
+    CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env LD_PRELOAD=liblsan.so.0" \
+        in_root cargo test --release --workspace --test api -- --skip _flat --skip out_of_memory "$@"
+}
+
 lint() {
     set_up shellcheck python3-venv
     local tools=$target/python scripts
@@ -303,6 +318,28 @@ ptx)
     ;;
 apps)
     apps
+    ;;
+mpi)
+    build openmpi-bin libopenmpi-dev libhwloc-dev
+    show_only_trefoil
+    exec "$root/tests/applications/mpi.sh" "$release"
+    ;;
+leaks)
+    leaks "$@"
+    ;;
+fuzz)
+    build "${spirv_packages[@]}"
+    show_only_trefoil
+    exec "$release/trefoil-fuzz" "$@"
+    ;;
+random)
+    build
+    show_only_trefoil
+    exec "$root/tests/random/compare.sh" "$release" "$@"
+    ;;
+scaling)
+    build python3
+    exec "$root/tests/scaling.py" "$release/trefoil-cc" "$@"
     ;;
 lint)
     lint

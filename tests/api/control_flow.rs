@@ -9,7 +9,7 @@ fn results(fixture: &Fixture, source: &str) -> Vec<u32> {
     fixture.read(&out)
 }
 
-fn on_cpu() -> Option<Fixture> {
+pub fn on_cpu() -> Option<Fixture> {
     let fixture = Fixture::new();
     let is_cpu = fixture.device_info(CL_DEVICE_TYPE).get::<u64>() == CL_DEVICE_TYPE_CPU;
     fixture.only_if(is_cpu, "the CPU driver's promises")
@@ -84,4 +84,23 @@ fn arrays_have_the_alignment_that_they_ask_for() {
         out[get_global_id(0)] = 1 + addresses[0] % 1024 + addresses[2] % 1024;
     }";
     assert_eq!(results(&fixture, source), [1; 200]);
+}
+
+/// The two scalars are loaded as a vector, and taking one out of that costs nothing.
+#[test]
+fn a_case_that_only_picks_an_argument_keeps_its_value() {
+    let source = "kernel void test(global uint *out, uint a, uint b) {
+        uint id = get_global_id(0), v = id * 77;
+        switch (out[id] % 5) {
+        case 0: case 3: v = a;
+        case 1: break;
+        default: v += 1000 / (id | 1);
+        }
+        out[id] = v * 31 + b;
+    }";
+    let fixture = Fixture::new();
+    let out = fixture.buffer(&[0u32, 1, 2, 3, 4]);
+    let arguments = [Arg::Object(&out), Arg::value(&7), Arg::value(&9)];
+    fixture.run(&fixture.kernel(source, ""), &arguments, &[5], &[]);
+    assert_eq!(fixture.read::<u32>(&out), [7, 77, 154 + 333, 7, 308 + 200].map(|v| v * 31 + 9));
 }

@@ -1,6 +1,7 @@
 //! The application is left as it was.
 
 use std::arch::asm;
+use std::ffi::CStr;
 
 use trefoil_tests::*;
 
@@ -65,4 +66,91 @@ fn the_floating_point_mode_neither_reaches_a_kernel_nor_is_changed() {
     // SAFETY: it stores the mode in a local variable.
     unsafe { asm!("stmxcsr [{}]", in(reg) &mut after) };
     assert_eq!((denormal, after & !0x3f), (1 << 21, FLUSH_AND_ROUND_DOWN));
+}
+
+/// Each signal's handler and whether this thread blocks it.
+fn signals() -> Vec<(libc::sighandler_t, bool)> {
+    // SAFETY: the calls only fill their last argument, for which zeroes are valid.
+    let state = |signal| unsafe {
+        let (mut action, mut blocked) = std::mem::zeroed();
+        libc::sigaction(signal, null(), &mut action);
+        libc::pthread_sigmask(libc::SIG_BLOCK, null(), &mut blocked);
+        (action.sa_sigaction, libc::sigismember(&blocked, signal) == 1)
+    };
+    (1..=libc::SIGRTMAX()).map(state).collect()
+}
+
+/// The descriptors that a program would inherit from this one.
+fn inherited_descriptors() -> Vec<i32> {
+    let fcntl = libc::fcntl;
+    (0..1024).filter(|&descriptor| call!(fcntl(descriptor, libc::F_GETFD)) == 0).collect()
+}
+
+fn set_locale(name: *const libc::c_char) -> CString {
+    // SAFETY: the test has its process to itself, and the C library has these locales.
+    unsafe { CStr::from_ptr(libc::setlocale(libc::LC_ALL, name)).into() }
+}
+
+#[test]
+fn signals_locale_folder_and_descriptors_stay_as_they_were() {
+    in_own_process_with(&[("TREFOIL_CACHE_DISABLE", "true")], || {
+        set_locale(c"C.UTF-8".as_ptr());
+        let state = || {
+            (signals(), set_locale(null()), std::env::current_dir().ok(), inherited_descriptors())
+        };
+        let (before, fixture) = (state(), Fixture::new());
+        assert_eq!(build(&fixture.source("nonsense"), ""), CL_BUILD_PROGRAM_FAILURE);
+        let kernel = fixture.kernel(r#"kernel void test() { printf("%.1f ", 0.5f); }"#, "");
+        fixture.run(&kernel, &[], &[256], &[1]);
+        assert_eq!(state(), before);
+    });
+}
+
+#[test]
+fn unloading_the_library_with_work_in_flight_is_safe() {
+    in_own_process(|| {
+        let fixture = Fixture::new();
+        let (buffer, gate) = (fixture.buffer(&[0u32]), fixture.user_event());
+        crate::queues::fill(&fixture.queue, &buffer, 6, &gate);
+        // SAFETY: a platform starts with the address of its table of functions, which lies in
+        // the library. Closing that twice takes the loader's reference too, as some loaders do.
+        unsafe {
+            let mut library: libc::Dl_info = std::mem::zeroed();
+            assert_ne!(libc::dladdr(*platform().cast(), &mut library), 0);
+            let handle = libc::dlopen(library.dli_fname, libc::RTLD_NOW | libc::RTLD_NOLOAD);
+            assert_eq!([libc::dlclose(handle), libc::dlclose(handle)], [0, 0]);
+        }
+        ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
+        assert_eq!(fixture.read::<u32>(&buffer), [6]);
+    });
+}
+
+#[test]
+fn running_out_of_memory_is_an_error_and_passes() {
+    in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {
+        let (fixture, size) = (Fixture::new(), 200 << 20);
+        let (context, out) = (*fixture.context, fixture.buffer(&[1u32]));
+        let source =
+            "kernel void test(global int *out) { int a[50 << 20]; a[*out] = 5; *out = a[1]; }";
+        let (kernel, text) = (fixture.kernel(source, ""), vec![b' '; size]);
+        set_arguments(&kernel, &[Arg::Object(&out)]);
+
+        let (setrlimit, room) = (libc::setrlimit, (process_status("VmSize") << 10) + (4 << 20));
+        let cap = |rlim_cur| libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY };
+        ok!(setrlimit(libc::RLIMIT_AS, &cap(room)));
+        let copied = input(&text).cast_mut();
+        let buffer = create!(clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, size, copied));
+        assert_eq!(buffer, Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
+        let codes = [
+            create!(clCreateProgramWithSource(context, 1, &mut text.as_ptr().cast(), &size)).err(),
+            create!(clCreateCommandQueue(context, fixture.device(), 0)).err(),
+            Some(wait(&fixture.launch(&kernel, &[1], &[]).unwrap())),
+        ];
+        assert_eq!(codes, [Some(CL_OUT_OF_HOST_MEMORY); 3]);
+        assert!(call!(clSVMAlloc(context, 0, size, 0)).is_null());
+        fails!(CL_OUT_OF_RESOURCES, clFinish(*fixture.queue));
+
+        ok!(setrlimit(libc::RLIMIT_AS, &cap(libc::RLIM_INFINITY)));
+        assert_eq!(divides(&fixture, "int", [12, 4]), 3);
+    });
 }

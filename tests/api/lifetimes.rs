@@ -141,3 +141,53 @@ fn the_process_exits_with_work_in_flight_and_calls_from_an_exit_handler() {
     });
     assert!(printed.unwrap().contains("the handler read [6]"));
 }
+
+#[test]
+fn ten_thousand_lives_of_all_objects_leave_memory_threads_and_descriptors_flat() {
+    in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {
+        let usage_after = |cycles: std::ops::Range<u32>| {
+            for cycle in cycles {
+                // Most of these builds are hits in the cache.
+                let (fixture, value) = (Fixture::new(), cycle / 250);
+                let source = "kernel void test(global uint *n) { n[get_global_id(0)] = VALUE; }";
+                let kernel = fixture.kernel(source, &format!("-DVALUE={value}"));
+                let buffer = fixture.buffer(&[u32::MAX; 1024]);
+                fixture.run(&kernel, &[Arg::Object(&buffer)], &[1024], &[]);
+                assert_eq!(fixture.read::<u32>(&buffer), [value; 1024]);
+            }
+            assert!((0..500).inspect(|_| pause()).any(|_| queue_threads().is_empty()));
+            let descriptors = std::fs::read_dir("/proc/self/fd").unwrap().count();
+            (process_status("VmRSS"), process_status("Threads"), descriptors)
+        };
+        let (before, after) = (usage_after(0..1000), usage_after(1000..10_000));
+        println!("KiB, threads and descriptors: {before:?}, then {after:?}");
+        assert!(after.0 < before.0 + 2048 && after.1 <= before.1 && after.2 == before.2);
+    });
+}
+
+#[test]
+fn sixteen_threads_share_programs_and_events_and_release_them_in_use() {
+    let fixture = Fixture::new();
+    let source = "kernel void test(global int *n, int step) { atomic_add(n, step); }";
+    let (program, gate) = (fixture.source(source), fixture.user_event());
+    let (count, start) = (fixture.buffer(&[0]), std::sync::Barrier::new(16));
+    let work = |step: i32| {
+        start.wait();
+        // Only one build can be under way, and none once there is a kernel.
+        assert!([CL_SUCCESS, CL_INVALID_OPERATION].contains(&build(&program, "")));
+        start.wait();
+        let launch = |_| {
+            let (queue, kernel) = (fixture.new_queue(0), kernel_of(&program, "test"));
+            set_arguments(&kernel, &[Arg::Object(&count), Arg::value(&step)]);
+            enqueue!(clEnqueueTask(*queue, *kernel) after [*gate]).unwrap()
+        };
+        let mut events: Vec<_> = (0..2).map(launch).collect();
+        if start.wait().is_leader() {
+            ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
+        }
+        events.extend((0..2).map(launch));
+        assert!(events.iter().all(|event| wait(event) == CL_COMPLETE));
+    };
+    std::thread::scope(|scope| (1..=16).for_each(|step| drop(scope.spawn(move || work(step)))));
+    assert_eq!(fixture.read::<i32>(&count), [4 * (1..=16).sum::<i32>()]);
+}

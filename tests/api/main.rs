@@ -14,6 +14,7 @@ mod host;
 mod images;
 mod kernels;
 mod language;
+mod large;
 mod launches;
 mod lifetimes;
 mod mesa;

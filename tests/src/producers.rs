@@ -53,7 +53,9 @@ fn in_folder(name: &str, text: &str, make: impl FnOnce(&Path)) -> Vec<u8> {
 }
 
 fn run(folder: &Path, program: &str, arguments: &[&str]) {
-    let output = Command::new(program).args(arguments).current_dir(folder).output();
+    // A leak checker or a simulator is meant for the tests themselves.
+    let output =
+        Command::new(program).args(arguments).current_dir(folder).env_remove("LD_PRELOAD").output();
     let output = output.unwrap_or_else(|error| panic!("{program}: {error}"));
     let messages = [output.stdout, output.stderr].concat();
     assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&messages));

@@ -26,9 +26,18 @@ fn clCreateProgramWithSource(
             Some(len) => string.cast::<c_void>().bytes(len),
         };
         // Many applications count a string's zero, or more of its buffer, into the length.
-        source.extend(text.iter().take_while(|byte| **byte != 0));
+        let text = text.split(|byte| *byte == 0).next().unwrap_or_default();
+        append(&mut source, text)?;
     }
     Ok(Program::new(context.clone(), &context.devices, Origin::Source(source)))
+}
+
+/// Programs can be large, and `Vec`'s own way to grow ends the process if memory runs out.
+fn append(program: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
+    (program.try_reserve(bytes.len()))
+        .map_err(|cause| error!(CL_OUT_OF_HOST_MEMORY, "copying the program: {cause}"))?;
+    program.extend_from_slice(bytes);
+    Ok(())
 }
 
 #[apply(create)]
@@ -37,9 +46,10 @@ fn clCreateProgramWithIL(
     il: In<c_void>,
     len: usize,
 ) -> Result<Arc<Program>> {
-    let bytes = il.required("the module")?.bytes(len);
-    let module = Spirv::new(bytes).map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?;
-    let origin = Origin::Spirv { bytes: bytes.to_vec(), module: module.into() };
+    let mut bytes = Vec::new();
+    append(&mut bytes, il.required("the module")?.bytes(len))?;
+    let module = Spirv::new(&bytes).map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?;
+    let origin = Origin::Spirv { bytes, module: module.into() };
     Ok(Program::new(context.clone(), &context.devices, origin))
 }
 

@@ -1,7 +1,7 @@
 //! A device: a screen, and the compiler for it.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -89,7 +89,8 @@ impl Device {
     }
 
     pub fn device_type(&self) -> cl_device_type {
-        match (Setting::DeviceType.text().as_deref(), self.screen.identity().kind) {
+        static CLAIMED: LazyLock<Option<String>> = LazyLock::new(|| Setting::DeviceType.text());
+        match (CLAIMED.as_deref(), self.screen.identity().kind) {
             (Some("accelerator"), _) => CL_DEVICE_TYPE_ACCELERATOR,
             (Some("custom"), _) => CL_DEVICE_TYPE_CUSTOM,
             (Some("cpu"), _) => CL_DEVICE_TYPE_CPU,

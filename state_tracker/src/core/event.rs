@@ -5,12 +5,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
 use opencl_sys::*;
-use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 
+use super::sync::{AtomicBool, AtomicI32, AtomicUsize, Condvar, Mutex};
 use super::{Context, Queue, Work};
 use crate::error::Result;
 use crate::object::Header;

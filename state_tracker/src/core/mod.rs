@@ -23,6 +23,7 @@ mod scheduler;
 pub mod semaphore;
 mod storage;
 mod svm;
+mod sync;
 pub mod transfer;
 
 pub use command::{Command, Work};

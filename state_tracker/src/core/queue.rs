@@ -3,11 +3,11 @@
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::event::Dependency;
 use super::scheduler::Scheduler;
+use super::sync::Mutex;
 use super::{Command, Context, Device, Event};
 use crate::error::{Error, Result};
 use crate::object::Header;

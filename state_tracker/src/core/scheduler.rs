@@ -10,15 +10,15 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use opencl_sys::*;
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use trefoil_pipe::{self as pipe, Fence};
 
 use super::command::Recorded;
 use super::event::Notice;
+use super::sync::{self, AtomicUsize, Condvar, Mutex, MutexGuard};
 use super::{Device, Event};
 use crate::error::{Result, catch_panic};
 use crate::fork::InUse;
@@ -105,7 +105,7 @@ impl Scheduler {
             shared.serve();
             drop(in_use);
         };
-        trefoil_util::thread::spawn("trefoil-queue", serve).map_err(|cause| {
+        sync::spawn("trefoil-queue", serve).map_err(|cause| {
             error!(CL_OUT_OF_HOST_MEMORY, "starting the queue's thread: {cause}")
         })?;
         Ok(scheduler)
@@ -133,7 +133,7 @@ impl Scheduler {
         if state.context.is_none() || state.retiring || state.has_step() {
             self.hurry_locked(&mut state);
             drop(state);
-            std::thread::sleep(TICK);
+            sync::sleep(TICK);
         }
     }
 

@@ -7,6 +7,7 @@ mod kernel;
 
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
 
 use clap::Parser;
 use opencl3::command_queue::CommandQueue;
@@ -26,6 +27,9 @@ struct Arguments {
     /// Print the kernels instead of running them.
     #[arg(long)]
     show: bool,
+    /// Run an edited copy of what --show printed, to narrow a difference down.
+    #[arg(long, value_name = "FILE")]
+    source: Option<PathBuf>,
 }
 
 const LOCAL_SIZES: [[usize; 3]; 12] = [
@@ -70,12 +74,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         *get_all_devices(CL_DEVICE_TYPE_ALL)?.first().ok_or("there is no OpenCL device")?;
     let context = Context::from_device(&Device::new(device))?;
     let queue = CommandQueue::create_default(&context, 0)?;
+    let edited = arguments.source.map(std::fs::read_to_string).transpose()?;
     for seeds in seeds.chunks(2 * KERNELS_PER_PROGRAM) {
         let build = |version_3: bool| {
             let seeds: Vec<_> =
                 seeds.iter().copied().filter(|&seed| is_opencl_c_3(seed) == version_3).collect();
             let options = if version_3 { "-w -cl-std=CL3.0" } else { "-w" };
-            Program::create_and_build_from_source(&context, &kernel::program(&seeds), options)
+            let source = edited.clone().unwrap_or_else(|| kernel::program(&seeds));
+            Program::create_and_build_from_source(&context, &source, options)
                 .map_err(|log| format!("seeds {seeds:?}: {log}"))
         };
         let programs = [build(false)?, build(true)?];

@@ -1,0 +1,36 @@
+//! The real events, queues and schedulers, among stand-ins for the objects around them.
+
+#[path = "../../src/core/command.rs"]
+mod command;
+#[path = "device.rs"]
+mod device;
+#[path = "../../src/core/event.rs"]
+mod event;
+#[path = "../../src/core/queue.rs"]
+mod queue;
+#[path = "../../src/core/scheduler.rs"]
+mod scheduler;
+
+use std::sync::Arc;
+
+pub use self::command::{Command, Work};
+pub use self::device::Device;
+pub use self::event::Event;
+pub use self::queue::Queue;
+use crate::error::{Error, Result};
+use crate::sync;
+
+#[derive(Default)]
+pub struct Context {
+    domains: Vec<Arc<Device>>,
+}
+
+impl Context {
+    fn check_has(&self, _: &Device) -> Result<()> {
+        Ok(())
+    }
+
+    fn report(_: Option<&Arc<Self>>, _: &str, error: &Error) {
+        assert_eq!(error.message, crate::ON_PURPOSE);
+    }
+}
