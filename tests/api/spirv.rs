@@ -223,6 +223,7 @@ fn a_malformed_module_is_an_error_with_a_reason() {
         (module("", "", "%y = OpCompositeExtract %int %x 2"), "has no part 2"),
         (module("", "", "%y = OpDPdx %int %x"), "OpDPdx"),
         (module("OpCapability Shader", "", "%y = OpNot %int %x"), "lacks Shader"),
+        (module(r#"OpEntryPoint Kernel %test """#, "", "%y = OpNot %int %x"), "has no name"),
         (sound[..sound.len() - 4].to_vec(), "lacks its start or its end"),
     ] {
         let program = fixture.module(&module).unwrap();

@@ -22,6 +22,7 @@ pub fn wrap(reader: &Reader<'_>, name: &str, function: Function) -> Result<Funct
 
 impl Reader<'_> {
     pub fn add_kernel(&self, name: &str, parts: Parts<'_>) -> Result<()> {
+        require(!name.is_empty(), "it has no name")?;
         let kernel = wrap(self, name, self.function(parts.head.id)?)?;
         require(kernel.name() == name, "its name is taken")?;
         self.describe_parameters(kernel, parts)?;
