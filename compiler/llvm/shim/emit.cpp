@@ -1,9 +1,11 @@
-// Code generation as in LLVM's C API, with a guard against a fault of LLVM 22.
+// Code generation as in LLVM's C API, with guards against two faults of LLVM 22.
 
 #include <llvm-c/Core.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/Pass.h>
 #include <llvm/Support/SmallVectorMemoryBuffer.h>
 #include <llvm/Target/TargetMachine.h>
@@ -51,6 +53,24 @@ struct GuardedPasses : legacy::PassManager {
   }
 };
 
+// Two passes of the GPUs' code generators take time and memory by the square of a function's size.
+struct SpareHugeFunctions : OptPassGate {
+  static constexpr unsigned hugeSize = 4000;
+  StringSet<> huge;
+
+  explicit SpareHugeFunctions(const Module &module) {
+    for (const Function &function : module)
+      if (function.getInstructionCount() > hugeSize)
+        huge.insert(("function (" + function.getName() + ")").str());
+  }
+
+  bool isEnabled() const override { return !huge.empty(); }
+
+  bool shouldRunPass(StringRef pass, StringRef unit) const override {
+    return !is_contained({"slsr", "nary-reassociate"}, pass) || !huge.contains(unit);
+  }
+};
+
 } // namespace
 
 // Returns null if the machine cannot make that kind of file.
@@ -63,7 +83,12 @@ extern "C" MemoryBuffer *TrefoilEmit(TargetMachine *machine, Module *module, boo
     auto kind = isAssembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
     if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
       return nullptr;
+    LLVMContext &context = module->getContext();
+    OptPassGate &usual = context.getOptPassGate();
+    SpareHugeFunctions gate(*module);
+    context.setOptPassGate(gate);
     passes.run(*module);
+    context.setOptPassGate(usual);
   }
   return new SmallVectorMemoryBuffer(std::move(bytes), false);
 }

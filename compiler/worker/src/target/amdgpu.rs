@@ -4,7 +4,7 @@ use object::{Object, ObjectSection};
 use trefoil_compiler::native::{self, AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_compiler::{AmdgpuTarget, CodeOptions, KernelInfo, Target};
 use trefoil_llvm::{
-    Attribute, Builder, FileKind, Function, Machine, Module, Ordering, Place, Type, Value,
+    Attribute, Builder, FileKind, Function, Machine, Module, Opcode, Ordering, Place, Type, Value,
 };
 
 use super::gpu::{self, Gpu};
@@ -17,6 +17,9 @@ const KERNEL_CONVENTION: u32 = 91;
 
 /// In a group of this size a work-item can have all 256 vector registers. ROCm allows no more.
 const SMALL_GROUP_SIZE: u32 = 256;
+
+/// Instructions of a block.
+const SCHEDULED_TOGETHER: usize = 1000;
 
 /// The attributor finds the registers and implicit arguments that a kernel does not need.
 const PASSES: &str = "default<O3>,amdgpu-attributor";
@@ -38,6 +41,7 @@ pub fn compile(
         rocm::link(&module, &optimizer.machine, &libraries.files(target, options))?;
     }
     optimizer.run(&module, PASSES)?;
+    module.functions().into_iter().for_each(bound_scheduling);
 
     let mut group_sizes: Vec<_> = kernels.iter().map(gpu::max_group_size).collect();
     let mut remarks = Vec::new();
@@ -84,6 +88,21 @@ fn describe_registers(object: &[u8], kernels: usize) -> Option<Vec<String>> {
         Some(format!("{vector} vector and {scalar} scalar registers"))
     };
     (0..kernels).map(describe).collect()
+}
+
+/// LLVM's schedulers take time by the square of what lies between two boundaries.
+fn bound_scheduling(function: Function) {
+    for block in function.blocks() {
+        let body = block.instructions().into_iter().filter(|each| !each.is(Opcode::Phi));
+        for first in body.step_by(SCHEDULED_TOGETHER).skip(1) {
+            let nothing_passes = [Value::i32(0)];
+            Builder::before(first).intrinsic(
+                "llvm.amdgcn.sched.barrier",
+                Type::void(),
+                &nothing_passes,
+            );
+        }
+    }
 }
 
 /// The kernel is given the launch block itself.

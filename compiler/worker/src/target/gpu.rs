@@ -2,7 +2,7 @@
 
 use trefoil_compiler::native::{self, GPU_MAX_GROUP_SIZE};
 use trefoil_compiler::{CodeOptions, KernelInfo, KernelUsage, Target, abi};
-use trefoil_llvm::{Attribute, Builder, Function, Module, Place, Type, Value};
+use trefoil_llvm::{Attribute, Block, Builder, Function, Module, Place, Type, Value};
 
 use super::Optimizer;
 use crate::passes::retarget::{self, Mapping};
@@ -72,10 +72,19 @@ pub fn lower<G: Gpu>(
                 Attribute::text("denormal-fp-math-f32", "preserve-sign,preserve-sign"),
             );
         }
+        if entry.blocks().into_iter().any(has_countless_accesses) {
+            // It turns off the passes that join accesses, which compare each with all the others.
+            entry.add_attribute(Place::Function, Attribute::flag("noimplicitfloat"));
+        }
         entry.remove_attribute(Place::Parameter(0), "noalias");
         entry
     };
     Ok((0..kernels.len()).map(finish).collect())
+}
+
+fn has_countless_accesses(block: Block) -> bool {
+    let addresses = block.instructions().into_iter().filter_map(Value::address);
+    addresses.filter(|address| address.ty() == Type::pointer(spir::GLOBAL)).count() > 2000
 }
 
 /// There is no least size: with non-uniform groups, the last may be smaller than what is required.
