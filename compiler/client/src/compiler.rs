@@ -36,10 +36,6 @@ impl Compiler {
         &self.language
     }
 
-    pub fn check_options(&self, stage: Stage, options: &[u8]) -> Result<(), Error> {
-        Options::parse(stage, options).map(drop)
-    }
-
     /// Makes an object.
     pub fn compile(&self, input: impl Into<Input>, options: &[u8]) -> Result<Built, Error> {
         self.run(Options::parse(Stage::Compile, options)?, Action::Compile(input.into()))

@@ -328,8 +328,4 @@ impl Block {
         let last = self.terminator();
         (llvm!(LLVMGetNumSuccessors(last.0)) > 1).then(|| last.operand(0))
     }
-
-    pub fn move_before(self, other: Self) {
-        llvm!(LLVMMoveBasicBlockBefore(self.0, other.0));
-    }
 }
