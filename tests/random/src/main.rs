@@ -5,6 +5,7 @@
 mod expression;
 mod kernel;
 
+use std::cell::LazyCell;
 use std::error::Error;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
@@ -84,9 +85,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             Program::create_and_build_from_source(&context, &source, options)
                 .map_err(|log| format!("seeds {seeds:?}: {log}"))
         };
-        let programs = [build(false)?, build(true)?];
+        // Not every platform builds a program without kernels.
+        let programs = [false, true].map(|version_3| LazyCell::new(move || build(version_3)));
         for &seed in seeds {
-            let program = &programs[usize::from(is_opencl_c_3(seed))];
+            let program =
+                programs[usize::from(is_opencl_c_3(seed))].as_ref().map_err(String::clone)?;
             let digest = run(&context, &queue, program, seed)
                 .map_err(|error| format!("seed {seed}: {error}"))?;
             println!("{seed} {digest:016x}");
