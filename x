@@ -234,8 +234,9 @@ leaks() {
     build liblsan0 "${spirv_packages[@]}"
     show_only_trefoil
     use_test_cache
-    # These tests measure or cap memory, which the checker's allocator upsets.
-    CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env LD_PRELOAD=liblsan.so.0" \
+    # The checker starts at the first allocation, which libstdc++ makes early enough for Rust's runtime.
+    # The skipped tests measure or cap memory, which its allocator upsets.
+    CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env LD_PRELOAD=liblsan.so.0:libstdc++.so.6" \
         in_root cargo test --release --workspace --test api -- --skip _flat --skip out_of_memory "$@"
 }
 
