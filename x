@@ -8,7 +8,7 @@ release=$target/release
 
 llvm=22
 build_packages=(g++ "clang-$llvm" "llvm-$llvm-dev" "libclang-$llvm-dev" "libclang-cpp$llvm-dev"
-    ocl-icd-opencl-dev libgbm-dev clinfo)
+    ocl-icd-opencl-dev libgbm-dev clinfo glslang-dev spirv-tools pkg-config)
 # Producers of SPIR-V, beside clang-$llvm.
 spirv_packages=(clang-15 llvm-spirv-15 spirv-tools glslang-tools)
 

@@ -152,3 +152,55 @@ fn a_refusal_names_its_cause_if_the_program_is_debugged() {
         assert_eq!(outcome(&fixture, &kernel, &[]), (CL_COMPLETE, vec![1; 8]), "{options}");
     }
 }
+
+#[test]
+fn a_command_is_refused_for_the_sum_of_its_local_memory_or_an_uncounted_wait_list() {
+    let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+    let most = fixture.device_info(CL_DEVICE_LOCAL_MEM_SIZE).get::<u64>();
+    let source = format!(
+        "kernel void test(global int *out) {{
+            queue_t queue = get_default_queue();
+            clk_event_t none;
+            out[0] = enqueue_kernel(queue, 0, ndrange_1D(1), ^(local void *a, local void *b) {{}}, {most}u, 1u);
+            out[1] = enqueue_kernel(queue, 0, ndrange_1D(1), 0, &none, 0, ^{{}});
+            enqueue_kernel(queue, 0, ndrange_1D(1), ^{{ out[2] = 1; }});
+        }}"
+    );
+    let _queue = device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT);
+    let (status, out) = outcome(&fixture, &fixture.kernel(source, "-cl-std=CL2.0 -g"), &[]);
+    assert_eq!((status, &out[..3]), (0, &[CL_OUT_OF_RESOURCES, CL_INVALID_EVENT_WAIT_LIST, 1][..]));
+}
+
+#[test]
+fn objects_link_whose_blocks_lie_in_static_functions_of_one_name() {
+    let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+    let object = |index: usize, head: &str, tail: &str| {
+        let program = fixture.source(format!(
+            "static void f(global int *out) {{
+                enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{{ out[{index}] = {index}; }});
+            }}
+            {head}(global int *out) {{ f(out); {tail} }}"
+        ));
+        let options = c"-cl-std=CL2.0".as_ptr();
+        ok!(clCompileProgram(*program, 0, null(), options, 0, null(), null(), None, null_mut()));
+        program
+    };
+    let objects = [
+        object(1, "void other", ""),
+        object(2, "void other(global int *); kernel void test", "other(out);"),
+    ];
+    let handles = objects.each_ref().map(|object| **object);
+    let linked = create!(clLinkProgram(
+        *fixture.context,
+        0,
+        null(),
+        null(),
+        2,
+        handles.as_ptr(),
+        None,
+        null_mut()
+    ));
+    let (linked, _queue) =
+        (Owned::program(linked.unwrap()), device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT));
+    assert_eq!(outcome(&fixture, &kernel_of(&linked, "test"), &[]).1[..3], [0, 1, 2]);
+}

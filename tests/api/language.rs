@@ -39,3 +39,14 @@ fn fma_is_called_fast_where_the_device_has_it() {
     let is_defined = evaluate(&fixture, "0\n#ifdef FP_FAST_FMAF\n+ 1\n#endif\n", "");
     assert_eq!(is_defined, u64::from(has_it));
 }
+
+#[test]
+fn extensions_have_their_functions_in_the_default_version() {
+    let source = "kernel void test(global uint *out) {
+        out[0] = dot((uchar4)2, (uchar4)3) + sub_group_shuffle(1u, get_sub_group_local_id());
+    }";
+    let fixture = Fixture::new();
+    let out = fixture.buffer(&[0u32]);
+    fixture.run(&fixture.kernel(source, ""), &[Arg::Object(&out)], &[1], &[]);
+    assert_eq!(fixture.read::<u32>(&out), [25]);
+}

@@ -119,16 +119,17 @@ HELPER int check(queue_t queue, const private ndrange_t *range, uint wait_count,
         return CLK_INVALID_QUEUE;
     if (!is_valid_range(range))
         return CLK_INVALID_NDRANGE;
-    if (wait_count > 0 && !wait_list)
+    if ((wait_count == 0) != !wait_list)
         return CLK_INVALID_EVENT_WAIT_LIST;
     int fault = CLK_SUCCESS;
     _Pragma("nounroll") for (uint i = 0; i < wait_count; i++)
         fault = is_valid_event(wait_list[i]) ? fault : CLK_INVALID_EVENT_WAIT_LIST;
+    ulong local_size = 0;
     for (uint i = 0; i < local_count; i++) {
         fault = local_sizes[i] == 0 ? CLK_INVALID_ARG_SIZE : fault;
-        fault = local_sizes[i] > HEADER->max_local_size ? CLK_OUT_OF_RESOURCES : fault;
+        local_size = add_sat(local_size, (ulong)local_sizes[i]);
     }
-    return fault;
+    return local_size > HEADER->max_local_size ? CLK_OUT_OF_RESOURCES : fault;
 }
 
 HELPER int refusal(int cause) { return __trefoil_is_debugged() ? cause : CLK_ENQUEUE_FAILURE; }

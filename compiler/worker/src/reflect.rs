@@ -51,7 +51,7 @@ fn kernel(function: Function, options: CodeOptions) -> Result<KernelInfo, String
         required_sub_groups: number(spir::REQUIRED_SUB_GROUPS),
         needs_uniform_groups: options.contains(CodeOptions::UNIFORM_GROUPS),
         exposes_argument_info: options.contains(CodeOptions::ARGUMENT_INFO),
-        is_block: function.parameters().first().is_some_and(|&first| is_literal(first)),
+        is_block: is_block(function),
         enqueues: false,
         usage: Default::default(),
         remark: String::new(),
@@ -154,4 +154,10 @@ fn hinted_type(function: Function) -> Option<String> {
         return None;
     };
     spir::type_name(value.ty(), !is_signed.is_zero())
+}
+
+/// Whether it is a kernel that runs a block.
+pub fn is_block(function: Function) -> bool {
+    function.calling_convention() == crate::spir::KERNEL_CONVENTION
+        && function.parameters().first().is_some_and(|&first| is_literal(first))
 }

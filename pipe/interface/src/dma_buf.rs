@@ -13,6 +13,9 @@ const SYNC: libc::Ioctl = libc::_IOW::<u64>(b'b' as u32, 0);
 const SYNC_READ_WRITE: u64 = 3;
 const SYNC_END: u64 = 4;
 
+/// From `magic.h`.
+const DMA_BUF_MAGIC: rustix::fs::FsWord = 0x444d_4142;
+
 /// A Linux dma-buf.
 pub struct DmaBuf {
     file: File,
@@ -21,6 +24,9 @@ pub struct DmaBuf {
 
 impl DmaBuf {
     pub fn new(file: OwnedFd) -> Result<Self> {
+        if !is_shared_memory(file.as_fd()) {
+            return Err(Error::Failed("the descriptor is neither a dma-buf nor a memfd".into()));
+        }
         let mut file = File::from(file);
         let size = file.seek(SeekFrom::End(0)).map_err(|e| failure("asking its size", e))?;
         Ok(Self { file, size: size as usize })
@@ -66,6 +72,11 @@ impl AsFd for DmaBuf {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
     }
+}
+
+fn is_shared_memory(file: BorrowedFd<'_>) -> bool {
+    let is_dma_buf = rustix::fs::fstatfs(file).is_ok_and(|system| system.f_type == DMA_BUF_MAGIC);
+    is_dma_buf || rustix::fs::fcntl_get_seals(file).is_ok()
 }
 
 fn failure(action: &str, cause: io::Error) -> Error {

@@ -1,7 +1,9 @@
 //! `cl_khr_semaphore`, and `cl_khr_external_semaphore` with sync files.
 
 use std::ffi::c_int;
+use std::fs::File;
 use std::os::fd::IntoRawFd;
+use std::os::unix::fs::FileTypeExt;
 
 use super::argument::{Descriptor, Properties};
 use super::external::{devices_in, submit_unless_failed};
@@ -61,7 +63,12 @@ fn import(semaphore: &Semaphore, number: c_int, code: cl_int) -> Result<()> {
         return semaphore.import(None);
     }
     let (descriptor, file) = Descriptor::new(number.into(), code)?;
-    semaphore.import(Some(file)).map(|()| descriptor.close())
+    // Polling one of these succeeds at once, so its wait would never hold anything back.
+    let file = File::from(file);
+    let kind = file.metadata().map(|status| status.file_type());
+    let is_stored = kind.is_ok_and(|kind| kind.is_file() || kind.is_dir() || kind.is_char_device());
+    ensure!(!is_stored, code, "descriptor {number} is not a sync file");
+    semaphore.import(Some(file.into())).map(|()| descriptor.close())
 }
 
 #[apply(status)]

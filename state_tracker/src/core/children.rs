@@ -115,8 +115,9 @@ impl<'a> Children<'a> {
             self.tasks[command.task].started = self.device.screen.timestamp();
             if self.tasks[command.task].status == CL_COMPLETE
                 && command.record.kernel_index != EnqueueRecord::MARKER
+                && let Err(error) = self.launch(&command, context, printf_buffer, resources)
             {
-                self.launch(&command, context, printf_buffer, resources)?;
+                self.tasks[command.task].status = error.code;
             }
             self.collect(command.task)?;
         }

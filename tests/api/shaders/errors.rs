@@ -21,9 +21,18 @@ fn errors_have_their_line() {
         ("wgsl", WGSL, "}\n@fragment fn paint() { discard; }", 3, "not a compute shader"),
         ("wgsl", WGSL, "}\n\noverride size: u32;", 4, "-D size="),
         ("wgsl", WGSL, "x = 1;\n}\n@group(0) @binding(0) var<storage> x: i32;", 2, "store"),
-        ("glsl", GLSL, "\n\nint y = 1 @ 2;\n}", 4, "Character"),
+        (
+            "wgsl",
+            WGSL,
+            "}\nstruct A { @align(16) a: i32 }\nstruct B { x: i32, a: A }",
+            4,
+            "@align(16)",
+        ),
+        ("glsl", GLSL, "}\nlayout(binding = 1, row_major) buffer M { mat4 m; };", 3, "row-major"),
+        ("glsl", "shared ivec2 v;", "void main() {\natomicAdd(v.y, 1);\n}", 2, "not supported"),
+        ("glsl", GLSL, "\n\nint y = ;\n}", 4, "syntax error"),
         ("glsl", GLSL, "\nint y = nothing;\n}", 3, "nothing"),
-        ("glsl", GLSL, "\r\n\r\natomicAdd(x, 1);\r\n}", 4, "writable buffer"),
+        ("glsl", GLSL, "\r\n\r\natomicAdd(x, 1);\r\n}", 4, "readonly"),
         ("glsl", GLSL, "}\nlayout(binding = 1, r32f) uniform image2D picture;", 3, "textures"),
     ] {
         let log =

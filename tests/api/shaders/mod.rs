@@ -196,6 +196,35 @@ fn structures_have_the_shaders_layout_and_keep_their_padding() {
 }
 
 #[test]
+fn glsl_keeps_its_order_of_evaluation_and_its_layouts() {
+    let fixture = Fixture::new();
+    for (declarations, body, expected) in [
+        ("", "if (o[0] == 1 && atomicAdd(o[1], 1) == 0) o[2] = 1;", [0, 0, 0]),
+        ("", "int k = 0; o[k++] += 6; o[1] = k;", [6, 1, 0]),
+        ("int a = 3; int b = a + 4;", "o[0] = b;", [7, 0, 0]),
+        ("", "do { if (++o[0] < 9) continue; } while (false);", [1, 0, 0]),
+        ("", "switch (o[0]) { case 2: break; default: o[1]++; case 1: o[2]++; }", [0, 1, 1]),
+        (
+            "",
+            "switch (o[0]) { case 0: o[0]++; default: o[1]++; break; case 1: o[2]++; }",
+            [1, 1, 0],
+        ),
+        (
+            "",
+            "uint u = o[0] + 12; o[0] = bitCount(u); o[1] = findMSB(u); o[2] = findLSB(u);",
+            [2, 3, 2],
+        ),
+    ] {
+        let glsl = format!(
+            "layout(binding = 0) buffer O {{ int o[]; }}; {declarations} void main() {{ {body} }}"
+        );
+        assert_eq!(run_once(&fixture, &glsl, "-x glsl", &[0; 3]), expected, "{body}");
+    }
+    let glsl = "struct S { int a; }; layout(std140, binding = 0) buffer O { int x; S s; }; void main() { x = s.a; }";
+    assert_eq!(run_once(&fixture, glsl, "-x glsl", &[0, 1, 2, 3, 4, 5, 6, 7])[0], 4);
+}
+
+#[test]
 fn constants_are_set_at_build_time() {
     let fixture = Fixture::new();
     let wgsl = "override size = 2u; @id(5) override scale: f32; override twice = 2 * size;

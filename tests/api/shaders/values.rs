@@ -24,11 +24,11 @@ const WGSL: &str = "@group(0) @binding(0) var<storage, read_write> out: array<u3
     }
     @compute @workgroup_size(1) fn main() {";
 
-const GLSL: &str = "#version 310 es
+const GLSL: &str = "#version 450
     #extension GL_GOOGLE_cpp_style_line_directive : enable
     precision highp float;
     layout(binding = 0) buffer Out { uint result[]; };
-    shared ivec2 counter;
+    shared int counter[2];
     float F(float x) { return x + float(result[0]); }
     mat3 M() { return mat3(F(2), 0, 1, 1, 3, 0, 0, 1, 4); }
     void twice(inout float x, out float old) { old = x; x *= 2.0; }
@@ -130,8 +130,8 @@ fn what_only_glsl_has_is_right() {
         ("outerProduct(vec3(F(1), 2, 7), vec3(3, 4, 5))[2][1]", 10.0), ("(-M() / 2.0)[2][2]", -2.0),
         ("step(F(1), vec2(0, 2)).y", 1.0), ("clamp(vec2(F(5)), 0.0, 2.0).y", 2.0),
         ("isinf(1.0 / F(0)) && isnan(F(0) / F(0))", 1.0), ("swapped()", 3.0), ("fall(int(F(0)))", 3.0),
-        ("atomicExchange(counter.y, -4) * 0", 0.0), ("atomicMin(counter.y, 1)", -4.0),
-        ("atomicCompSwap(counter.y, -4, 7)", -4.0), ("atomicXor(counter.y, 1)", 7.0), ("counter.y", 6.0),
+        ("atomicExchange(counter[1], -4) * 0", 0.0), ("atomicMin(counter[1], 1)", -4.0),
+        ("atomicCompSwap(counter[1], -4, 7)", -4.0), ("atomicXor(counter[1], 1)", 7.0), ("counter[1]", 6.0),
     ];
     check_floats("glsl", &cases, |index, text| format!("result[{index}] = floatBitsToUint(float({text}));"));
 }

@@ -154,9 +154,10 @@ pub fn prelude(version: u32, language: &Language, target: &Target) -> String {
             define("FP_FAST_FMA", 1);
         }
     }
-    // Without `cl_khr_subgroups`, only the feature makes Clang declare sub-groups' functions.
-    let is_defined =
-        |name: &&String| version >= 300 || version == 200 && *name == "__opencl_c_subgroups";
+    // Extensions that every version has need these: only with them does Clang declare the functions.
+    let is_defined = |name: &&String| {
+        version >= 300 || *name == "__opencl_c_subgroups" || name.contains("integer_dot_product")
+    };
     let features = language.features.iter().filter(is_defined);
     for name in language.extensions.iter().chain(features) {
         define(name, 1);

@@ -91,6 +91,6 @@ fn shared_address(place: Place) -> Result<Value> {
     }
 }
 
-pub fn misplaced_atomic() -> Fault {
+fn misplaced_atomic() -> Fault {
     "an atomic must be an integer in a writable buffer or in shared memory".to_owned().into()
 }

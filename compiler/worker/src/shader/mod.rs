@@ -1,4 +1,4 @@
-//! Compute shaders to `spir64` IR. naga reads and validates WGSL, GLSL and Vulkan's SPIR-V;
+//! Compute shaders to `spir64` IR. naga reads and validates WGSL and Vulkan's SPIR-V;
 //! each entry point of its module becomes a kernel, with all its calls inlined.
 
 mod arguments;
@@ -12,6 +12,7 @@ mod maths;
 mod matrices;
 mod memory;
 mod statements;
+mod switches;
 mod text;
 mod types;
 mod vulkan;
@@ -49,14 +50,16 @@ pub fn compile(
     log: &mut String,
 ) -> std::result::Result<Module, String> {
     let options = job.options.code | CodeOptions::MAD_ENABLE;
-    let mut text = Text::new(source);
+    let text = Text::new(source);
     let module = match language {
         ShaderLanguage::Wgsl => wgsl::read(&text).and_then(|shader| {
             let overrides = wgsl::overrides(&shader, &job.options, log)?;
             translate(shader, &overrides, &job.language, options)
         }),
-        ShaderLanguage::Glsl => glsl::read(&mut text, &job.options)
-            .and_then(|shader| translate(shader, &Default::default(), &job.language, options)),
+        ShaderLanguage::Glsl => glsl::compile(&text, &job.options).and_then(|input| {
+            let prepared = vulkan::Prepared::new(&input);
+            translate_spirv(&prepared, job).map_err(|fault| glsl::blame(&text, &prepared, fault))
+        }),
     };
     module.map_err(|fault| text.describe(&fault))
 }
@@ -64,13 +67,15 @@ pub fn compile(
 /// The error is a build log.
 pub fn read_spirv(input: &Spirv, job: &Job) -> std::result::Result<Module, String> {
     let prepared = vulkan::Prepared::new(input);
+    translate_spirv(&prepared, job).map_err(|fault| prepared.describe(&fault))
+}
+
+fn translate_spirv(prepared: &vulkan::Prepared, job: &Job) -> Result<Module> {
     let mut options = job.options.code;
     if prepared.contracts {
         options |= CodeOptions::MAD_ENABLE;
     }
-    (prepared.read())
-        .and_then(|shader| translate(shader, &Default::default(), &job.language, options))
-        .map_err(|fault| prepared.describe(&fault))
+    translate(prepared.read()?, &Default::default(), &job.language, options)
 }
 
 fn translate(

@@ -4,13 +4,10 @@ use std::collections::HashMap;
 
 use naga::valid::FunctionInfo;
 use naga::{
-    AtomicFunction, Barrier, Expression, Handle, Statement, StorageAccess, SwitchCase, SwitchValue,
-    TypeInner,
+    AtomicFunction, Barrier, Expression, Handle, Statement, SwitchCase, SwitchValue, TypeInner,
 };
 use trefoil_llvm::{Block, IntPredicate, Value};
 
-use super::atomics::misplaced_atomic;
-use super::glsl::Builtin;
 use super::kernel::Kernel;
 use super::memory::{Operand, Place};
 use super::{Fault, Result};
@@ -204,33 +201,7 @@ impl Frame<'_> {
         arguments: &[Handle<Expression>],
     ) -> Result<Option<Operand>> {
         let callee = &self.kernel.shader.functions[handle];
-        let function = match Builtin::of(callee) {
-            Some(Builtin::Fence(memory)) => return self.kernel.fence(memory).map(|()| None),
-            Some(Builtin::Atomic(function)) => function,
-            Some(Builtin::CompareSwap) => AtomicFunction::Exchange { compare: Some(arguments[1]) },
-            None => {
-                let values = arguments.iter().map(|&argument| self.operand(argument));
-                let values = values.collect::<Result<_>>()?;
-                return self.kernel.inline(callee, &self.kernel.info[handle], values);
-            }
-        };
-        let old =
-            self.atomic(self.origin(arguments[0])?, function, arguments[arguments.len() - 1])?;
-        Ok(Some(Operand::Plain(old)))
-    }
-
-    /// Where a value was loaded from. GLSL's prelude passes an atomic as its value.
-    fn origin(&self, value: Handle<Expression>) -> Result<Place> {
-        let is_writable = |pointer| {
-            let space = self.ty(pointer).pointer_space();
-            space.is_some_and(|space| space.access().contains(StorageAccess::STORE))
-        };
-        match self.function.expressions[value] {
-            Expression::Load { pointer } if is_writable(pointer) => self.place(pointer),
-            Expression::AccessIndex { base, index } => {
-                Ok(self.kernel.part(self.origin(base)?, self.ty(base), index)?.0)
-            }
-            _ => Err(misplaced_atomic()),
-        }
+        let values = arguments.iter().map(|&argument| self.operand(argument));
+        self.kernel.inline(callee, &self.kernel.info[handle], values.collect::<Result<_>>()?)
     }
 }

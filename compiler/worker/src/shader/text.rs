@@ -7,8 +7,6 @@ use super::Fault;
 use crate::frontend::{self, SOURCE};
 
 pub struct Text {
-    /// Lines that naga reads before the program's own.
-    pub prelude: String,
     pub program: String,
 }
 
@@ -16,11 +14,29 @@ impl Text {
     pub fn new(source: &Source) -> Self {
         let program = String::from_utf8_lossy(&frontend::clean(&source.text)).into_owned();
         trefoil_util::debug!(Source, "{program}");
-        Self { prelude: String::new(), program }
+        Self { program }
+    }
+
+    /// The start of a line's text. Lines count from 1.
+    pub fn line(&self, number: usize) -> Span {
+        let before = self.program.split_inclusive('\n').take(number.saturating_sub(1));
+        let rest = &self.program[before.map(str::len).sum()..];
+        let start = self.program.len() - rest.trim_start_matches([' ', '\t']).len();
+        (start..start + 1).into()
+    }
+
+    pub fn first_use(&self, name: &str) -> Span {
+        let is_part = |c: char| c.is_alphanumeric() || c == '_';
+        let is_whole = |&start: &usize| {
+            !self.program[..start].ends_with(is_part)
+                && !self.program[start + name.len()..].starts_with(is_part)
+        };
+        let start = self.program.match_indices(name).map(|(start, _)| start).find(is_whole);
+        start.map_or(Span::UNDEFINED, |start| (start..start + name.len()).into())
     }
 
     pub fn describe(&self, Fault { message, span }: &Fault) -> String {
-        let start = span.to_range().and_then(|span| span.start.checked_sub(self.prelude.len()));
+        let start = span.to_range().map(|span| span.start);
         let Some(start) = start else { return format!("{SOURCE}: error: {message}\n") };
         let start = self.program.floor_char_boundary(start) as u32;
         let place = Span::new(start, start).location(&self.program);

@@ -145,7 +145,28 @@ impl Site<'_> {
         self.load(variable.allocated_type(), from)
     }
 
+    /// A store for each element would make a build's time grow with the square of their number.
+    fn store_table(&self, table: Value, size: u64, to: Location) {
+        let (size, is_volatile) = (Value::i64(size as i64), Value::bool(to.is_volatile));
+        let call = if table.is_zero() {
+            let zero = Type::int(8).zero();
+            self.b.intrinsic("llvm.memset", Type::void(), &[to.address, zero, size, is_volatile])
+        } else {
+            let source = self.reader.module.add_global("", table.ty(), crate::spir::CONSTANT);
+            source.set_initializer(table);
+            source.set_constant(true);
+            source.make_internal();
+            let from = source.value().set_alignment(to.alignment);
+            self.b.intrinsic("llvm.memcpy", Type::void(), &[to.address, from, size, is_volatile])
+        };
+        call.add_attribute(Place::Parameter(0), Attribute::number("align", to.alignment.into()));
+    }
+
     fn store(&self, value: Value, to: Location) -> Result<()> {
+        if value.is_constant() && matches!(value.ty().kind(), TypeKind::Array(_, 17..)) {
+            self.store_table(value, self.reader.module.layout().size(value.ty()), to);
+            return Ok(());
+        }
         if let Some(members) = self.members(value.ty(), to) {
             let store = |(index, (_, to))| self.store(self.b.extract_field(value, index), to);
             return (0..).zip(members?).try_for_each(store);
