@@ -1,7 +1,7 @@
-// Code generation as in LLVM's C API, with guards against two faults of LLVM 22.
+// Code generation as in LLVM's C API, with guards against LLVM 22's faults.
 
 #include <llvm-c/Core.h>
-#include <llvm/ADT/StringSet.h>
+#include <llvm/ADT/StringMap.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -53,28 +53,49 @@ struct GuardedPasses : legacy::PassManager {
   }
 };
 
-// Two passes of the GPUs' code generators take time and memory by the square of a function's size.
+// Sizes of a function, in instructions, from which on some steps take too long: their time goes
+// with the square of its size.
+constexpr unsigned hugeSize = 4000, enormousSize = 30000;
+
 struct SpareHugeFunctions : OptPassGate {
-  static constexpr unsigned hugeSize = 4000;
-  StringSet<> huge;
+  StringMap<unsigned> sizes;
 
   explicit SpareHugeFunctions(const Module &module) {
     for (const Function &function : module)
-      if (function.getInstructionCount() > hugeSize)
-        huge.insert(("function (" + function.getName() + ")").str());
+      if (unsigned size = function.getInstructionCount(); size > hugeSize)
+        sizes[("function (" + function.getName() + ")").str()] = size;
   }
 
-  bool isEnabled() const override { return !huge.empty(); }
+  bool isEnabled() const override { return !sizes.empty(); }
 
   bool shouldRunPass(StringRef pass, StringRef unit) const override {
-    return !is_contained({"slsr", "nary-reassociate"}, pass) || !huge.contains(unit);
+    if (pass == "codegenprepare")
+      return sizes.lookup(unit) <= enormousSize;
+    return !is_contained({"slsr", "nary-reassociate"}, pass) || !sizes.contains(unit);
   }
 };
+
+// Instructions are selected a block at a time.
+void cutLongBlocks(Function &function) {
+  for (BasicBlock &block : make_early_inc_range(function)) {
+    unsigned length = 0;
+    for (Instruction &instruction : make_early_inc_range(reverse(block))) {
+      // These two must stay at the start of their block.
+      if (isa<PHINode, AllocaInst>(instruction))
+        break;
+      if (++length % (hugeSize / 2) == 0)
+        block.splitBasicBlock(&instruction);
+    }
+  }
+}
 
 } // namespace
 
 // Returns null if the machine cannot make that kind of file.
 extern "C" MemoryBuffer *TrefoilEmit(TargetMachine *machine, Module *module, bool isAssembly) {
+  for (Function &function : *module)
+    if (function.getInstructionCount() > enormousSize)
+      cutLongBlocks(function);
   SmallString<0> bytes;
   {
     raw_svector_ostream stream(bytes);
