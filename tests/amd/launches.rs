@@ -9,7 +9,8 @@ fn random_kernels_compute_what_they_do_on_the_processor() {
     platform();
     let digests = |driver, chip| {
         let mut command = Command::new(built_file("trefoil-random"));
-        command.args(["1", "3"]).env("TREFOIL_DRIVERS", driver).env("AMDGPU_SIM_CHIPS", chip);
+        // LLVM 22 gets the switch of seed 13 wrong, but for the guard in emit.cpp.
+        command.args(["13", "3"]).env("TREFOIL_DRIVERS", driver).env("AMDGPU_SIM_CHIPS", chip);
         let ended = command.env("LD_PRELOAD", library()).output().unwrap();
         assert!(ended.status.success(), "{chip}: {}", String::from_utf8_lossy(&ended.stderr));
         String::from_utf8(ended.stdout).unwrap()

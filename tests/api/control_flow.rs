@@ -85,28 +85,3 @@ fn arrays_have_the_alignment_that_they_ask_for() {
     }";
     assert_eq!(results(&fixture, source), [1; 200]);
 }
-
-/// The two scalars are loaded as a vector, and taking one out of that costs nothing.
-#[test]
-fn a_case_that_only_picks_an_argument_keeps_its_value() {
-    let source = "kernel void test(global const uint *in, global uint *out,
-        global uint *unused, uint first, uint a, uint b, int16 last) {
-        uint id = get_local_id(0), v = id * 77;
-        switch (in[b] % 5) {
-        case 0: case 3: v = a;
-        case 1: break;
-        default: v += 1000 / (id | 1);
-        }
-        atomic_add(out, v * 31 + b + id * 77 % 5);
-    }";
-    let fixture = Fixture::new();
-    let (kernel, cases) = (fixture.kernel(source, ""), fixture.buffer(&[0u32, 1, 2, 3]));
-    for (case, v) in (0u32..).zip([7, 0, 1000, 7]) {
-        let out = fixture.buffer(&[0u32]);
-        let buffers = [&cases, &out, &out].map(Arg::Object);
-        let values = [Arg::value(&0), Arg::value(&7), Arg::value(&case), Arg::value(&[0; 16])];
-        let arguments = [&buffers[..], &values].concat();
-        fixture.run(&kernel, &arguments, &[1], &[]);
-        assert_eq!(fixture.read::<u32>(&out), [v * 31 + case]);
-    }
-}
