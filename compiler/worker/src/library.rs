@@ -24,7 +24,13 @@ pub fn link(module: &Module, target: &Target, options: &CodeOptions) -> Result<(
         use_native_maths(module);
     }
     narrow_doubles_in_software(module);
-    let replacements = replacements(target);
+    let mut replacements = replacements(target);
+    // It may be 3 ulp off, and NVIDIA's exact one is a routine with a branch.
+    if matches!(target, Target::Nvptx(_))
+        && !options.contains(CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT)
+    {
+        replacements.push(("_Z4sqrtf".into(), "llvm.nvvm.sqrt.approx.f".into()));
+    }
     for (from, to) in &replacements {
         redirect(module, from, to);
     }

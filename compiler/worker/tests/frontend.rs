@@ -137,11 +137,11 @@ fn arguments_are_naturally_aligned_in_the_launch_block() {
             (144, value(16)),
             (160, ArgumentKind::Local),
             (168, ArgumentKind::Global),
-            (184, value(4)),
-            (192, value(64)),
-            (256, ArgumentKind::Constant),
+            (192, value(4)),
+            (256, value(64)),
+            (320, ArgumentKind::Constant),
         ];
-        assert_eq!((&layout[..], kernel.block_size), (&expected[..], 272));
+        assert_eq!((&layout[..], kernel.block_size), (&expected[..], 344));
     });
 }
 

@@ -26,12 +26,12 @@ fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kern
         name: "increment".into(),
         arguments: [
             (ArgumentKind::Global, 128),
-            (ArgumentKind::Local, 144),
-            (ArgumentKind::Local, 148),
+            (ArgumentKind::Local, 152),
+            (ArgumentKind::Local, 156),
         ]
         .map(argument)
         .into(),
-        block_size: 152,
+        block_size: 160,
         usage: KernelUsage { local_size: 96, simd_width: 32, ..KernelUsage::default() },
         ..KernelInfo::default()
     };
@@ -66,7 +66,7 @@ fn the_block_holds_the_grid_and_aligned_local_offsets() {
     );
     assert_eq!((header.local_size, header.group_count), ([64, 1, 1], [2, 10, 1]));
     assert_eq!(
-        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&block[144..]).map(|local| local.offset),
+        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&block[152..]).map(|local| local.offset),
         [0, 256]
     );
 }

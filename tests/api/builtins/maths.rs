@@ -8,11 +8,11 @@ use pxfm::*;
 use super::{Half, Real, evaluate, has_half, samples};
 
 /// A name, its limits in ULP for half, float and double, and its reference.
-type Row<F> = (&'static str, [f64; 3], F);
+type Row<'a, F> = (&'a str, [f64; 3], F);
 type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
 
-const UNARY: &[Row<Unary>] = &[
+const UNARY: &[Row<'_, Unary>] = &[
     ("acos", [2., 4., 4.], f_acos),
     ("acosh", [2., 4., 4.], f_acosh),
     ("acospi", [2., 5., 5.], f_acospi),
@@ -44,7 +44,7 @@ const UNARY: &[Row<Unary>] = &[
     ("sin", [2., 4., 4.], f_sin),
     ("sinh", [2., 4., 4.], f_sinh),
     ("sinpi", [2., 4., 4.], sinpi),
-    ("sqrt", [0.5; 3], f64::sqrt),
+    ("sqrt", [0.5, 3., 0.5], f64::sqrt),
     ("tan", [2., 5., 5.], f_tan),
     ("tanh", [2., 5., 5.], f_tanh),
     ("tanpi", [2., 6., 6.], tanpi),
@@ -52,7 +52,7 @@ const UNARY: &[Row<Unary>] = &[
     ("trunc", [0.; 3], f64::trunc),
 ];
 
-const BINARY: &[Row<Binary>] = &[
+const BINARY: &[Row<'_, Binary>] = &[
     ("atan2", [2., 6., 6.], f_atan2),
     ("atan2pi", [2., 6., 6.], f_atan2pi),
     ("fmod", [0.; 3], |x, y| x % y),
@@ -98,7 +98,7 @@ fn error_in_ulp<T: Real>(result: T, reference: f64) -> f64 {
 }
 
 /// Fails with the worst case of each expression that is beyond its limit.
-fn check<T: Real>(options: &str, x: &[T], y: &[T], rows: &[Row<&dyn Fn(f64, f64) -> f64>]) {
+fn check<T: Real>(options: &str, x: &[T], y: &[T], rows: &[Row<'_, &dyn Fn(f64, f64) -> f64>]) {
     let expressions: Vec<_> = rows.iter().map(|(expression, ..)| *expression).collect();
     let results = evaluate::<T, T>(options, &expressions, x, y);
     let mut failures = String::new();
@@ -118,7 +118,7 @@ fn check<T: Real>(options: &str, x: &[T], y: &[T], rows: &[Row<&dyn Fn(f64, f64)
 fn check_all<T: Real>() {
     let (x, mut y) = samples::<T>(20_000);
     for &(name, limits, reference) in UNARY {
-        check("", &x, &y, &[(format!("{name}(x)").leak(), limits, &|x, _| reference(x))]);
+        check("", &x, &y, &[(&format!("{name}(x)"), limits, &|x, _| reference(x))]);
     }
     // Exponents that keep a power in range are where it is least accurate.
     for (i, (x, y)) in x.iter().zip(&mut y).enumerate().skip(x.len() / 2) {
@@ -126,7 +126,7 @@ fn check_all<T: Real>() {
         *y = T::narrow(share * f64::from(T::BIAS) * LN_2 / x.widen().abs().ln());
     }
     for &(name, limits, reference) in BINARY {
-        check("", &x, &y, &[(format!("{name}(x, y)").leak(), limits, &reference)]);
+        check("", &x, &y, &[(&format!("{name}(x, y)"), limits, &reference)]);
     }
     let n = |y: f64| f64::from(y as i32);
     let ldexp = |x: f64, y: f64| x * f_exp2(n(y).clamp(-1000., 1000.));

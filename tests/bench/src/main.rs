@@ -49,6 +49,7 @@ struct Arguments {
 
 /// Platforms take turns, so that a busy spell of the machine hits all alike.
 const ROUNDS: usize = 5;
+const OVERHEAD_ROUNDS: usize = 3;
 const TURN: Duration = Duration::from_millis(40);
 
 /// Long enough for the last platform's threads to stop spinning.
@@ -140,7 +141,14 @@ fn main() -> Result<()> {
     }
 
     if !arguments.spirv && !arguments.scaling && (arguments.filters.is_empty() || rows.is_empty()) {
-        let times = runners.iter().map(overhead::measure).collect::<Result<Vec<_>>>()?;
+        let mut times = vec![[Duration::MAX; overhead::NAMES.len()]; runners.len()];
+        for _ in 0..OVERHEAD_ROUNDS {
+            for (runner, best) in runners.iter().zip(&mut times) {
+                best.iter_mut()
+                    .zip(overhead::measure(runner)?)
+                    .for_each(|(best, time)| *best = time.min(*best));
+            }
+        }
         for (index, name) in overhead::NAMES.iter().enumerate() {
             print_row(name, &times.iter().map(|times| times[index]).collect::<Vec<_>>(), "");
         }
