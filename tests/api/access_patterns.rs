@@ -117,6 +117,18 @@ fn a_sum_in_memory_may_lie_below_its_pointer() {
     assert_eq!(fixture.read::<u32>(&begin)[31], 64);
 }
 
+#[test]
+fn a_few_long_work_items_each_run_once() {
+    let source = "kernel void test(global uint *out, int length) {
+        int start = get_global_id(0) * length;
+        for (int at = start; at < start + length; at++) out[at] += at;
+    }";
+    let fixture = Fixture::new();
+    let (kernel, out) = (fixture.kernel(source, ""), fixture.buffer(&[0u32; 100 * 300]));
+    (0..3).for_each(|_| fixture.run(&kernel, &[Arg::Object(&out), Arg::value(&300)], &[100], &[]));
+    assert!(fixture.read::<u32>(&out).into_iter().eq((0..90_000).step_by(3)));
+}
+
 /// On the CPU, such a kernel's groups are shared between its vector and its scalar code.
 #[test]
 fn every_work_item_of_a_gather_runs_once_in_every_launch() {

@@ -10,7 +10,7 @@ use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
 use trefoil_compiler::native::{CPU_MARGIN, CpuKernel, CpuRun, CpuVariant, PAGE_SIZE};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
-use crate::contest::Code;
+use crate::contest::{Code, Contest};
 use crate::float_mode::FloatMode;
 use crate::grid;
 use crate::pool::{Pool, SOLO_TIME, Task};
@@ -46,6 +46,8 @@ struct Groups {
     block: HostMemory,
     local_size: u64,
     choice: Choice,
+    /// The groups before this one have been run.
+    first: u64,
 }
 
 /// Which of a kernel's codes a launch runs.
@@ -61,6 +63,9 @@ const SHORTEST_CONTEST_NS: f32 = 100_000.0;
 
 /// The share of a thread's work that each code runs in a heat. It bounds what the slower can cost.
 const HEAT_SHARE: u64 = 64;
+
+/// With fewer groups, the slower code would run half of the launch.
+const FEWEST_FOR_A_HEAT: u64 = 4;
 
 pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let program: Arc<dyn Any + Send + Sync> = launch.program.clone();
@@ -93,7 +98,7 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     block.write(0, launch.block);
     block.write(0, bytemuck::bytes_of(&grid::orient(header, kernel)));
     let dynamic = u64::from(launch.dynamic_local_size).next_multiple_of(MAX_ALIGNMENT as u64);
-    let groups = Groups {
+    let mut groups = Groups {
         program: program.clone(),
         kernel: launch.kernel,
         given,
@@ -101,34 +106,37 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
         block,
         local_size: kernel.local_size + dynamic,
         choice,
+        first: 0,
     };
+    // No thread would get two groups at once, so this one holds the launch's only heat.
+    if holds_heats
+        && count >= FEWEST_FOR_A_HEAT
+        && matches!(choice, Choice::Settled(_))
+        && let Some(code) = history.contest.claim_heat()
+    {
+        groups.hold_heat(code, 0, 1, arena)?;
+        (groups.first, groups.choice) = (2, Choice::Settled(history.contest.leader()));
+    }
+    let count = count - groups.first;
     let time = pool.run(groups, count, expected > SOLO_TIME.as_nanos() as f32, arena)?;
     history.item_time.store((time.as_nanos() as f32 / items).to_bits(), Relaxed);
     Ok(())
 }
 
 impl Task for Groups {
-    fn run(&self, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
-        let contest = &self.program.kernels[self.kernel].contest;
-        let _mode = FloatMode::enter(self.code().flushes_denormals);
+    fn run(&self, units: Range<u64>, arena: &mut Arena) -> Result<()> {
+        let mut groups = self.first + units.start..self.first + units.end;
         let size = match self.choice {
-            Choice::Settled(code) => {
-                return self.run_as(code, groups, arena);
-            }
+            Choice::Settled(code) => return self.run_as(code, groups, arena),
             Choice::AfterHeats(size) => size,
         };
         while 2 * size <= groups.end - groups.start
-            && let Some(first) = contest.claim_heat()
+            && let Some(first) = self.contest().claim_heat()
         {
-            let mut time = |code| {
-                let start = Instant::now();
-                groups.start += size;
-                self.run_as(code, groups.start - size..groups.start, arena)
-                    .map(|()| start.elapsed())
-            };
-            contest.record_heat(first, time(first)?, time(first.rival())?);
+            self.hold_heat(first, groups.start, size, arena)?;
+            groups.start += 2 * size;
         }
-        self.run_as(contest.leader(), groups, arena)
+        self.run_as(self.contest().leader(), groups, arena)
     }
 }
 
@@ -137,8 +145,24 @@ impl Groups {
         self.program.kernels[self.kernel].code_for(&self.given)
     }
 
+    fn contest(&self) -> &Contest {
+        &self.program.kernels[self.kernel].contest
+    }
+
+    /// Runs `size` groups as `first`, and as many after them as its rival.
+    fn hold_heat(&self, first: Code, start: u64, size: u64, arena: &mut Arena) -> Result<()> {
+        let mut time = |code, start| {
+            let since = Instant::now();
+            self.run_as(code, start..start + size, arena).map(|()| since.elapsed())
+        };
+        let (own, rival) = (time(first, start)?, time(first.rival(), start + size)?);
+        self.contest().record_heat(first, own, rival);
+        Ok(())
+    }
+
     fn run_as(&self, code: Code, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
         let kernel = self.code();
+        let _mode = FloatMode::enter(kernel.flushes_denormals);
         let [columns, rows, _] = self.header.group_count;
         while !groups.is_empty() {
             let (x, row) = (groups.start % columns, groups.start / columns);
