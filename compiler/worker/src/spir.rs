@@ -82,3 +82,8 @@ pub fn type_name(ty: Type, is_signed: bool) -> Option<String> {
 pub fn length_suffix(ty: Type) -> String {
     if ty.lanes() > 1 { ty.lanes().to_string() } else { String::new() }
 }
+
+// OpenCL C's `memory_order`s.
+pub const RELAXED: i32 = 0;
+pub const ACQUIRE_RELEASE: i32 = 4;
+pub const SEQUENTIAL: i32 = 5;

@@ -97,3 +97,14 @@ pub fn describe_block(function: Function, info: &KernelInfo) {
 pub fn load_invariant(b: &Builder, ty: Type, address: Value) -> Value {
     b.load(ty, address).set_metadata("invariant.load", Value::node(&[]))
 }
+
+/// The fixed place in the launch block, a function's first parameter, that a pointer leads to.
+pub fn offset_in_block(function: Function, mut pointer: Value) -> Option<u32> {
+    let (block, mut place) = (function.parameters()[0], 0);
+    while pointer != block {
+        let (offset, terms) =
+            pointer.is(Opcode::Gep).then(|| pointer.gep_offsets(function.layout()))?;
+        (pointer, place) = (terms.is_empty().then(|| pointer.operand(0))?, place + offset);
+    }
+    place.try_into().ok()
+}

@@ -7,11 +7,9 @@ use super::kernel::Kernel;
 use super::memory::Place;
 use super::{Fault, Result, types};
 use crate::mangling::{Argument, Mangled, named, signed};
-use crate::spir;
+use crate::spir::{self, ACQUIRE_RELEASE, RELAXED};
 
 // OpenCL C's numbers for them.
-const RELAXED: i32 = 0;
-const ACQUIRE_RELEASE: i32 = 4;
 const GROUP_SCOPE: i32 = 1;
 const DEVICE_SCOPE: i32 = 2;
 const LOCAL_FENCE: i32 = 1;

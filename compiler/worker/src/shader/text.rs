@@ -36,9 +36,8 @@ impl Text {
     }
 
     pub fn describe(&self, Fault { message, span }: &Fault) -> String {
-        let start = span.to_range().map(|span| span.start);
-        let Some(start) = start else { return format!("{SOURCE}: error: {message}\n") };
-        let start = self.program.floor_char_boundary(start) as u32;
+        let Some(span) = span.to_range() else { return format!("{SOURCE}: error: {message}\n") };
+        let start = self.program.floor_char_boundary(span.start) as u32;
         let place = Span::new(start, start).location(&self.program);
         let (number, column) = (place.line_number as usize, place.line_position as usize);
         let line = self.program.lines().nth(number - 1).unwrap_or_default();

@@ -6,16 +6,12 @@ use trefoil_llvm::{IntPredicate, Opcode, Type, Value};
 use super::Result;
 use super::library::{Argument, Mangled, named, signed};
 use super::site::{Emitted, Site};
-use crate::spir;
+use crate::spir::{self, ACQUIRE_RELEASE, RELAXED, SEQUENTIAL};
 
 /// OpenCL C's `memory_scope` for each of SPIR-V's scopes, in four bits each.
 const SCOPES: i32 = 0x0_4123;
 /// The same with nothing below the device's scope.
 const WIDE_SCOPES: i32 = 0x2_2223;
-
-const RELAXED: i32 = 0;
-const ACQUIRE_RELEASE: i32 = 4;
-const SEQUENTIAL: i32 = 5;
 
 impl Site<'_> {
     pub fn synchronization(&self) -> Emitted {

@@ -10,7 +10,7 @@ use trefoil_llvm::{
 };
 
 use super::private::Frame;
-use crate::passes::entry::{describe_block, load_invariant};
+use crate::passes::entry::{describe_block, load_invariant, offset_in_block};
 use crate::passes::local;
 use crate::{primitives, spir};
 
@@ -268,13 +268,8 @@ impl Item {
 
     /// For a load from a fixed place in the launch block, that place.
     pub fn place_in_block(self, load: Value) -> Option<u64> {
-        let (mut pointer, mut place) = (load.is(Opcode::Load).then(|| load.operand(0))?, 0);
-        while pointer != self.parameter(Block) {
-            let (offset, terms) =
-                pointer.is(Opcode::Gep).then(|| pointer.gep_offsets(self.function.layout()))?;
-            (pointer, place) = (terms.is_empty().then(|| pointer.operand(0))?, place + offset);
-        }
-        place.try_into().ok()
+        offset_in_block(self.function, load.is(Opcode::Load).then(|| load.operand(0))?)
+            .map(u64::from)
     }
 
     /// Exchanges the parameters of dimensions 0 and 1.

@@ -7,7 +7,7 @@ use trefoil_compiler::KernelInfo;
 use trefoil_compiler::native::{NvptxKernel, SamplerSource, TextureSlot};
 use trefoil_llvm::{Builder, Function, Module, Opcode, Type, Value};
 
-use crate::passes::entry::load_invariant;
+use crate::passes::entry::{load_invariant, offset_in_block};
 use crate::primitives::{self, TEXTURE, TEXTURE_FLOATS, TEXTURE_INTEGERS};
 use crate::target::Optimizer;
 
@@ -65,13 +65,4 @@ fn sampler_source(entry: Function, sampler: Value) -> Option<SamplerSource> {
     }
     let is_load = sampler.is(Opcode::Load);
     offset_in_block(entry, is_load.then(|| sampler.operand(0))?).map(SamplerSource::Argument)
-}
-
-fn offset_in_block(entry: Function, pointer: Value) -> Option<u32> {
-    if pointer == entry.parameters()[0] {
-        return Some(0);
-    }
-    let (offset, terms) = pointer.is(Opcode::Gep).then(|| pointer.gep_offsets(entry.layout()))?;
-    let base = offset_in_block(entry, terms.is_empty().then(|| pointer.operand(0))?)?;
-    base.checked_add(offset.try_into().ok()?)
 }
