@@ -82,6 +82,12 @@ fn print(message: fmt::Arguments<'_>) {
     forward(&format!("trefoil: {message}\n"));
 }
 
+/// Rust prints each panic, also one that is caught. The library has a copy of Rust's runtime to
+/// itself, so the hook does not reach an application's own panics.
+pub fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| crate::debug!(Api, "{panic}")));
+}
+
 /// Writes the messages of another process of ours, as they are.
 pub fn forward(messages: &str) {
     // The host may have closed standard error, and eprintln! would panic.

@@ -126,9 +126,13 @@ pub unsafe fn guard<A: Argument + Clone, T>(
     // A callback may release the object during the call.
     let kept = first.as_ref().ok().cloned();
     let outcome = catch_panic(|| body(first?));
-    if let Err(error) = &outcome {
-        Context::report(kept.and_then(|first| first.context()).as_deref(), name, error);
-    }
+    // This may end the object and all that it holds. The call has had its effect by now.
+    let _ = catch_panic(|| {
+        if let Err(error) = &outcome {
+            Context::report(kept.and_then(|first| first.context()).as_deref(), name, error);
+        }
+        Ok(())
+    });
     outcome
 }
 

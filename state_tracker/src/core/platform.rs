@@ -17,6 +17,7 @@ pub struct Platform {
 }
 
 static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| {
+    trefoil_util::debug::report_panics();
     Arc::new(Platform { header: Header::new::<Platform>(), devices: OnceLock::new() })
 });
 

@@ -4,6 +4,7 @@ mod devices;
 mod launches;
 mod migration;
 mod mock;
+mod panics;
 mod scheduling;
 
 use std::sync::Arc;
