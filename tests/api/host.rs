@@ -107,6 +107,17 @@ fn signals_locale_folder_and_descriptors_stay_as_they_were() {
 }
 
 #[test]
+fn a_library_that_was_loaded_by_a_relative_path_finds_its_compiler_from_another_folder() {
+    const LIBRARY: &str = "./libTrefoilOpenCL.so";
+    in_own_process_with(&[("OCL_ICD_VENDORS", LIBRARY)], || {
+        std::env::set_current_dir(built_file(LIBRARY).parent().unwrap()).unwrap();
+        platform();
+        std::env::set_current_dir("/").unwrap();
+        assert_eq!(divides(&Fixture::new(), "int", [12, 4]), 3);
+    });
+}
+
+#[test]
 fn unloading_the_library_with_work_in_flight_is_safe() {
     in_own_process(|| {
         let fixture = Fixture::new();

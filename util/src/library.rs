@@ -3,10 +3,17 @@
 use std::ffi::{CStr, OsStr};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
+use std::sync::OnceLock;
 
 /// The shared library or program that holds this code, as it was named when loaded.
-pub fn path() -> Option<PathBuf> {
+/// A relative name counts from the folder that is current at the first call.
+pub fn path() -> Option<&'static Path> {
+    static PATH: OnceLock<Option<PathBuf>> = OnceLock::new();
+    PATH.get_or_init(find).as_deref()
+}
+
+fn find() -> Option<PathBuf> {
     let mut info = MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: dladdr fills `info` when it succeeds, with a name that lives as long as this code.
     let name = unsafe {
@@ -19,5 +26,5 @@ pub fn path() -> Option<PathBuf> {
     if !name.to_bytes().contains(&b'/') {
         return std::env::current_exe().ok();
     }
-    Some(OsStr::from_bytes(name.to_bytes()).into())
+    path::absolute(OsStr::from_bytes(name.to_bytes())).ok()
 }

@@ -1,7 +1,6 @@
 //! Compiling, linking and building for one device.
 
 use std::os::unix::ffi::OsStringExt;
-use std::sync::LazyLock;
 
 use trefoil_util::debug;
 use trefoil_util::debug::Flag;
@@ -23,12 +22,11 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(target: Target, language: Language) -> Self {
-        // Relative paths must be resolved before the application changes its folder.
-        LazyLock::force(&INSTALLATION);
         // A hit would dump nothing.
         let dumps =
             [Flag::Source, Flag::Ir, Flag::Passes, Flag::Asm].into_iter().any(Flag::is_enabled);
-        let cache = Cache::from_settings().filter(|_| !dumps && INSTALLATION.build.is_some());
+        let may_cache = INSTALLATION.build.is_some() && !dumps;
+        let cache = Cache::from_settings().filter(|_| may_cache);
         Self { target, language, cache }
     }
 

@@ -18,6 +18,8 @@ pub struct Platform {
 
 static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| {
     trefoil_util::debug::report_panics();
+    // The loader has just opened the library, so the application has not changed its folder since.
+    trefoil_util::library::path();
     Arc::new(Platform { header: Header::new::<Platform>(), devices: OnceLock::new() })
 });
 
