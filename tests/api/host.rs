@@ -37,6 +37,16 @@ fn a_child_forked_before_any_context_works() {
 }
 
 #[test]
+fn a_child_forked_just_after_the_last_release_works() {
+    in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {
+        for _ in 0..10 {
+            drop(Fixture::new());
+            assert!(holds_in_child(|| divides(&Fixture::new(), "int", [12, 4]) == 3));
+        }
+    });
+}
+
+#[test]
 fn a_child_forked_from_work_gets_errors_and_the_parent_goes_on() {
     in_own_process(|| {
         let fixture = Fixture::new();

@@ -100,7 +100,7 @@ impl Scheduler {
             backlog: AtomicUsize::new(0),
             runs_on_host: device.screen.identity().kind == trefoil_pipe::DeviceKind::Cpu,
         });
-        let (shared, in_use) = (scheduler.clone(), InUse::new()?);
+        let (shared, in_use) = (scheduler.clone(), InUse::by_thread());
         let serve = move || {
             shared.serve();
             drop(in_use);

@@ -24,8 +24,8 @@ mod fork {
     pub struct InUse;
 
     impl InUse {
-        pub fn new() -> crate::error::Result<Box<Self>> {
-            Ok(Box::new(Self))
+        pub fn by_thread() -> Box<Self> {
+            Box::new(Self)
         }
     }
 }
