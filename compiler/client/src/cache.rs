@@ -52,7 +52,7 @@ impl Cache {
 
     pub fn put(&self, key: &Key, dependencies: &[Dependency], built: &Built) {
         let bytes = checksum::seal(checksum::encode(&(key.as_bytes(), dependencies, built)));
-        if let Err(cause) = self.write(&self.path(key), &bytes) {
+        if let Err(cause) = sys::without_file_size_signal(|| self.write(&self.path(key), &bytes)) {
             debug!(Compiler, "cannot write to the cache in {}: {cause}", self.folder.display());
         }
     }

@@ -5,6 +5,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::ptr::null_mut;
 
 /// An empty file with no name.
 pub fn memory_file() -> io::Result<File> {
@@ -27,6 +28,22 @@ pub fn file_id(descriptor: &impl AsRawFd) -> Option<FileId> {
         let mut found: libc::stat = std::mem::zeroed();
         (libc::fstat(descriptor.as_raw_fd(), &mut found) == 0)
             .then_some((found.st_dev, found.st_ino))
+    }
+}
+
+/// Runs `write` so that a file past `ulimit -f` is only an error, and not the end of the process.
+pub fn without_file_size_signal(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    // SAFETY: zeroes are an empty set and no time. Only this thread's mask changes, and is put back.
+    unsafe {
+        let [mut signal, mut previous]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigaddset(&mut signal, libc::SIGXFSZ);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signal, &mut previous);
+        let written = write();
+        if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::FileTooLarge) {
+            libc::sigtimedwait(&signal, null_mut(), &std::mem::zeroed());
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &previous, null_mut());
+        written
     }
 }
 

@@ -2,7 +2,8 @@
 
 mod common;
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::IntoRawFd;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -179,23 +180,30 @@ fn eight_processes_fill_one_cache() {
     });
 }
 
-/// Builds in a process whose files take 100 bytes. Past that a write kills it, or fails.
-fn build_with_little_room(action: libc::sighandler_t) -> ExitStatus {
+/// Builds in a process whose files take 100 bytes.
+fn build_with_little_room(prepare: fn()) -> ExitStatus {
     wait(fork(|| {
-        // SAFETY: the calls only change this process.
-        unsafe {
-            libc::signal(libc::SIGXFSZ, action);
-            libc::prctl(libc::PR_SET_DUMPABLE, 0);
-            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 100, rlim_max: 100 });
-        }
+        prepare();
+        let limit = libc::rlimit { rlim_cur: 100, rlim_max: 100 };
+        // SAFETY: the call only changes this process.
+        unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) };
         assert_eq!(kernel_names(&build(KERNEL, "").unwrap()), ["k"]);
     }))
+}
+
+/// Has Linux end this process with `SIGIO` when a file in the cache is written.
+fn die_in_mid_write() {
+    const DN_MODIFY: libc::c_int = 2;
+    fs::DirBuilder::new().mode(0o700).create("trefoil").unwrap();
+    let folder = fs::File::open("trefoil").unwrap().into_raw_fd();
+    // SAFETY: the descriptor is open, and stays so.
+    assert_eq!(unsafe { libc::fcntl(folder, libc::F_NOTIFY, DN_MODIFY) }, 0);
 }
 
 #[test]
 fn a_full_folder_fails_no_build_and_keeps_no_part() {
     isolated(&[], || {
-        assert!(build_with_little_room(libc::SIG_IGN).success());
+        assert!(build_with_little_room(|| {}).success());
         assert!(entries().is_empty());
     });
 }
@@ -203,7 +211,7 @@ fn a_full_folder_fails_no_build_and_keeps_no_part() {
 #[test]
 fn what_a_killed_writer_leaves_is_not_read_and_goes_in_time() {
     isolated(&[("TREFOIL_CACHE_MAX_SIZE", "16K")], || {
-        assert_eq!(build_with_little_room(libc::SIG_DFL).signal(), Some(libc::SIGXFSZ));
+        assert_eq!(build_with_little_room(die_in_mid_write).signal(), Some(libc::SIGIO));
         let [part] = &entries()[..] else { panic!("the writer has left one file") };
         assert!(!hits(|| build(KERNEL, "").unwrap()));
         (0..8).for_each(|n| drop(build(KERNEL, &format!("-DN={n}")).unwrap()));
