@@ -64,3 +64,14 @@ fn large_private_arrays_cross_a_barrier_in_the_largest_group() {
     fixture.run(&kernel, &[Arg::Object(&out)], &[2 * largest], &[largest]);
     assert!((0..2 * largest as u32).map(|id| id % 4096 * id).eq(fixture.read::<u32>(&out)));
 }
+
+#[test]
+fn private_arrays_beyond_the_device_s_limit_are_refused_at_the_launch() {
+    let Some(fixture) = crate::control_flow::on_cpu() else { return };
+    let size = fixture.device_info(CL_DEVICE_GLOBAL_MEM_SIZE).get::<u64>();
+    let source = "kernel void test(global long *out) { char a[SIZE]; a[*out] = 5; *out = a[1]; }";
+    let (kernel, out) =
+        (fixture.kernel(source, &format!("-DSIZE={size}")), fixture.buffer(&[1u64]));
+    set_arguments(&kernel, &[Arg::Object(&out)]);
+    assert_eq!(fixture.launch(&kernel, &[1], &[]).err(), Some(CL_OUT_OF_RESOURCES));
+}

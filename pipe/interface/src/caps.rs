@@ -75,6 +75,7 @@ pub struct ComputeCaps {
     pub max_allocation_size: u64,
     pub max_constant_size: u64,
     pub max_local_size: u64,
+    /// For each work-item.
     pub max_private_size: u64,
     /// The most that a kernel's arguments may take, with a pointer counted as 8 bytes.
     pub max_arguments_size: u32,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytemuck::bytes_of;
 use opencl_sys::*;
-use trefoil_compiler::Argument;
 use trefoil_compiler::abi::{LaunchHeader, LocalArgument};
+use trefoil_compiler::{Argument, KernelInfo};
 use trefoil_pipe::{self as pipe, ComputeCaps, Resource};
 
 use super::KernelCode;
@@ -40,14 +40,21 @@ impl Block {
         self.put(argument, bytes_of(&LocalArgument { offset: offset as u32 }));
     }
 
-    pub fn check_local_size(&self, code: &KernelCode, caps: &ComputeCaps) -> Result<()> {
-        let size = code.info().usage.local_size.saturating_add(self.dynamic_local_size as u64);
+    pub fn check_memory(&self, code: &KernelCode, caps: &ComputeCaps) -> Result<()> {
+        let KernelInfo { name, usage, .. } = code.info();
+        let size = usage.local_size.saturating_add(self.dynamic_local_size as u64);
         ensure!(
             size <= caps.max_local_size,
             CL_OUT_OF_RESOURCES,
-            "{} needs {size} bytes of local memory, and the device has {}",
-            code.info().name,
+            "{name} needs {size} bytes of local memory, and the device has {}",
             caps.max_local_size
+        );
+        ensure!(
+            usage.private_size <= caps.max_private_size,
+            CL_OUT_OF_RESOURCES,
+            "{name} needs {} bytes of private memory for a work-item, and the device has {}",
+            usage.private_size,
+            caps.max_private_size
         );
         Ok(())
     }

@@ -149,7 +149,7 @@ impl<'a> Children<'a> {
         for (argument, &size) in locals.iter().zip(local_sizes) {
             block.put_local(argument, size as usize);
         }
-        block.check_local_size(&code, caps)?;
+        block.check_memory(&code, caps)?;
         let enqueue_buffer = self.address();
         block.set_header(LaunchHeader {
             printf_buffer,

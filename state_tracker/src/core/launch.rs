@@ -78,7 +78,7 @@ pub fn new(
         }
     }
     let local = grid.local_size(local, code, caps)?;
-    launch.block.check_local_size(code, caps)?;
+    launch.block.check_memory(code, caps)?;
     if grid.is_empty() {
         return Ok(None);
     }
