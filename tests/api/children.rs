@@ -204,3 +204,23 @@ fn objects_link_whose_blocks_lie_in_static_functions_of_one_name() {
         (Owned::program(linked.unwrap()), device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT));
     assert_eq!(outcome(&fixture, &kernel_of(&linked, "test"), &[]).1[..3], [0, 1, 2]);
 }
+
+#[test]
+fn a_chain_of_a_million_children_leaves_memory_flat() {
+    in_own_process(|| {
+        let Some(fixture) = Fixture::with("__opencl_c_device_enqueue") else { return };
+        let _queue = device_queue(&fixture, CL_QUEUE_ON_DEVICE_DEFAULT);
+        let source = "void go_on(global int *out, int count) {
+            if (++*out < count)
+                enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ go_on(out, count); });
+        }
+        kernel void test(global int *out, int count) { go_on(out, count); }";
+        let kernel = fixture.kernel(source, "-cl-std=CL2.0");
+        let [before, after] = [1000, 1_000_000].map(|count: i32| {
+            let (status, out) = outcome(&fixture, &kernel, &[Arg::value(&count)]);
+            assert_eq!((status, out[0]), (CL_COMPLETE, count));
+            process_status("VmHWM")
+        });
+        assert!(after < before + (8 << 10), "the peak grew from {before} to {after} KiB");
+    });
+}

@@ -1,7 +1,7 @@
 //! Device-side enqueue. Kernels write commands into a buffer of their launch's own; once a
 //! kernel has ended, the host reads them and runs each as an ordinary launch.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use bytemuck::{Pod, bytes_of, bytes_of_mut};
@@ -17,6 +17,9 @@ use crate::error::Result;
 
 const HEADER_SIZE: usize = size_of::<EnqueueHeader>();
 
+/// The task of the host's launch, which has no device event.
+const ROOT: u32 = 0;
+
 /// All that one launch from the host sets going.
 pub struct Children<'a> {
     device: &'a Device,
@@ -26,25 +29,25 @@ pub struct Children<'a> {
     commands: HostMemory,
     events: HostMemory,
     waiting: VecDeque<Command>,
-    /// The first is the host's launch.
-    tasks: Vec<Task>,
+    /// By the number of their event.
+    tasks: BTreeMap<u32, Task>,
 }
 
 /// One that has not been run yet.
 struct Command {
-    task: usize,
+    /// Its own if it has an event, and else that of the command that enqueued it.
+    task: u32,
     record: EnqueueRecord,
     wait_list: Vec<u64>,
     local_sizes: Vec<u64>,
     literal: HostMemory,
 }
 
-/// A command until it and all its descendants have ended.
+/// A command with an event, until it and all its descendants have ended.
 #[derive(Default)]
 struct Task {
-    parent: Option<usize>,
-    event: u32,
-    /// Itself and its children.
+    parent: u32,
+    /// The commands that are part of it, and the tasks whose parent it is.
     unfinished: usize,
     status: cl_int,
     started: u64,
@@ -78,7 +81,7 @@ impl<'a> Children<'a> {
             ..EnqueueHeader::default()
         };
         commands.write(0, bytes_of(&header));
-        let tasks = vec![Task { unfinished: 1, ..Task::default() }];
+        let tasks = [(ROOT, Task { unfinished: 1, ..Task::default() })].into();
         Ok(Self { device, parent, header, commands, events, waiting: VecDeque::new(), tasks })
     }
 
@@ -95,7 +98,8 @@ impl<'a> Children<'a> {
         resources: &[Arc<dyn Resource>],
     ) -> Result<()> {
         device::drain(context)?;
-        self.collect(0)?;
+        self.collect(ROOT)?;
+        self.finish_part(ROOT, CL_COMPLETE);
         let mut passed_over = 0;
         while let Some(command) = self.waiting.pop_front() {
             let statuses = || command.wait_list.iter().map(|&event| self.event(event).status);
@@ -110,18 +114,23 @@ impl<'a> Children<'a> {
                 continue;
             }
             passed_over = 0;
-            self.tasks[command.task].status = statuses().min().unwrap_or(CL_COMPLETE);
+            let mut status = statuses().min().unwrap_or(CL_COMPLETE);
             command.wait_list.iter().for_each(|&event| self.update(event, |e| e.references -= 1));
-            self.tasks[command.task].started = self.device.screen.timestamp();
-            if self.tasks[command.task].status == CL_COMPLETE
+            let started = self.device.screen.timestamp();
+            if status == CL_COMPLETE
                 && command.record.kernel_index != EnqueueRecord::MARKER
                 && let Err(error) = self.launch(&command, context, printf_buffer, resources)
             {
-                self.tasks[command.task].status = error.code;
+                status = error.code;
+            }
+            if command.record.event != 0 {
+                let (ended, task) = (self.device.screen.timestamp(), self.task(command.task));
+                (task.started, task.ended) = (started, ended);
             }
             self.collect(command.task)?;
+            self.finish_part(command.task, status);
         }
-        let status = self.tasks[0].status;
+        let status = self.task(ROOT).status;
         ensure!(status == CL_COMPLETE, status, "a command that the kernel enqueued has failed");
         Ok(())
     }
@@ -160,9 +169,8 @@ impl<'a> Children<'a> {
         device::drain(context)
     }
 
-    /// Takes the commands that a task's kernel has left, now that it has ended.
-    fn collect(&mut self, task: usize) -> Result<()> {
-        self.tasks[task].ended = self.device.screen.timestamp();
+    /// Takes the commands that a kernel has left, now that it has ended.
+    fn collect(&mut self, parent: u32) -> Result<()> {
         let written: EnqueueHeader = read(&self.commands, 0);
         let mut offset = HEADER_SIZE;
         for _ in 0..written.records {
@@ -179,45 +187,41 @@ impl<'a> Children<'a> {
             literal.copy_from(&self.commands, pipe::Transfer::linear(0, offset, size));
             offset += size.next_multiple_of(size_of::<u64>());
 
-            let child = self.tasks.len();
-            self.waiting.push_back(Command {
-                task: child,
-                record,
-                wait_list,
-                local_sizes,
-                literal,
-            });
-            let (parent, event) = (Some(task), record.event);
-            self.tasks.push(Task { parent, event, unfinished: 1, ..Task::default() });
-            self.tasks[task].unfinished += 1;
+            self.task(parent).unfinished += 1;
+            let mut task = parent;
+            if record.event != 0 {
+                task = record.event;
+                self.tasks.insert(task, Task { parent, unfinished: 1, ..Task::default() });
+            }
+            self.waiting.push_back(Command { task, record, wait_list, local_sizes, literal });
         }
         self.header.next_event = written.next_event;
         self.commands.write(0, bytes_of(&self.header));
-        self.finish_part(task);
         Ok(())
     }
 
-    /// Counts a task's own kernel as ended, and ends what that was the last part of.
-    fn finish_part(&mut self, task: usize) {
-        let (mut next, mut status) = (Some(task), CL_COMPLETE);
-        while let Some(index) = next {
-            let task = &mut self.tasks[index];
+    fn task(&mut self, event: u32) -> &mut Task {
+        self.tasks.get_mut(&event).expect("a task lasts until its last part has ended")
+    }
+
+    /// Counts a command of a task as ended, and ends what that was the last part of.
+    fn finish_part(&mut self, mut event: u32, mut status: cl_int) {
+        loop {
+            let task = self.task(event);
             task.status = task.status.min(status);
             task.unfinished -= 1;
-            if task.unfinished > 0 {
+            if task.unfinished > 0 || event == ROOT {
                 return;
             }
-            (next, status) = (task.parent, task.status);
-            self.signal(&self.tasks[index]);
+            let Some(task) = self.tasks.remove(&event) else { return };
+            self.signal(event, &task);
+            (event, status) = (task.parent, task.status);
         }
     }
 
-    fn signal(&self, task: &Task) {
-        if task.event == 0 {
-            return;
-        }
+    fn signal(&self, event: u32, task: &Task) {
         let times = [task.ended, self.device.screen.timestamp()].map(|time| time - task.started);
-        self.update(task.event.into(), |event| {
+        self.update(event.into(), |event| {
             *event = DeviceEvent {
                 references: event.references - 1,
                 status: task.status,
