@@ -58,20 +58,25 @@ fn reference_counts_are_the_application_s_own() {
     ok!(clReleaseContext(handle));
 }
 
+fn descriptors() -> usize {
+    std::fs::read_dir("/proc/self/fd").unwrap().count()
+}
+
 #[test]
-fn a_million_launches_leave_memory_flat() {
+fn a_million_launches_leave_memory_threads_and_descriptors_flat() {
     in_own_process(|| {
         let fixture = Fixture::new();
         let (kernel, count) =
             (fixture.kernel("kernel void test(global int *n) { ++*n; }", ""), fixture.buffer(&[0]));
         set_arguments(&kernel, &[Arg::Object(&count)]);
-        let peak_after = |launches| {
+        let usage_after = |launches| {
             (0..launches).for_each(|_| drop(fixture.launch(&kernel, &[1], &[]).unwrap()));
             ok!(clFinish(*fixture.queue));
-            process_status("VmHWM")
+            (process_status("VmHWM"), process_status("Threads"), descriptors())
         };
-        let (before, after) = (peak_after(1000), peak_after(999_000));
-        assert!(after - before < 64 << 10, "the peak grew from {before} to {after} KiB");
+        let (before, after) = (usage_after(1000), usage_after(999_000));
+        println!("KiB at the peak, threads and descriptors: {before:?}, then {after:?}");
+        assert!(after.0 < before.0 + (64 << 10) && after.1 <= before.1 && after.2 == before.2);
         assert_eq!(fixture.read::<i32>(&count), [1_000_000]);
     });
 }
@@ -156,8 +161,7 @@ fn ten_thousand_lives_of_all_objects_leave_memory_threads_and_descriptors_flat()
                 assert_eq!(fixture.read::<u32>(&buffer), [value; 1024]);
             }
             assert!((0..500).inspect(|_| pause()).any(|_| queue_threads().is_empty()));
-            let descriptors = std::fs::read_dir("/proc/self/fd").unwrap().count();
-            (process_status("VmRSS"), process_status("Threads"), descriptors)
+            (process_status("VmRSS"), process_status("Threads"), descriptors())
         };
         let (before, after) = (usage_after(0..1000), usage_after(1000..10_000));
         println!("KiB, threads and descriptors: {before:?}, then {after:?}");

@@ -1,7 +1,8 @@
 //! Semaphores. A pipe stands for a sync file: both poll as readable once they have signalled.
 
+use std::fs::File;
 use std::io::{Write, pipe};
-use std::os::fd::IntoRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
 
 use trefoil_tests::*;
 
@@ -65,6 +66,29 @@ fn a_sync_file_holds_the_queue_until_it_signals() {
         assert!(is_signalled(&semaphore));
         assert_eq!(wait(&semaphore.wait(&fixture.queue).unwrap()), CL_COMPLETE);
     });
+}
+
+#[test]
+fn a_stored_file_is_neither_a_sync_file_nor_a_dma_buf() {
+    let fixture = Fixture::new();
+    let semaphore = fixture.semaphore(&[SYNC_FILE, -1i64 as u64]).unwrap();
+    let import = extension!(clReImportSemaphoreSyncFdKHR_t);
+    let regular = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    regular.set_len(4096).unwrap();
+    let [folder, device] = ["/", "/dev/zero"].map(|path| File::open(path).unwrap());
+    for file in [regular, folder, device] {
+        let (number, fcntl) = (file.as_raw_fd(), libc::fcntl);
+        assert_eq!(fixture.semaphore(&[SYNC_FILE, number as u64]).err(), Some(CL_INVALID_PROPERTY));
+        fails!(CL_INVALID_VALUE, import(semaphore.0, null_mut(), number));
+        // A file in a tmpfs is shared memory, as a memfd is.
+        let is_stored = call!(fcntl(number, libc::F_GET_SEALS)) < 0;
+        let types = fixture.device_info(CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR);
+        if is_stored && !types.0.is_empty() {
+            let buffer = fixture.import_buffer(&[DMA_BUF, number as u64], 4096);
+            assert_eq!(buffer.err(), Some(CL_INVALID_PROPERTY));
+        }
+        assert!(is_open(number));
+    }
 }
 
 #[test]
