@@ -1,5 +1,6 @@
 //! An OpenCL error code, with the reason for it.
 
+use std::collections::TryReserveError;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use opencl_sys::*;
@@ -44,6 +45,12 @@ impl From<trefoil_pipe::Error> for Error {
             BadCode(_) | DeviceLost(_) | Failed(_) => CL_OUT_OF_RESOURCES,
         };
         error!(code, "{error}")
+    }
+}
+
+impl From<TryReserveError> for Error {
+    fn from(cause: TryReserveError) -> Self {
+        error!(CL_OUT_OF_HOST_MEMORY, "{cause}")
     }
 }
 

@@ -146,6 +146,17 @@ fn unloading_the_library_with_work_in_flight_is_safe() {
     });
 }
 
+/// Lets the process map only `room` more bytes, or any number.
+fn limit_memory(room: Option<usize>) {
+    let most = room.map(|room| (process_status("VmSize") << 10) + room as u64);
+    let limit = libc::rlimit {
+        rlim_cur: most.unwrap_or(libc::RLIM_INFINITY),
+        rlim_max: libc::RLIM_INFINITY,
+    };
+    let setrlimit = libc::setrlimit;
+    ok!(setrlimit(libc::RLIMIT_AS, &limit));
+}
+
 #[test]
 fn running_out_of_memory_is_an_error_and_passes() {
     in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {
@@ -156,9 +167,7 @@ fn running_out_of_memory_is_an_error_and_passes() {
         let (kernel, text) = (fixture.kernel(source, ""), vec![b' '; size]);
         set_arguments(&kernel, &[Arg::Object(&out)]);
 
-        let (setrlimit, room) = (libc::setrlimit, (process_status("VmSize") << 10) + (4 << 20));
-        let cap = |rlim_cur| libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY };
-        ok!(setrlimit(libc::RLIMIT_AS, &cap(room)));
+        limit_memory(Some(4 << 20));
         let copied = input(&text).cast_mut();
         let buffer = create!(clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, size, copied));
         assert_eq!(buffer, Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
@@ -171,7 +180,53 @@ fn running_out_of_memory_is_an_error_and_passes() {
         assert!(call!(clSVMAlloc(context, 0, size, 0)).is_null());
         fails!(CL_OUT_OF_RESOURCES, clFinish(*fixture.queue));
 
-        ok!(setrlimit(libc::RLIMIT_AS, &cap(libc::RLIM_INFINITY)));
+        limit_memory(None);
         assert_eq!(divides(&fixture, "int", [12, 4]), 3);
+    });
+}
+
+#[test]
+fn a_large_program_runs_out_of_memory_at_each_of_its_copies() {
+    const SIZE: usize = 2 << 20;
+    // Each copy is then a mapping of its own, and small blocks find room without one.
+    let heap = "glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=0x80000";
+    in_own_process_with(&[("TREFOIL_DRIVERS", "cpu"), ("GLIBC_TUNABLES", heap)], || {
+        let fixture = Fixture::new();
+        let (context, device) = (*fixture.context, fixture.device());
+        let table = "é".repeat(SIZE / 2);
+        let source = format!(r#"kernel void test(global int *a) {{ *a = "{table}"[*a]; }}"#);
+        let [built, unbuilt] = [fixture.program(&source, ""), fixture.source(&source)];
+        let sizes = query!(clGetProgramInfo(*built, CL_PROGRAM_BINARY_SIZES));
+        let (size, mut text) = (sizes.get::<usize>(), vec![0u8; source.len() + 1]);
+        let mut binary = vec![0u8; size];
+        let (text, mut targets) = (output(&mut text), [binary.as_mut_ptr()]);
+        let (targets, binary) = (output(&mut targets), binary.as_ptr());
+
+        let ask = |name, size, into| call!(clGetProgramInfo(*built, name, size, into, null_mut()));
+        let load = || {
+            let (mut binary, statuses) = (binary, null_mut());
+            create!(clCreateProgramWithBinary(context, 1, &device, &size, &mut binary, statuses))
+                .map_or_else(|code| code, |program| build(&Owned::program(program), ""))
+        };
+        let steps: [&dyn Fn(usize) -> cl_int; 5] = [
+            &|_| ask(CL_PROGRAM_SOURCE, source.len() + 1, text),
+            &|_| ask(CL_PROGRAM_BINARIES, 8, targets),
+            &|_| load(),
+            &|_| build(&unbuilt, ""),
+            &|copies| build(&unbuilt, &format!("-DUNCACHED={copies}")),
+        ];
+        for step in steps {
+            let succeeds_with = |copies: usize| {
+                // A worker that started under the limit would inherit it.
+                assert_eq!(build(&fixture.source("nonsense"), ""), CL_BUILD_PROGRAM_FAILURE);
+                limit_memory(Some(copies * SIZE + SIZE / 2));
+                let code = step(copies);
+                limit_memory(None);
+                let expected = [CL_SUCCESS, CL_OUT_OF_HOST_MEMORY, CL_BUILD_PROGRAM_FAILURE];
+                assert!(expected.contains(&code) && (copies > 0 || code == expected[1]), "{code}");
+                code == CL_SUCCESS
+            };
+            assert!((0..16).any(succeeds_with));
+        }
     });
 }

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod debug;
+pub mod heap;
 pub mod library;
 pub mod settings;
 pub mod thread;

@@ -12,7 +12,7 @@ use blake3::Hash as Key;
 use trefoil_util::debug;
 use trefoil_util::settings::{self, Setting};
 
-use crate::{Built, Dependency, checksum, sys};
+use crate::{Built, Dependency, checksum, encoding, sys};
 
 const DEFAULT_MAX_SIZE: u64 = 1 << 30;
 /// A file in the folder whose length counts the kibibytes that the entries hold.
@@ -51,8 +51,11 @@ impl Cache {
     }
 
     pub fn put(&self, key: &Key, dependencies: &[Dependency], built: &Built) {
-        let bytes = checksum::seal(checksum::encode(&(key.as_bytes(), dependencies, built)));
-        if let Err(cause) = sys::without_file_size_signal(|| self.write(&self.path(key), &bytes)) {
+        let write = || {
+            let entry = encoding::encode(&[], &(key.as_bytes(), dependencies, built))?;
+            self.write(&self.path(key), &checksum::seal(entry)?)
+        };
+        if let Err(cause) = sys::without_file_size_signal(write) {
             debug!(Compiler, "cannot write to the cache in {}: {cause}", self.folder.display());
         }
     }
@@ -69,7 +72,8 @@ impl Cache {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         let (_, dependencies, built) = checksum::open(&bytes)
-            .and_then(|bytes| postcard::from_bytes::<([u8; 32], Vec<Dependency>, _)>(bytes).ok())
+            .map(encoding::decode::<([u8; 32], Vec<Dependency>, _)>)
+            .transpose()?
             .filter(|(stored_key, ..)| key == stored_key)
             .ok_or_else(|| io::Error::other("the entry is damaged"))?;
         if !dependencies.iter().all(Dependency::is_unchanged) {

@@ -9,7 +9,7 @@ use crate::cache::Cache;
 use crate::installation::INSTALLATION;
 use crate::protocol::{Action, Job, Request};
 use crate::{
-    Binary, BinaryKind, Built, Error, Input, Language, Options, Stage, Target, checksum, container,
+    Binary, BinaryKind, Built, Error, Input, Language, Options, Stage, Target, container, encoding,
     limits, pool,
 };
 
@@ -56,13 +56,13 @@ impl Compiler {
             && binary.executable.is_some()
             && binary.options.contains(options.code);
         if is_ready {
-            return Ok(Built { binary: binary.clone(), log: options.warnings() });
+            return Ok(Built { binary: binary.try_clone()?, log: options.warnings() });
         }
         self.link_with(&[binary], options)
     }
 
     /// The bytes of `CL_PROGRAM_BINARIES`.
-    pub fn store(&self, binary: &Binary) -> Vec<u8> {
+    pub fn store(&self, binary: &Binary) -> Result<Vec<u8>, Error> {
         container::store(binary, &self.key(&self.target))
     }
 
@@ -75,17 +75,12 @@ impl Compiler {
     /// A hash of `value` that no other build of the compiler arrives at.
     fn key(&self, value: &impl serde::Serialize) -> blake3::Hash {
         let build = INSTALLATION.build.as_ref().map(blake3::Hash::as_bytes);
-        checksum::digest(&(crate::protocol::GREETING, build, value))
+        encoding::digest(&(crate::protocol::GREETING, build, value))
     }
 
     fn link_with(&self, inputs: &[&Binary], options: Options) -> Result<Built, Error> {
-        let without_code = |input: &&Binary| Binary {
-            kind: input.kind,
-            ir: input.ir.clone(),
-            options: input.options,
-            executable: None,
-        };
-        self.run(options, Action::Link(inputs.iter().map(without_code).collect()))
+        let inputs = inputs.iter().map(|input| input.without_executable());
+        self.run(options, Action::Link(inputs.collect::<Result<_, _>>()?))
     }
 
     fn run(&self, options: Options, action: Action) -> Result<Built, Error> {

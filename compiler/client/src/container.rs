@@ -1,9 +1,12 @@
 //! Program binaries, as applications store them. docs/compiler.md has the layout,
 //! which every later release must still read.
 
-use bytemuck::{Pod, Zeroable};
+use std::io::ErrorKind;
 
-use crate::{Binary, BinaryKind, CodeOptions, Error, checksum};
+use bytemuck::{Pod, Zeroable};
+use trefoil_util::heap;
+
+use crate::{Binary, BinaryKind, CodeOptions, Error, checksum, encoding};
 
 const MAGIC: [u8; 8] = *b"TREFOIL\0";
 const VERSION: u32 = 1;
@@ -25,7 +28,7 @@ struct Header {
 
 const _: () = assert!(size_of::<Header>() == 60 && cfg!(target_endian = "little"));
 
-pub fn store(binary: &Binary, native_key: &blake3::Hash) -> Vec<u8> {
+pub fn store(binary: &Binary, native_key: &blake3::Hash) -> Result<Vec<u8>, Error> {
     let header = Header {
         magic: MAGIC,
         version: VERSION,
@@ -34,8 +37,8 @@ pub fn store(binary: &Binary, native_key: &blake3::Hash) -> Vec<u8> {
         ir_size: binary.ir.len() as u64,
         native_key: *native_key.as_bytes(),
     };
-    let native = checksum::encode(&binary.executable);
-    checksum::seal([bytemuck::bytes_of(&header), &binary.ir, &native].concat())
+    let head = [bytemuck::bytes_of(&header), &binary.ir];
+    Ok(checksum::seal(encoding::encode(&head, &binary.executable)?)?)
 }
 
 pub fn load(bytes: &[u8], native_key: &blake3::Hash) -> Result<Binary, Error> {
@@ -54,10 +57,13 @@ pub fn load(bytes: &[u8], native_key: &blake3::Hash) -> Result<Binary, Error> {
     let (ir, native) = rest.split_at_checked(ir_size as usize).ok_or_else(damaged)?;
     Ok(Binary {
         kind: *KINDS.get(kind as usize).ok_or_else(damaged)?,
-        ir: ir.to_vec(),
+        ir: heap::copy(ir)?,
         options: CodeOptions::from_bits_truncate(options),
         executable: if *native_key == stored_key {
-            postcard::from_bytes(native).map_err(|_| damaged())?
+            encoding::decode(native).map_err(|cause| match cause.kind() {
+                ErrorKind::OutOfMemory => Error::OutOfMemory,
+                _ => damaged(),
+            })?
         } else {
             None
         },

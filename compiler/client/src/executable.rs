@@ -6,11 +6,18 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Executable {
     /// In the form that the target's driver loads. It holds the program-scope variables too.
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     /// In the order of the source.
     pub kernels: Vec<KernelInfo>,
     /// The size of the program-scope variables in global memory.
     pub variables_size: u64,
+}
+
+impl Executable {
+    pub fn without_code(&self) -> Self {
+        Self { code: Vec::new(), kernels: self.kernels.clone(), ..*self }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ pub mod clk;
 mod compiler;
 mod container;
 mod dependency;
+mod encoding;
 mod executable;
 pub mod features;
 mod host;

@@ -4,6 +4,9 @@
 use bytemuck::{Pod, Zeroable};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use trefoil_util::heap;
+
+use crate::encoding;
 
 /// The alignment of an image, and of its writable part.
 pub const PAGE_SIZE: usize = 4096;
@@ -12,6 +15,7 @@ pub const PAGE_SIZE: usize = 4096;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Image {
     /// Code and constants, then variables. Zeroes follow, up to `size`.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     pub size: usize,
     /// Where the variables start.
@@ -37,7 +41,7 @@ impl Image {
         if self.bytes.len().max(self.writable_start) > self.size {
             return Err("its parts lie outside it".into());
         }
-        let mut bytes = self.bytes.clone();
+        let mut bytes = heap::copy(&self.bytes).map_err(|cause| cause.to_string())?;
         for relocation in &self.relocations {
             let base = match &relocation.import {
                 Some(name) => {
@@ -54,11 +58,11 @@ impl Image {
 }
 
 pub fn encode(code: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(code).expect("plain data can be encoded")
+    encoding::encode(&[], code).expect("the compiler has memory for its own code")
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    postcard::from_bytes(bytes).map_err(|error| error.to_string())
+    encoding::decode(bytes).map_err(|error| error.to_string())
 }
 
 /// The most work-items in a group on a GPU, unless the kernel requires a size.
@@ -106,6 +110,7 @@ const _: () = assert!(size_of::<AmdhsaDescriptor>() == 64);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NvptxCode {
+    #[serde(with = "serde_bytes")]
     pub ptx: Vec<u8>,
     pub kernels: Vec<NvptxKernel>,
 }

@@ -29,7 +29,7 @@ pub fn run(request: &Request) -> Result<Reply, Error> {
                 keep(worker);
                 return Ok(reply);
             }
-            Err(Lost::OnRequest(log)) => return Err(Error::Failed(log)),
+            Err(Lost::OnRequest(error)) => return Err(error),
             Err(Lost::Earlier) if is_new => {
                 return Err(Error::Failed("error: the compiler did not take the program\n".into()));
             }

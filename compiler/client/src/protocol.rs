@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Binary, Built, Dependency, Error, Input, Language, Options, Target};
+use crate::{Binary, Built, Dependency, Error, Input, Language, Options, Target, encoding};
 
 /// The only argument of a worker.
 pub const SERVE: &str = "--serve";
@@ -60,9 +60,11 @@ pub struct Reply {
 }
 
 pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
-    let length = u32::try_from(body.len()).map_err(io::Error::other)?;
-    stream.write_all(&[&length.to_le_bytes()[..], &body].concat())
+    const LENGTH: usize = size_of::<u32>();
+    let mut bytes = encoding::encode(&[&[0; LENGTH]], message)?;
+    let length = u32::try_from(bytes.len() - LENGTH).map_err(io::Error::other)?;
+    bytes[..LENGTH].copy_from_slice(&length.to_le_bytes());
+    stream.write_all(&bytes)
 }
 
 pub fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
@@ -74,5 +76,5 @@ pub fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
     if stream.take(length.into()).read_to_end(&mut body)? < length as usize {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    postcard::from_bytes(&body).map_err(io::Error::other)
+    encoding::decode(&body)
 }

@@ -1,6 +1,9 @@
 //! What the platform asks of the compiler, and what it gets back.
 
+use std::collections::TryReserveError;
+
 use serde::{Deserialize, Serialize};
+use trefoil_util::heap;
 
 use crate::spirv::Spirv;
 use crate::{CodeOptions, Executable};
@@ -32,6 +35,7 @@ impl From<&Source> for Input {
 /// OpenCL C or a shader, as the application gave it: it need not be UTF-8.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Source {
+    #[serde(with = "serde_bytes")]
     pub text: Vec<u8>,
     pub headers: Vec<Header>,
 }
@@ -40,6 +44,7 @@ pub struct Source {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     pub name: Vec<u8>,
+    #[serde(with = "serde_bytes")]
     pub text: Vec<u8>,
 }
 
@@ -55,11 +60,27 @@ pub enum BinaryKind {
 pub struct Binary {
     pub kind: BinaryKind,
     /// `spir64` bitcode from before any built-in was linked, which any target can compile again.
+    #[serde(with = "serde_bytes")]
     pub ir: Vec<u8>,
     /// What the IR is compiled with, now or later.
     pub options: CodeOptions,
     /// `None` in objects and libraries, and in a loaded executable that must be built again.
     pub executable: Option<Executable>,
+}
+
+impl Binary {
+    pub(crate) fn without_executable(&self) -> Result<Self, TryReserveError> {
+        Ok(Self { ir: heap::copy(&self.ir)?, executable: None, ..*self })
+    }
+
+    pub(crate) fn try_clone(&self) -> Result<Self, TryReserveError> {
+        let mut copy = self.without_executable()?;
+        if let Some(executable) = &self.executable {
+            let code = heap::copy(&executable.code)?;
+            copy.executable = Some(Executable { code, ..executable.without_code() });
+        }
+        Ok(copy)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,4 +102,12 @@ pub enum Error {
     /// No worker could be started.
     #[error("{0}")]
     Unavailable(String),
+    #[error("the application's heap cannot hold another copy of the program")]
+    OutOfMemory,
+}
+
+impl From<TryReserveError> for Error {
+    fn from(_: TryReserveError) -> Self {
+        Self::OutOfMemory
+    }
 }

@@ -9,7 +9,7 @@ use std::path::{self, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use trefoil_util::settings::Setting;
 
-use crate::{AmdgpuTarget, CodeOptions, checksum};
+use crate::{AmdgpuTarget, CodeOptions, encoding};
 
 /// Each calls only those after it.
 const LIBRARIES: [&str; 3] = ["opencl", "ocml", "ockl"];
@@ -107,7 +107,7 @@ impl Installation {
         };
         let stamps = (stamp(&isa_library(processor))?, LIBRARIES.map(stamp));
         let folder = self.folder.as_os_str().as_bytes().to_vec();
-        Some(Libraries { folder, stamp: checksum::digest(&stamps).into() })
+        Some(Libraries { folder, stamp: encoding::digest(&stamps).into() })
     }
 }
 

@@ -1,11 +1,12 @@
 //! SPIR-V modules as applications give them, and what a device takes of the language.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, TryReserveError};
 
 use serde::{Deserialize, Serialize};
 use spirv::{Capability, Decoration, Op};
+use trefoil_util::heap;
 
-use crate::Language;
+use crate::{Error, Language};
 
 /// The versions that are read are 1.0 to this one.
 pub const NEWEST_MINOR_VERSION: u32 = 6;
@@ -22,28 +23,36 @@ pub struct Spirv {
 
 impl Spirv {
     /// Takes either byte order.
-    pub fn new(bytes: &[u8]) -> Result<Self, String> {
-        let (words, rest) = bytes.as_chunks();
-        let mut words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
+    pub fn new(bytes: &[u8]) -> Result<Self, Error> {
+        let invalid = |cause| Err(Error::InvalidBinary(cause));
+        let ((chunks, rest), mut words) = (bytes.as_chunks(), Vec::new());
+        words.try_reserve_exact(chunks.len())?;
+        words.extend(chunks.iter().copied().map(u32::from_le_bytes));
         if words.first() == Some(&spirv::MAGIC_NUMBER.swap_bytes()) {
             words.iter_mut().for_each(|word| *word = word.swap_bytes());
         }
         if words.first() != Some(&spirv::MAGIC_NUMBER) {
-            return Err("the module does not start with SPIR-V's magic number".into());
+            return invalid("the module does not start with SPIR-V's magic number".into());
         }
         if !rest.is_empty() || words.len() < HEADER_WORDS {
-            return Err(format!("a SPIR-V module cannot have {} bytes", bytes.len()));
+            return invalid(format!("a SPIR-V module cannot have {} bytes", bytes.len()));
         }
         let [_, major, minor, _] = words[1].to_be_bytes();
         if major != 1 || u32::from(minor) > NEWEST_MINOR_VERSION {
-            return Err(format!("SPIR-V {major}.{minor} is not 1.0 to 1.{NEWEST_MINOR_VERSION}"));
+            return invalid(format!(
+                "SPIR-V {major}.{minor} is not 1.0 to 1.{NEWEST_MINOR_VERSION}"
+            ));
         }
         let module = Self { words, specializations: BTreeMap::new() };
         let lengths = module.instructions().map(|(_, operands)| 1 + operands.len());
         match HEADER_WORDS + lengths.sum::<usize>() {
             end if end == module.words.len() => Ok(module),
-            end => Err(format!("the SPIR-V instruction at word {end} is empty or cut short")),
+            end => invalid(format!("the SPIR-V instruction at word {end} is empty or cut short")),
         }
+    }
+
+    pub fn try_clone(&self) -> Result<Self, TryReserveError> {
+        Ok(Self { words: heap::copy(&self.words)?, specializations: self.specializations.clone() })
     }
 
     /// In bytes.

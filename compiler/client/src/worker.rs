@@ -36,8 +36,8 @@ pub struct Worker {
 pub enum Lost {
     /// The worker was gone before it read the request.
     Earlier,
-    /// The worker died on the request or took too long. Holds the build log.
-    OnRequest(String),
+    /// The worker died on the request or took too long, or we lack the memory for a message.
+    OnRequest(Error),
 }
 
 impl Worker {
@@ -112,10 +112,12 @@ impl Worker {
                 "passed its time limit of {} s, which TREFOIL_CC_TIME_LIMIT sets",
                 limit.as_secs_f64()
             ),
+            io::ErrorKind::OutOfMemory => return Err(Lost::OnRequest(Error::OutOfMemory)),
             _ if !accepted => return Err(Lost::Earlier),
             _ => "crashed or was killed".into(),
         };
-        Err(Lost::OnRequest(format!("{}error: the compiler {cause}\n", self.take_output())))
+        let log = format!("{}error: the compiler {cause}\n", self.take_output());
+        Err(Lost::OnRequest(Error::Failed(log)))
     }
 
     fn receive<T: DeserializeOwned>(&self, limit: Duration) -> io::Result<T> {

@@ -243,7 +243,8 @@ fn emit(arguments: &Arguments, job: &Job, report: &mut Report) -> Result<Vec<u8>
         }
         binary.executable = Some(executable);
     }
-    Ok(Compiler::new(job.target.clone(), job.language.clone()).store(&binary))
+    let stored = Compiler::new(job.target.clone(), job.language.clone()).store(&binary);
+    report.check(stored.map_err(|error| error.to_string()))
 }
 
 fn describe_usage(KernelInfo { name, usage, remark, .. }: &KernelInfo) -> String {

@@ -27,7 +27,7 @@ fn every_kind_survives_storing() {
         let kinds = binaries.each_ref().map(|binary| binary.kind);
         assert_eq!(kinds, [BinaryKind::Object, BinaryKind::Library, BinaryKind::Executable]);
         for binary in binaries {
-            assert_eq!(compiler().load(&compiler().store(&binary)).unwrap(), binary);
+            assert_eq!(compiler().load(&compiler().store(&binary).unwrap()).unwrap(), binary);
         }
     });
 }
@@ -72,7 +72,7 @@ fn one_input_or_a_later_build_can_demand_uniform_groups() {
 fn a_linked_binary_builds_again_under_other_options() {
     isolated(&[], || {
         let linked = link(&[&object(CALLER, ""), &object(CALLEE, "")], "-cl-denorms-are-zero");
-        let loaded = compiler().load(&compiler().store(&linked)).unwrap();
+        let loaded = compiler().load(&compiler().store(&linked).unwrap()).unwrap();
         signal_workers(libc::SIGKILL);
         assert_eq!(compiler().build_binary(&loaded, b"-DUNUSED -I.").unwrap().binary, linked);
         assert_eq!(workers(), []);
@@ -87,7 +87,7 @@ fn another_target_compiles_the_ir_again() {
     isolated(&[], || {
         let built = build(KERNEL, "-cl-denorms-are-zero -cl-kernel-arg-info").unwrap();
         let other = compiler_for(CpuIsa::Avx2);
-        let loaded = other.load(&compiler().store(&built.binary)).unwrap();
+        let loaded = other.load(&compiler().store(&built.binary).unwrap()).unwrap();
         assert_eq!((loaded.kind, &loaded.executable), (BinaryKind::Executable, &None));
         let again = other.build_binary(&loaded, b"").unwrap().binary;
         assert!(again.options.contains(CodeOptions::DENORMS_ARE_ZERO));
@@ -109,7 +109,7 @@ fn a_binary_of_the_first_release_builds() {
 fn any_cut_or_altered_binary_is_refused() {
     isolated(&[], || {
         let compiler = compiler();
-        let whole = compiler.store(&build(KERNEL, "").unwrap().binary);
+        let whole = compiler.store(&build(KERNEL, "").unwrap().binary).unwrap();
         for position in 0..whole.len() {
             let mut altered = whole.clone();
             altered[position] ^= 0x10;

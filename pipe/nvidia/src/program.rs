@@ -25,7 +25,7 @@ impl NvidiaProgram {
         shared_limit: u32,
     ) -> Result<Self> {
         let code: NvptxCode = native::decode(&executable.code).map_err(Error::BadCode)?;
-        let module = Module::load(context, &code.ptx)?;
+        let module = Module::load(context, code.ptx)?;
         let load = |(index, (info, needs)): (usize, (&KernelInfo, NvptxKernel))| {
             let function = module.function(&native::entry_name(index))?;
             // Alignment takes a little more than the local memory that the application asked for.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use trefoil_compiler::native::{self, AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_compiler::{Executable, KernelInfo};
-use trefoil_pipe::{Error, Program, Result};
+use trefoil_pipe::{Error, Layout, Program, Result};
 use trefoil_winsys_amdgpu::{Buffer, Heap};
 
 use crate::card::Card;
@@ -47,8 +47,7 @@ impl AmdProgram {
         let AmdgpuCode { image, kernels } =
             native::decode(&executable.code).map_err(Error::BadCode)?;
         let buffer = Buffer::new(&card.device, Heap::Code, image.size.max(1))?;
-        let mut bytes = image.relocate(buffer.address(), |_| None).map_err(Error::BadCode)?;
-        bytes.resize(image.size, 0);
+        let bytes = image.relocate(buffer.address(), |_| None).map_err(Error::BadCode)?;
 
         let load = |(kernel, info): (&AmdgpuKernel, &KernelInfo)| {
             let bad = |cause| Error::BadCode(format!("the kernel {} {cause}", info.name));
@@ -61,7 +60,12 @@ impl AmdProgram {
             Ok(Kernel { entry, descriptor, max_group_size: kernel.max_group_size })
         };
         let kernels = kernels.iter().zip(&executable.kernels).map(load).collect::<Result<_>>()?;
-        buffer.host().expect("the host can write code").write(0, &bytes);
+        let (host, zeroes) =
+            (buffer.host().expect("the host can write code"), image.size - bytes.len());
+        host.write(0, &bytes);
+        if zeroes > 0 {
+            host.fill(Layout::linear(bytes.len(), zeroes), [zeroes, 1, 1], &[0]);
+        }
         Ok(Self { buffer, kernels })
     }
 

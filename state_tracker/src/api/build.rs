@@ -55,13 +55,12 @@ fn clCompileProgram(
         CL_INVALID_VALUE,
         "the headers, their names and their count of {header_count} disagree"
     );
-    let header = |(header, name): (Arc<Program>, In<c_char>)| {
-        let name = name.required("a header's name")?.text().to_vec();
-        Ok(trefoil_compiler::Header { name, text: header.source()?.to_vec() })
-    };
-    let headers = headers.objects(header_count)?.into_iter().zip(names.inputs(header_count));
-    let outcome =
-        program.compile(&devices, options.text(), headers.map(header).collect::<Result<_>>()?)?;
+    let programs = headers.objects::<Program>(header_count)?;
+    let mut headers = Vec::new();
+    for (header, name) in programs.iter().zip(names.inputs(header_count)) {
+        headers.push((name.required("a header's name")?.text(), header.source()?));
+    }
+    let outcome = program.compile(&devices, options.text(), &headers)?;
     notify(&program, callback, user_data);
     outcome
 }

@@ -26,6 +26,11 @@ impl Info {
         Self([text, b"\0"].concat())
     }
 
+    /// The bytes of all parts, which the heap may have no room for.
+    pub fn large(parts: &[&[u8]]) -> Result<Self> {
+        Ok(Self(trefoil_util::heap::concat(parts)?))
+    }
+
     /// The names, with spaces between them.
     pub fn names(features: &[Feature]) -> Self {
         Self::of(features.iter().map(|feature| feature.name).collect::<Vec<_>>().join(" "))

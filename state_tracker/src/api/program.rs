@@ -2,6 +2,7 @@
 
 use trefoil_compiler::BinaryKind;
 use trefoil_compiler::spirv::Spirv;
+use trefoil_util::heap;
 
 use super::prelude::*;
 
@@ -27,17 +28,10 @@ fn clCreateProgramWithSource(
         };
         // Many applications count a string's zero, or more of its buffer, into the length.
         let text = text.split(|byte| *byte == 0).next().unwrap_or_default();
-        append(&mut source, text)?;
+        source.try_reserve(text.len())?;
+        source.extend_from_slice(text);
     }
     Ok(Program::new(context.clone(), &context.devices, Origin::Source(source)))
-}
-
-/// Programs can be large, and `Vec`'s own way to grow ends the process if memory runs out.
-fn append(program: &mut Vec<u8>, bytes: &[u8]) -> Result<()> {
-    (program.try_reserve(bytes.len()))
-        .map_err(|cause| error!(CL_OUT_OF_HOST_MEMORY, "copying the program: {cause}"))?;
-    program.extend_from_slice(bytes);
-    Ok(())
 }
 
 #[apply(create)]
@@ -46,9 +40,8 @@ fn clCreateProgramWithIL(
     il: In<c_void>,
     len: usize,
 ) -> Result<Arc<Program>> {
-    let mut bytes = Vec::new();
-    append(&mut bytes, il.required("the module")?.bytes(len))?;
-    let module = Spirv::new(&bytes).map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?;
+    let bytes = heap::copy(il.required("the module")?.bytes(len))?;
+    let module = Spirv::new(&bytes).map_err(|cause| compiler_error(CL_INVALID_VALUE, cause))?;
     let origin = Origin::Spirv { bytes, module: module.into() };
     Ok(Program::new(context.clone(), &context.devices, origin))
 }
@@ -93,7 +86,7 @@ fn clCreateProgramWithBinary(
             device.name()
         );
         let loaded = device.compiler().load(binary.cast::<c_void>().bytes(len));
-        loaded.map(Arc::new).map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))
+        loaded.map(Arc::new).map_err(|cause| compiler_error(CL_INVALID_BINARY, cause))
     };
     let loaded: Vec<_> = devices.iter().zip(given).map(load).collect();
     statuses.write_all(loaded.iter().map(super::entry::code));
@@ -157,16 +150,17 @@ fn clGetProgramInfo(
         for (target, binary) in
             value.cast::<*mut u8>().outputs(count).into_iter().zip(binaries(&program))
         {
-            target.write_all(binary);
+            target.write_all(binary?);
         }
     }
     Ok(())
 }
 
 /// Empty for a device that has none.
-fn binaries(program: &Program) -> impl Iterator<Item = Vec<u8>> {
+fn binaries(program: &Program) -> impl Iterator<Item = Result<Vec<u8>>> {
     (program.devices.iter().zip(program.builds())).map(|(device, build)| {
-        build.binary.map(|binary| device.compiler().store(&binary)).unwrap_or_default()
+        let stored = build.binary.map_or(Ok(Vec::new()), |binary| device.compiler().store(&binary));
+        stored.map_err(|cause| compiler_error(CL_OUT_OF_RESOURCES, cause))
     })
 }
 
@@ -176,13 +170,14 @@ fn program_info(program: &Program, name: cl_program_info) -> Result<Info> {
         CL_PROGRAM_CONTEXT => Info::of(&program.context),
         CL_PROGRAM_NUM_DEVICES => Info::of(program.devices.len() as cl_uint),
         CL_PROGRAM_DEVICES => Info::of(&program.devices),
-        CL_PROGRAM_SOURCE => Info::text(program.source().unwrap_or_default()),
+        CL_PROGRAM_SOURCE => Info::large(&[program.source().unwrap_or_default(), b"\0"])?,
         CL_PROGRAM_IL => match &program.origin {
-            Origin::Spirv { bytes, .. } => Info::of(bytes),
+            Origin::Spirv { bytes, .. } => Info::large(&[bytes])?,
             _ => Info::of([0u8; 0]),
         },
         CL_PROGRAM_BINARY_SIZES => {
-            Info::of(binaries(program).map(|binary| binary.len()).collect::<Vec<_>>())
+            let sizes = binaries(program).map(|binary| Ok(binary?.len()));
+            Info::of(sizes.collect::<Result<Vec<_>>>()?)
         }
         CL_PROGRAM_NUM_KERNELS => Info::of(program.kernel_names()?.len()),
         CL_PROGRAM_KERNEL_NAMES => Info::of(program.kernel_names()?.join(";")),

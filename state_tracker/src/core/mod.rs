@@ -37,7 +37,7 @@ pub use image::{Image, ImageType};
 pub use kernel::{ArgumentValue, Kernel, KernelCode};
 pub use memory::{Flags, Mapping, Memory, MemoryKind};
 pub use platform::Platform;
-pub use program::{Origin, Program};
+pub use program::{Origin, Program, compiler_error};
 pub use queue::Queue;
 pub use region::Region;
 pub use sampler::Sampler;

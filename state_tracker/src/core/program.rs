@@ -1,5 +1,6 @@
 //! A program, and its build for each device.
 
+use std::collections::TryReserveError;
 use std::sync::Arc;
 
 use opencl_sys::*;
@@ -9,10 +10,11 @@ use trefoil_compiler::{
     self as compiler, Binary, BinaryKind, Built, Executable, Input, Source, Stage,
 };
 use trefoil_pipe as pipe;
+use trefoil_util::heap;
 
 use super::context::distinct;
 use super::{Context, Device};
-use crate::error::{Result, catch_panic};
+use crate::error::{Error, Result, catch_panic};
 use crate::object::Header;
 
 #[repr(C)]
@@ -35,6 +37,9 @@ pub enum Origin {
     Binaries(Vec<Arc<Binary>>),
     Link,
 }
+
+/// The name and the text of an embedded header.
+type Included<'a> = (&'a [u8], &'a [u8]);
 
 struct State {
     /// One for each device.
@@ -121,9 +126,8 @@ impl Program {
     pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<Result<()>> {
         match &self.origin {
             Origin::Source(_) | Origin::Spirv { .. } => {
-                let input = self.input(Vec::new())?;
                 self.run(Stage::Build, devices, options, |_, device| {
-                    device.compiler().build(input.clone(), options)
+                    device.compiler().build(self.input(&[])?, options)
                 })
             }
             Origin::Binaries(binaries) => {
@@ -140,11 +144,13 @@ impl Program {
         &self,
         devices: &[Arc<Device>],
         options: &[u8],
-        headers: Vec<compiler::Header>,
+        headers: &[Included<'_>],
     ) -> Result<Result<()>> {
-        let input = self.input(headers)?;
+        if !matches!(self.origin, Origin::Spirv { .. }) {
+            self.source()?;
+        }
         self.run(Stage::Compile, devices, options, |_, device| {
-            device.compiler().compile(input.clone(), options)
+            device.compiler().compile(self.input(headers)?, options)
         })
     }
 
@@ -165,11 +171,16 @@ impl Program {
         })
     }
 
-    fn input(&self, headers: Vec<compiler::Header>) -> Result<Input> {
-        Ok(match &self.origin {
-            Origin::Spirv { module, .. } => Input::Spirv(module.lock().clone()),
-            _ => Input::Source(Source { text: self.source()?.to_vec(), headers }),
-        })
+    fn input(&self, headers: &[Included<'_>]) -> std::result::Result<Input, TryReserveError> {
+        if let Origin::Spirv { module, .. } = &self.origin {
+            return module.lock().try_clone().map(Input::Spirv);
+        }
+        let text = heap::copy(self.source().unwrap_or_default())?;
+        let mut source = Source { text, headers: Vec::new() };
+        for &(name, text) in headers {
+            source.headers.push(compiler::Header { name: name.into(), text: heap::copy(text)? });
+        }
+        Ok(Input::Source(source))
     }
 
     pub fn source(&self) -> Result<&[u8]> {
@@ -256,7 +267,7 @@ impl Origin {
     }
 }
 
-pub(super) fn no_executable() -> crate::error::Error {
+pub(super) fn no_executable() -> Error {
     error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built for any device")
 }
 
@@ -285,7 +296,7 @@ fn load(device: &Device, built: Built, stage: Stage) -> Result<(Built, Option<Ar
     let program = device.screen.create_program(executable);
     let program =
         program.map_err(|cause| error!(error_codes(stage).1, "{}error: {cause}\n", built.log))?;
-    let executable = Executable { code: Vec::new(), ..executable.clone() };
+    let executable = executable.without_code();
     Ok((built, Some(Arc::new(Loaded { program, executable }))))
 }
 
@@ -298,7 +309,7 @@ fn error_codes(stage: Stage) -> (cl_int, cl_int) {
     }
 }
 
-fn failure(stage: Stage, cause: compiler::Error) -> crate::error::Error {
+fn failure(stage: Stage, cause: compiler::Error) -> Error {
     let (invalid_options, failed) = error_codes(stage);
     let code = match cause {
         compiler::Error::InvalidOptions(_) => invalid_options,
@@ -306,5 +317,11 @@ fn failure(stage: Stage, cause: compiler::Error) -> crate::error::Error {
         // Applications print the log on this code, and the log says what is wrong.
         _ => failed,
     };
-    error!(code, "{cause}")
+    compiler_error(code, cause)
+}
+
+/// `code` is the call's own for a fault of the program.
+pub fn compiler_error(code: cl_int, cause: compiler::Error) -> Error {
+    let lacks_memory = cause == compiler::Error::OutOfMemory;
+    error!(if lacks_memory { CL_OUT_OF_HOST_MEMORY } else { code }, "{cause}")
 }

@@ -19,12 +19,12 @@ pub struct Function {
     pub(crate) handle: Handle,
 }
 
-fn c_string(text: &[u8]) -> Result<CString> {
+fn c_string(text: impl Into<Vec<u8>>) -> Result<CString> {
     CString::new(text).map_err(|error| Error::BadCode(error.to_string()))
 }
 
 impl Module {
-    pub fn load(context: &Arc<Context>, ptx: &[u8]) -> Result<Arc<Self>> {
+    pub fn load(context: &Arc<Context>, ptx: Vec<u8>) -> Result<Arc<Self>> {
         const ERROR_LOG_AND_ITS_SIZE: [c_int; 2] = [5, 6];
         let (ptx, mut handle, mut log) = (c_string(ptx)?, Handle::default(), [0u8; 2048]);
         let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];
@@ -48,7 +48,7 @@ impl Module {
     }
 
     pub fn function(self: &Arc<Self>, name: &str) -> Result<Function> {
-        let (name, mut handle) = (c_string(name.as_bytes())?, Handle::default());
+        let (name, mut handle) = (c_string(name)?, Handle::default());
         call_in!(self.context, cuModuleGetFunction(&mut handle, self.handle, name.as_ptr()))?;
         Ok(Function { module: self.clone(), handle })
     }

@@ -37,7 +37,7 @@ pub fn compile(text: &Text, options: &Options) -> Result<Spirv> {
         (terminated(&text.program)?, terminated(&preamble)?, Vec::new());
     // SAFETY: both texts end in NUL, and outlive the call.
     if unsafe { TrefoilCompileGlsl(source.as_ptr(), preamble.as_ptr(), append, &mut output) } {
-        Ok(Spirv::new(&output)?)
+        Ok(Spirv::new(&output).map_err(|error| error.to_string())?)
     } else {
         Err(first_error(text, &String::from_utf8_lossy(&output)))
     }
