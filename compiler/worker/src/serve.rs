@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::{env, fs};
 
+use trefoil_compiler::limits;
 use trefoil_compiler::protocol::{self, Request};
 
 use crate::pipeline;
@@ -50,7 +51,8 @@ pub fn serve() -> io::Result<()> {
         // An idle worker must not keep a file system from being unmounted.
         env::set_current_dir("/")?;
         protocol::send(&mut socket, &reply)?;
-        if watch::peak_memory() > IDLE_MEMORY {
+        // The peak never falls, so one past the limit would fail the next build too.
+        if watch::peak_memory() > IDLE_MEMORY.min(limits::memory()) {
             return Ok(());
         }
     }
