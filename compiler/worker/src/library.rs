@@ -154,7 +154,7 @@ fn redirect(module: &Module, from: &str, to: &str) {
 
 fn answer_option_queries(library: &Module, options: CodeOptions) {
     for (name, option) in OPTION_QUERIES {
-        for call in library.function(name).map(Function::calls).unwrap_or_default() {
+        for call in library.calls(name) {
             call.replace_with(Value::bool(options.contains(option)));
         }
     }

@@ -21,8 +21,8 @@ pub fn identity(card: &Card) -> Identity {
         vendor: "AMD".into(),
         vendor_id: 0x1002,
         pci_address: Some(pci),
-        // That of Mesa's OpenGL and Vulkan drivers, by which programs match their devices.
         multiprocessor: None,
+        // That of Mesa's OpenGL and Vulkan drivers, by which programs match their devices.
         uuid: Some(bytemuck::cast([
             pci.domain,
             pci.bus.into(),

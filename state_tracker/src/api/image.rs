@@ -59,7 +59,7 @@ fn clCreateImage3D(
     slice_pitch: usize,
     host: Out<c_void>,
 ) -> Result<Arc<Memory>> {
-    check_has_images(&context)?;
+    context.check_has_images()?;
     ensure!(depth > 1, CL_INVALID_IMAGE_SIZE, "clCreateImage3D needs a depth above 1");
     let description = describe(ImageType::D3, [width, height, depth], row_pitch, slice_pitch);
     create_image(context, MemoryProperties::default(), flags, format, Some(description), host)
@@ -95,15 +95,6 @@ fn without_descriptor(error: Error) -> Error {
     }
 }
 
-fn check_has_images(context: &Context) -> Result<()> {
-    ensure!(
-        context.any_device(Device::has_images),
-        CL_INVALID_OPERATION,
-        "no device of the context has images"
-    );
-    Ok(())
-}
-
 fn create_image(
     context: Arc<Context>,
     MemoryProperties { words, external }: MemoryProperties,
@@ -112,7 +103,7 @@ fn create_image(
     description: Option<cl_image_desc>,
     host: Out<c_void>,
 ) -> Result<Arc<Memory>> {
-    check_has_images(&context)?;
+    context.check_has_images()?;
     let flags = Flags::new(flags)?;
     let Some(format) = format.read() else {
         bail!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null")

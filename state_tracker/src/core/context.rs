@@ -71,6 +71,15 @@ impl Context {
         Ok(())
     }
 
+    pub fn check_has_images(&self) -> Result<()> {
+        ensure!(
+            self.any_device(Device::has_images),
+            CL_INVALID_OPERATION,
+            "no device of the context has images"
+        );
+        Ok(())
+    }
+
     pub fn default_device_queue(&self, device: &Arc<Device>) -> Option<Arc<Queue>> {
         let queues = self.default_device_queues.lock();
         queues.iter().filter_map(Weak::upgrade).find(|queue| Arc::ptr_eq(&queue.device, device))

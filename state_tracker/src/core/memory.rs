@@ -247,19 +247,12 @@ impl Memory {
         range: Range<usize>,
         properties: Vec<cl_mem_properties>,
     ) -> Arc<Self> {
+        let (context, storage) = (self.context.clone(), self.storage.clone());
         Arc::new(Self {
-            header: Header::new::<Self>(),
-            kind,
-            flags,
-            size: range.len(),
             offset: self.offset + range.start,
-            storage: self.storage.clone(),
             uses_svm: self.uses_svm,
-            properties,
-            mappings: Mutex::default(),
-            destructors: Destructors::default(),
             parent: Some(self.clone()),
-            context: self.context.clone(),
+            ..Self::over(context, kind, flags, range.len(), storage, properties)
         })
     }
 

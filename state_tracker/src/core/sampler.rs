@@ -6,7 +6,7 @@ use opencl_sys::*;
 use trefoil_compiler::abi::SamplerArgument;
 use trefoil_compiler::clk;
 
-use super::{Context, Device};
+use super::Context;
 use crate::error::Result;
 use crate::object::Header;
 
@@ -30,11 +30,7 @@ impl Sampler {
         filter_mode: cl_filter_mode,
         properties: Vec<cl_sampler_properties>,
     ) -> Result<Arc<Self>> {
-        ensure!(
-            context.any_device(Device::has_images),
-            CL_INVALID_OPERATION,
-            "no device of the context has images"
-        );
+        context.check_has_images()?;
         ensure!(
             normalized_coords <= CL_TRUE,
             CL_INVALID_VALUE,
