@@ -33,8 +33,8 @@ HELPER T power_of_two(S n) { return from_bits((U)(n + BIAS) << FRACTION_BITS); }
 
 // x * 2^n with one rounding, for x near 1 and n up to twice the normal range.
 HELPER T scale(T x, S n) {
-    S first = (S)((int)n >> 1);
-    return x * power_of_two(first) * power_of_two(n - first);
+    U fields = n + 2 * BIAS, first = fields >> 1;
+    return x * from_bits(first << FRACTION_BITS) * from_bits((fields - first) << FRACTION_BITS);
 }
 
 // Fused where that is fast.
@@ -55,11 +55,26 @@ HELPER T limit(T x, T low, T high) {
 // Adding this to a small number rounds it to an integer, which is then in the sum's low bits.
 #define ROUNDER ((T)1.5f * power_of_two(FRACTION_BITS))
 
+// Horner's rule, on every `step`th term from `first` on.
+HELPER T horner(T x, private const T *terms, int count, int first, int step) {
+    int index = count - 1 - (count - 1 - first) % step;
+    T sum = terms[index];
+#pragma unroll
+    while ((index -= step) >= first)
+        sum = multiply_add(sum, x, terms[index]);
+    return sum;
+}
+
+// A core waits on each step of a long chain, so the small terms of a double go in two.
+HELPER T polynomial(T x, private const T *terms, int count) {
+    if (BITS < 64 || count < 7)
+        return horner(x, terms, count, 0, 1);
+    T even = horner(x * x, terms, count, 2, 2), odd = horner(x * x, terms, count, 3, 2);
+    return multiply_add(multiply_add(multiply_add(odd, x, even), x, terms[1]), x, terms[0]);
+}
+
 // The terms start with the constant one.
 #define POLYNOMIAL(x, ...) ({ \
     const T terms[] = {__VA_ARGS__}; \
-    int index = sizeof(terms) / sizeof(T) - 1; \
-    T sum = terms[index]; \
-    _Pragma("unroll") while (index--) sum = multiply_add(sum, x, terms[index]); \
-    sum; \
+    polynomial(x, terms, sizeof(terms) / sizeof(T)); \
 })
