@@ -160,6 +160,37 @@ fn specialization_constants_hold_from_the_next_build() {
 }
 
 #[test]
+fn remainders_have_their_signs_in_constants_and_in_code() {
+    let fixture = Fixture::new();
+    let numbers =
+        "%float = OpTypeFloat 32\n%a = OpSpecConstant %float -900\n%b = OpSpecConstant %float 7";
+    for (op, expected) in [("FRem", -4), ("FMod", 3)] {
+        let constant = format!("{numbers}\n%r = OpSpecConstantOp %float {op} %a %b");
+        let code = format!("%f = OpConvertSToF %float %x\n%r = Op{op} %float %f %b");
+        for (constants, body) in [(&*constant, ""), (numbers, &*code)] {
+            let module = module("", constants, &format!("{body}\n%y = OpConvertFToS %int %r"));
+            assert_eq!(results(&fixture, &built(&fixture, &module), &[])[0], expected, "{op}");
+        }
+    }
+}
+
+#[test]
+fn a_long_private_array_gets_its_initial_values() {
+    let fixture = Fixture::new();
+    let elements: String = (0..4096).map(|i| [" %five", " %five", " %last"][i % 3]).collect();
+    let constants = format!(
+        "%five = OpConstant %int 5\n%last = OpConstant %int 4095\n%length = OpConstant %int 4096
+        %array = OpTypeArray %int %length\n%values = OpConstantComposite %array {elements}
+        %whole = OpTypePointer Function %array\n%element = OpTypePointer Function %int"
+    );
+    let body = "%own = OpVariable %whole Function %values\n%at = OpBitwiseAnd %int %x %last
+        %from = OpAccessChain %element %own %at\n%y = OpLoad %int %from";
+    let expected = (0..64).map(|i| [5, 5, 4095][((i * 37 - 900) & 4095) as usize % 3]);
+    let program = built(&fixture, &module("", &constants, body));
+    assert_eq!(results(&fixture, &program, &[]), expected.collect::<Vec<_>>());
+}
+
+#[test]
 fn a_kernel_can_require_its_sub_groups() {
     let Some(fixture) = Fixture::with("__opencl_c_subgroups") else { return };
     let with_mode = |mode: &str| {
@@ -187,6 +218,18 @@ fn a_kernel_can_require_its_sub_groups() {
     assert!(fixture.build_log(&program).contains("requires sub-groups of 3"));
 }
 
+fn linked(fixture: &Fixture, module: &[u8], source: &str) -> Owned {
+    let parts = [fixture.module(module).unwrap(), fixture.source(source)];
+    let parts = parts.each_ref().map(|part| **part);
+    for part in parts {
+        ok!(clCompileProgram(part, 0, null(), null(), 0, null(), null_mut(), None, null_mut()));
+    }
+    let context = *fixture.context;
+    let linked =
+        create!(clLinkProgram(context, 0, null(), null(), 2, parts.as_ptr(), None, null_mut()));
+    Owned::program(linked.unwrap())
+}
+
 #[test]
 fn a_module_links_with_opencl_c() {
     let fixture = Fixture::new();
@@ -195,16 +238,20 @@ fn a_module_links_with_opencl_c() {
         "%unary = OpTypeFunction %int %int\n%twice = OpFunction %int None %unary\n%a = OpFunctionParameter %int\nOpFunctionEnd",
         "%y = OpFunctionCall %int %twice %x",
     );
-    let parts =
-        [fixture.module(&module).unwrap(), fixture.source("int twice(int x) { return 2 * x; }")];
-    let parts = parts.each_ref().map(|part| **part);
-    for part in parts {
-        ok!(clCompileProgram(part, 0, null(), null(), 0, null(), null_mut(), None, null_mut()));
+    let program = linked(&fixture, &module, "int twice(int x) { return 2 * x; }");
+    assert_eq!(results(&fixture, &program, &[])[0], -1800);
+}
+
+#[test]
+fn opencl_c_calls_the_kernel_of_a_module() {
+    let fixture = Fixture::new();
+    let callee = "kernel void negate(global int *out) { out[get_global_id(0)] *= -1; }";
+    let caller =
+        "kernel void negate(global int *); kernel void test(global int *out) { negate(out); }";
+    for producer in Producer::ALL {
+        let program = linked(&fixture, &producer.compile(callee, &["-O0"]), caller);
+        assert_eq!(results(&fixture, &program, &[])[1], 863, "{producer:?}");
     }
-    let context = *fixture.context;
-    let linked =
-        create!(clLinkProgram(context, 0, null(), null(), 2, parts.as_ptr(), None, null_mut()));
-    assert_eq!(results(&fixture, &Owned::program(linked.unwrap()), &[])[0], -1800);
 }
 
 #[test]
@@ -217,7 +264,15 @@ fn a_malformed_module_is_an_error_with_a_reason() {
     {
         assert_eq!(fixture.module(bytes).err(), Some(CL_INVALID_VALUE));
     }
+    let mistyped = "%four = OpConstant %int 4\n%array = OpTypeArray %long %four
+        %whole = OpTypePointer CrossWorkgroup %array\n%table = OpVariable %whole CrossWorkgroup
+        %inside = OpSpecConstantOp %pointer AccessChain %table %four";
+    let vast = "%length = OpConstant %long 99999999999\n%array = OpTypeArray %int %length
+        %whole = OpTypePointer CrossWorkgroup %array";
+    let loads_it = "%p = OpBitcast %whole %out\n%all = OpLoad %array %p\n%y = OpNot %int %x";
     for (module, reason) in [
+        (module("", vast, loads_it), "more than 1 MiB"),
+        (module("", mistyped, "%y = OpLoad %int %inside"), "lead to another type"),
         (module("", "", "%y = OpIAdd %int %x %i"), "OpIAdd: a value is of type i64"),
         (module("", "", "%y = OpNot %int %nowhere"), "is not defined"),
         (module("", "", "%y = OpCompositeExtract %int %x 2"), "has no part 2"),

@@ -10,6 +10,9 @@ pub const INPUT_SIZE: usize = 256 << 20;
 /// Levels of brackets in OpenCL C, and of types in SPIR-V.
 pub const NESTING: u32 = 2048;
 
+/// Bytes of a struct or an array that SPIR-V loads or stores as one value, which is done member by member.
+pub const VALUE_SIZE: u64 = 1 << 20;
+
 /// How long one build may take.
 pub fn time() -> Duration {
     let seconds = Setting::CompilerTimeLimit.text().and_then(|text| text.parse().ok());

@@ -80,13 +80,14 @@ impl Site<'_> {
             Op::FMul => floats(Opcode::FMul)?,
             Op::FDiv => floats(Opcode::FDiv)?,
             Op::FNegate => b.fneg(self.float(0)?),
-            Op::FRem => self.float_function("fmod", self.floats()?)?,
+            Op::FRem => self.remainder()?,
             Op::FMod => {
-                let (x, y) = self.floats()?;
-                let rest = self.float_function("fmod", (x, y))?;
-                let like_divisor = self.float_function("copysign", (rest, y))?;
-                let differs = b.fcmp(FloatPredicate::LLVMRealONE, rest, like_divisor);
-                b.select(differs, b.fadd(rest, y), like_divisor)
+                let (rest, y) = (self.remainder()?, self.operand(1)?);
+                let bits = |x| b.bitcast(x, y.ty().with_element(Type::int(element_bits(y.ty()))));
+                let differs = b.xor(bits(rest), bits(y));
+                let differs = b.icmp(IntPredicate::Slt, differs, differs.ty().zero());
+                let is_zero = b.fcmp(FloatPredicate::LLVMRealOEQ, rest, y.ty().zero());
+                b.select(differs, b.select(is_zero, b.fneg(rest), b.fadd(rest, y)), rest)
             }
             Op::VectorTimesScalar => {
                 let (x, lanes) = (self.float(0)?, self.vector(0)?.ty().lanes());
@@ -127,6 +128,14 @@ impl Site<'_> {
             options |= CodeOptions::MAD_ENABLE;
         }
         spir::relax(value, options)
+    }
+
+    fn remainder(&self) -> Result<Value> {
+        let (x, y) = self.floats()?;
+        if self.makes_constant() {
+            return Ok(self.b.binary(Opcode::FRem, x, y));
+        }
+        self.float_function("fmod", (x, y))
     }
 
     fn float_function(&self, name: &str, (x, y): (Value, Value)) -> Result<Value> {
@@ -246,8 +255,8 @@ impl Site<'_> {
         let rounding = self.reader.preamble.word(self.instruction.id, Decoration::FPRoundingMode);
         let (from_bits, to_bits) = (element_bits(x.ty()), element_bits(ty));
         // Not every code generator can narrow a double to a half.
-        if saturates || rounding.is_some() || (from, to, from_bits, to_bits) == (None, None, 64, 16)
-        {
+        let is_double_to_half = (from, to, from_bits, to_bits) == (None, None, 64, 16);
+        if saturates || rounding.is_some() || is_double_to_half && !self.makes_constant() {
             let name = format!(
                 "convert_{}{}{}",
                 spir::type_name(ty, to != Some(false)).unwrap_or_default(),

@@ -1,6 +1,7 @@
 //! Variables, loads, stores and pointers.
 
 use spirv::{MemoryAccess, Op};
+use trefoil_compiler::limits::VALUE_SIZE;
 use trefoil_llvm::{Attribute, IntPredicate, Opcode, Place, Type, TypeKind, Value};
 
 use super::library::{Argument, Mangled};
@@ -118,8 +119,11 @@ impl Site<'_> {
             let alignment = 1 << (offset | u64::from(whole.alignment)).trailing_zeros();
             Ok((part(ty, index)?, Location { address, alignment, ..whole }))
         };
-        matches!(ty.kind(), TypeKind::Array(..) | TypeKind::Struct)
-            .then(|| (0..part_count(ty)).map(member).collect())
+        matches!(ty.kind(), TypeKind::Array(..) | TypeKind::Struct).then(|| match layout.size(ty) {
+            0 => Ok(Vec::new()),
+            ..=VALUE_SIZE => (0..part_count(ty)).map(member).collect(),
+            _ => Err(format!("its value has more than {} MiB", VALUE_SIZE >> 20)),
+        })
     }
 
     fn load(&self, ty: Type, from: Location) -> Result<Value> {
@@ -163,8 +167,10 @@ impl Site<'_> {
     }
 
     fn store(&self, value: Value, to: Location) -> Result<()> {
-        if value.is_constant() && matches!(value.ty().kind(), TypeKind::Array(_, 17..)) {
-            self.store_table(value, self.reader.module.layout().size(value.ty()), to);
+        let size = self.reader.module.layout().size(value.ty());
+        let is_long = size > VALUE_SIZE || matches!(value.ty().kind(), TypeKind::Array(_, 17..));
+        if value.is_constant() && is_long {
+            self.store_table(value, size, to);
             return Ok(());
         }
         if let Some(members) = self.members(value.ty(), to) {
@@ -206,6 +212,11 @@ impl Site<'_> {
                     ty = part(ty, member)?;
                 }
             }
+        }
+        // Clang 22 gives a constant's offset in bytes as if it were an index, and only the type tells.
+        if self.makes_constant() && !indices.iter().all(|index| index.is_zero()) {
+            let promised = self.reader.ty(self.reader.pointee(self.instruction.result_type)?)?;
+            require(promised == ty, "its indices lead to another type than its result points to")?;
         }
         check_type(self.b.gep(base, self.pointer(0)?, &indices), self.result()?)
     }

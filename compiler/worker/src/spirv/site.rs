@@ -61,6 +61,11 @@ impl<'a> Site<'a> {
         self.instruction.op
     }
 
+    /// Then nothing may be called, and every operation must fold.
+    pub fn makes_constant(&self) -> bool {
+        self.reader.definition(self.instruction.id).is_ok_and(|it| it.op == Op::SpecConstantOp)
+    }
+
     pub fn is_decorated(&self, decoration: Decoration) -> bool {
         self.reader.preamble.has(self.instruction.id, decoration)
     }
