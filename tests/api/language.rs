@@ -63,3 +63,22 @@ fn each_program_s_variables_start_afresh() {
         assert_eq!(fixture.read::<i32>(&out), [0, 7]);
     }
 }
+
+#[test]
+fn opencl_c_2_has_the_pipe_functions_of_sub_groups() {
+    let source = "kernel void test(global int *out, write_only pipe int p) {
+        reserve_id_t id = sub_group_reserve_write_pipe(p, 3);
+        sub_group_commit_write_pipe(p, id);
+        out[0] = is_valid_reserve_id(id);
+    #ifdef cl_khr_subgroups
+        out[1] = 1;
+    #endif
+    }";
+    let Some(fixture) = Fixture::with("__opencl_c_pipes") else { return };
+    let pipe = Owned::memory(create!(clCreatePipe(*fixture.context, 0, 4, 8, null())).unwrap());
+    let (kernel, out) = (fixture.kernel(source, "-cl-std=CL2.0"), fixture.buffer(&[0i32; 2]));
+    fixture.run(&kernel, &[Arg::Object(&out), Arg::Object(&pipe)], &[1], &[]);
+    let extensions = fixture.device_info(CL_DEVICE_EXTENSIONS).text();
+    let is_listed = extensions.split(' ').any(|name| name == "cl_khr_subgroups");
+    assert_eq!(fixture.read::<i32>(&out), [1, is_listed.into()]);
+}

@@ -97,6 +97,12 @@ pub fn version(language: &Language, options: &Options) -> Result<u32, String> {
     Ok(version)
 }
 
+/// The extension promises that sub-groups progress independently, so a device may have only the
+/// feature. Before OpenCL C 3.0, Clang wants the extension for their pipe and enqueue functions.
+fn lacks_sub_group_extension(language: &Language) -> bool {
+    language.has("__opencl_c_subgroups") && !language.has("cl_khr_subgroups")
+}
+
 pub fn arguments(file: &str, version: u32, language: &Language, options: &Options) -> Vec<Vec<u8>> {
     let has = |option: &str| options.front_end.iter().any(|given| given == option);
     let mut words: Vec<String> = ALWAYS.iter().map(|&word| word.into()).collect();
@@ -104,6 +110,9 @@ pub fn arguments(file: &str, version: u32, language: &Language, options: &Option
     words.extend(["-fbracket-depth".into(), limits::NESTING.to_string()]);
     let names = language.extensions.iter().chain(&language.features);
     words.push(names.fold("-cl-ext=-all".into(), |list, name| format!("{list},+{name}")));
+    if lacks_sub_group_extension(language) {
+        words.push("-cl-ext=+cl_khr_subgroups".into());
+    }
     words.extend(["-include".into(), format!("{MEMORY}/{PRELUDE}")]);
     words.push(format!("-I{MEMORY}"));
 
@@ -165,6 +174,9 @@ pub fn prelude(version: u32, language: &Language, target: &Target) -> String {
     for name in &language.extensions {
         // This makes Clang accept the pragma of an extension that it does not know.
         let _ = writeln!(text, "#pragma OPENCL EXTENSION {name} : begin");
+    }
+    if lacks_sub_group_extension(language) {
+        text += "#undef cl_khr_subgroups\n";
     }
     if !language.has("__opencl_c_images") {
         text += "#undef __IMAGE_SUPPORT__\n";
