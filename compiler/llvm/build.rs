@@ -8,6 +8,6 @@ fn main() {
         .opt_level(1)
         .flag("-fno-exceptions")
         .flag(format!("-isystem{prefix}/include"))
-        .files(["shim/emit.cpp", "shim/ir.cpp", "shim/remap.cpp"])
+        .files(["shim/emit.cpp", "shim/ir.cpp", "shim/optimize.cpp", "shim/remap.cpp"])
         .compile("trefoil_llvm_shim");
 }

@@ -85,3 +85,26 @@ fn arrays_have_the_alignment_that_they_ask_for() {
     }";
     assert_eq!(results(&fixture, source), [1; 200]);
 }
+
+/// The compiler treats a function with this many loops and blocks in ways of its own.
+#[test]
+fn hundreds_of_loops_in_a_row_give_the_right_result() {
+    const LOOPS: u32 = 260;
+    let step = |n| format!("for (uint i = 0; i < (x >> 9 & 3); i++) y = y * {n} + x; x ^= y;\n");
+    let source = format!(
+        "kernel void test(global uint *out) {{
+            uint x = get_global_id(0) * 777, y = 1;
+            {} out[get_global_id(0)] = x;
+        }}",
+        (0..LOOPS).map(step).collect::<String>()
+    );
+    let step = |(x, y): (u32, u32), n| {
+        let y = (0..x >> 9 & 3).fold(y, |y, _| y.wrapping_mul(n).wrapping_add(x));
+        (x ^ y, y)
+    };
+    let expected: Vec<_> = (0..40).map(|id| (0..LOOPS).fold((id * 777, 1), step).0).collect();
+    let fixture = Fixture::new();
+    let out = fixture.buffer(&[0u32; 40]);
+    fixture.run(&fixture.kernel(source, ""), &[Arg::Object(&out)], &[40], &[]);
+    assert_eq!(fixture.read::<u32>(&out), expected);
+}

@@ -57,19 +57,24 @@ struct GuardedPasses : legacy::PassManager {
 // with the square of its size.
 constexpr unsigned hugeSize = 4000, enormousSize = 30000;
 
-struct SpareHugeFunctions : OptPassGate {
+struct SkipHarmfulPasses : OptPassGate {
   StringMap<unsigned> sizes;
+  bool isX86;
 
-  explicit SpareHugeFunctions(const Module &module) {
+  explicit SkipHarmfulPasses(const Module &module) : isX86(module.getTargetTriple().isX86()) {
     for (const Function &function : module)
       if (unsigned size = function.getInstructionCount(); size > hugeSize)
         sizes[("function (" + function.getName() + ")").str()] = size;
   }
 
-  bool isEnabled() const override { return !sizes.empty(); }
+  bool isEnabled() const override { return isX86 || !sizes.empty(); }
 
   bool shouldRunPass(StringRef pass, StringRef unit) const override {
-    if (pass == "codegenprepare")
+    // The registers of a wide vector take turns, which hides their latency. To save spills, the
+    // scheduler would finish with one before it starts the next.
+    if (pass == "machine-scheduler")
+      return !isX86;
+    if (is_contained({"codegenprepare", "machine-sink"}, pass))
       return sizes.lookup(unit) <= enormousSize;
     return !is_contained({"slsr", "nary-reassociate"}, pass) || !sizes.contains(unit);
   }
@@ -106,7 +111,7 @@ extern "C" MemoryBuffer *TrefoilEmit(TargetMachine *machine, Module *module, boo
       return nullptr;
     LLVMContext &context = module->getContext();
     OptPassGate &usual = context.getOptPassGate();
-    SpareHugeFunctions gate(*module);
+    SkipHarmfulPasses gate(*module);
     context.setOptPassGate(gate);
     passes.run(*module);
     context.setOptPassGate(usual);

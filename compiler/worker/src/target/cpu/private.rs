@@ -74,7 +74,7 @@ pub fn lay_out(Frame { function, private, lane }: Frame, width: u32) -> u64 {
         if seen.contains(&array) {
             continue;
         }
-        let family = Family::of(array, layout, &mut seen);
+        let family = Family::of(array, &mut seen);
         let mut offsets = HashMap::new();
         let (mut lane_size, mut alignment) = (0u64, 4);
         for &array in &family.arrays {
@@ -124,7 +124,7 @@ fn accessed_type(access: Value) -> Type {
 }
 
 impl Family {
-    fn of(array: Value, layout: Layout, seen: &mut HashSet<Value>) -> Self {
+    fn of(array: Value, seen: &mut HashSet<Value>) -> Self {
         use Opcode::*;
         let mut family = Self::default();
         let mut pending = vec![array];
@@ -154,8 +154,7 @@ impl Family {
                             && element
                                 .int_bits()
                                 .is_none_or(|bits| matches!(bits, 8 | 16 | 32 | 64));
-                        family.is_opaque |=
-                            !is_plain || u64::from(user.alignment()) < layout.size(element);
+                        family.is_opaque |= !is_plain;
                         family.accesses.push(user);
                     }
                     Some(ICmp) => {
@@ -171,9 +170,10 @@ impl Family {
 
     /// How many bytes of one lane stay together.
     fn granule(&self, layout: Layout) -> u32 {
-        let sizes =
-            self.accesses.iter().map(|&access| layout.size(accessed_type(access).element()) as u32);
-        sizes.reduce(|a, b| if a == b { a } else { 4 }).unwrap_or(4)
+        let size = |&access: &Value| {
+            (layout.size(accessed_type(access).element()) as u32).min(access.alignment())
+        };
+        self.accesses.iter().map(size).reduce(|a, b| if a == b { a } else { 4 }).unwrap_or(4)
     }
 }
 

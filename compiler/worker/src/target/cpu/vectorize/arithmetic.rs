@@ -22,7 +22,14 @@ impl Vectorizer<'_> {
             }
             Shape::Likely(stride) => {
                 let (base, holds) = self.emit_guess(instruction, stride);
-                Lanes { base: Some(base), holds: Some(holds), parts: self.widen(instruction) }
+                let mut guess = Lanes { base: Some(base), holds: Some(holds), parts: Vec::new() };
+                let (from_guess, widened) =
+                    (|| vec![self.spread(base, stride)], || self.widen(instruction));
+                guess.parts = match is_slow_division(instruction) {
+                    true => self.either(self.b.freeze(holds), from_guess, widened),
+                    false => widened(),
+                };
+                guess
             }
             Shape::Varying => Lanes::varying(self.widen(instruction)),
         }
@@ -121,12 +128,8 @@ impl Vectorizer<'_> {
                     .map(select)
                     .collect()
             }
-            Some(UDiv | SDiv | URem | SRem) if !operands[1].is_constant() && count == 1 => {
-                vec![self.divide(instruction)]
-            }
-            Some(UDiv | SDiv | URem | SRem) if !operands[1].is_constant() => {
-                self.replicate(instruction)
-            }
+            _ if is_slow_division(instruction) && count == 1 => vec![self.divide(instruction)],
+            _ if is_slow_division(instruction) => self.replicate(instruction),
             Some(Gep) | None => self.replicate(instruction),
             _ => self.part_by_part(instruction, |operands, ty| b.copy(instruction, operands, ty)),
         }
@@ -313,6 +316,13 @@ impl Vectorizer<'_> {
             (0..self.width as i32).map(Value::i32).fold(lanes.ty().poison(), place),
         ])
     }
+}
+
+/// A constant divisor becomes a multiplication.
+fn is_slow_division(instruction: Value) -> bool {
+    use Opcode::*;
+    matches!(instruction.opcode(), Some(UDiv | SDiv | URem | SRem))
+        && !instruction.operand(1).is_constant()
 }
 
 pub fn scalar_bits(ty: Type) -> u32 {

@@ -236,16 +236,17 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// The arena is this thread's alone and has margins, so a blend can stand in for a masked access.
+    /// The arena is this thread's alone and has margins, so a plain access can stand in for a masked one.
+    /// A masked load that reaches into a page not yet in use costs hundreds of cycles each time.
     fn may_touch_idle_lanes(&self, access: Access) -> bool {
         let space = access.original.address().and_then(|address| address.ty().address_space());
-        self.isa != CpuIsa::Avx512 && matches!(space, Some(spir::PRIVATE | spir::LOCAL))
+        matches!(space, Some(spir::PRIVATE | spir::LOCAL))
     }
 
     /// Whether all of `wanted` is set, if that is worth asking at run time.
     fn is_all_wanted(&self, wanted: Value, worth_asking: bool) -> Value {
         let wanted = Mask::some(wanted);
-        if wanted.lanes.is_constant() || !worth_asking || !self.mask.maybe_full {
+        if wanted.lanes.is_constant() || !worth_asking || self.is_huge || !self.mask.maybe_full {
             Value::bool(wanted.is_full())
         } else {
             Mask::some(self.mask.lanes).all(&self.b)
@@ -282,7 +283,8 @@ impl Vectorizer<'_> {
     }
 
     fn write_run(&self, access: Access, start: Value, run: Value, wanted: Value) {
-        if self.may_touch_idle_lanes(access) && !Mask::some(wanted).is_full() {
+        let is_blended = self.isa != CpuIsa::Avx512 && self.may_touch_idle_lanes(access);
+        if is_blended && !Mask::some(wanted).is_full() {
             let old = self.read_run(access, start, wanted);
             self.b.store(self.b.select(wanted, run, old), start).set_alignment(access.alignment());
             return;

@@ -32,6 +32,7 @@ use self::control::Inbox;
 use self::flow::Node;
 use self::lanes::{Lanes, Mask};
 use super::item::{Item, Parameter};
+use super::machine_code::HUGE_FUNCTION;
 
 pub use self::calls::Callees;
 pub use self::flow::Flow;
@@ -65,6 +66,8 @@ struct Vectorizer<'a> {
     result: Vec<Value>,
     /// How many more instructions may be emitted a second time, for a full mask.
     copy_budget: usize,
+    /// Then a branch at each access would cost more to compile than it saves.
+    is_huge: bool,
     /// Where idle lanes read and write when an access cannot be masked.
     dummy: Value,
 }
@@ -110,6 +113,7 @@ impl<'a> Vectorizer<'a> {
             inboxes: Vec::new(),
             result: Vec::new(),
             copy_budget: 0,
+            is_huge: analysis.flow.blocks[0].function().instructions().len() > HUGE_FUNCTION,
         }
     }
 
