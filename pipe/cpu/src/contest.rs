@@ -5,9 +5,20 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use trefoil_pipe::Result;
 
 const HEATS: u32 = 6;
+
+/// A shorter launch is over before a heat could be timed.
+const SHORTEST_LAUNCH_NS: f32 = 100_000.0;
+
+/// The share of a thread's work that each code runs in a heat. It bounds what the slower can cost.
+const HEAT_SHARE: u64 = 64;
+
+/// With fewer groups, the slower code would run half of the launch.
+const FEWEST_GROUPS: u64 = 4;
 
 /// A lead is in hundredths of a doubling of speed. This one ends a contest early.
 const CLEAR_LEAD: i32 = 200;
@@ -26,8 +37,33 @@ pub enum Code {
 }
 
 impl Code {
-    pub fn rival(self) -> Self {
+    fn rival(self) -> Self {
         if self == Self::Vector { Self::Scalar } else { Self::Vector }
+    }
+}
+
+/// How a launch holds its heats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heats {
+    /// At the start of the threads' pieces of work, with this many groups for each code.
+    InPieces(u64),
+    /// No thread gets two groups at once, so the calling one holds a heat before the others start.
+    OneAhead,
+}
+
+impl Heats {
+    /// How many groups a launch should be cut into, where the driver is free to.
+    pub fn groups_wanted(threads: u32) -> u64 {
+        HEAT_SHARE * u64::from(threads)
+    }
+
+    /// `piece` is how many of the groups a thread takes at once.
+    pub fn fit(groups: u64, piece: u64, threads: u32) -> Option<Self> {
+        let size = (groups / Self::groups_wanted(threads)).max(1);
+        if 2 * size <= piece {
+            return Some(Self::InPieces(size));
+        }
+        (groups >= FEWEST_GROUPS).then_some(Self::OneAhead)
     }
 }
 
@@ -40,7 +76,10 @@ pub struct Contest {
 
 impl Contest {
     /// Returns whether the launch is to hold heats.
-    pub fn start_launch(&self) -> bool {
+    pub fn start_launch(&self, expected_ns: f32) -> bool {
+        if expected_ns <= SHORTEST_LAUNCH_NS {
+            return false;
+        }
         let launch = self.launches.fetch_add(1, Relaxed);
         if launch == FIRST_GAP || launch.is_multiple_of(LATER_GAPS) {
             // The last verdict stands until a heat says otherwise.
@@ -50,14 +89,25 @@ impl Contest {
         self.heats_left.load(Relaxed) > 0
     }
 
+    /// Returns whether a heat was wanted. `run` must do as much work each time.
+    pub fn hold_heat(&self, mut run: impl FnMut(Code) -> Result<()>) -> Result<bool> {
+        let Some(first) = self.claim_heat() else { return Ok(false) };
+        let mut time = |code| {
+            let since = Instant::now();
+            run(code).map(|()| since.elapsed())
+        };
+        self.record_heat(first, time(first)?, time(first.rival())?);
+        Ok(true)
+    }
+
     /// If a heat is wanted, gives the code that is to go first, and so to find the caches cold.
-    pub fn claim_heat(&self) -> Option<Code> {
+    fn claim_heat(&self) -> Option<Code> {
         let left = self.heats_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
         left.ok().map(|left| if left % 2 == 0 { Code::Vector } else { Code::Scalar })
     }
 
     /// Takes what `code` and its rival needed for as much work.
-    pub fn record_heat(&self, code: Code, own: Duration, rival: Duration) {
+    fn record_heat(&self, code: Code, own: Duration, rival: Duration) {
         let gain = 100.0 * rival.div_duration_f64(own).log2();
         let gain = gain.clamp(-MOST_IN_A_HEAT, MOST_IN_A_HEAT) as i32;
         let gain = if code == Code::Scalar { gain } else { -gain };
@@ -77,7 +127,7 @@ mod tests {
 
     /// Returns how many heats were held.
     fn launch(contest: &Contest, vector: u64, scalar: u64) -> usize {
-        contest.start_launch();
+        contest.start_launch(f32::MAX);
         let time = |code| Duration::from_micros(if code == Code::Vector { vector } else { scalar });
         let heats = std::iter::from_fn(|| contest.claim_heat());
         heats.inspect(|&code| contest.record_heat(code, time(code), time(code.rival()))).count()

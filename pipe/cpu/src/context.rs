@@ -129,10 +129,6 @@ impl Fence for Finished {
     fn wait(&self) -> Result<()> {
         Ok(())
     }
-
-    fn is_signalled(&self) -> bool {
-        true
-    }
 }
 
 struct Instant(u64);

@@ -1,5 +1,8 @@
 //! What this machine's processor is and has.
 
+use std::fs;
+use std::path::Path;
+
 use raw_cpuid::{CacheType, CpuId};
 use trefoil_pipe::{DeviceKind, Identity};
 
@@ -31,11 +34,20 @@ pub fn cores() -> u32 {
     std::thread::available_parallelism().map_or(1, |count| count.get() as u32)
 }
 
+/// The machine's, or less if a control group that holds the process has a limit.
 pub fn memory_size() -> u64 {
     // SAFETY: sysconf only reads a system value.
     let (pages, size) =
         unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
-    pages as u64 * size as u64
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    memory_limits(Path::new("/sys/fs/cgroup"), &groups).fold(pages as u64 * size as u64, u64::min)
+}
+
+fn memory_limits(root: &Path, groups: &str) -> impl Iterator<Item = u64> {
+    let own = groups.lines().filter_map(|line| line.strip_prefix("0::/"));
+    let limit = |group| fs::read_to_string(root.join(group).join("memory.max")).ok();
+    own.flat_map(|own| Path::new(own).ancestors())
+        .filter_map(move |group| limit(group)?.trim().parse().ok())
 }
 
 /// The size of the largest data cache.
@@ -54,16 +66,31 @@ pub fn cache_size() -> u64 {
 /// The highest clock; where the system does not tell, as in most virtual machines, the current one.
 pub fn clock_mhz() -> u32 {
     let highest = || {
-        let khz = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq")
-            .ok()?;
+        let khz =
+            fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq").ok()?;
         Some(khz.trim().parse::<u32>().ok()? / 1000)
     };
     let current = || {
-        let info = std::io::BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?);
+        let info = std::io::BufReader::new(fs::File::open("/proc/cpuinfo").ok()?);
         let line = std::io::BufRead::lines(info)
             .map_while(Result::ok)
             .find(|line| line.starts_with("cpu MHz"))?;
         Some(line.split_once(':')?.1.trim().parse::<f64>().ok()? as u32)
     };
     highest().or_else(current).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limits_of_all_enclosing_groups_count() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("job/step")).unwrap();
+        for (group, limit) in [("", "900\n"), ("job", "500\n"), ("job/step", "max\n")] {
+            fs::write(root.path().join(group).join("memory.max"), limit).unwrap();
+        }
+        assert!(memory_limits(root.path(), "1:cpu:/other\n0::/job/step\n").eq([500, 900]));
+    }
 }

@@ -4,13 +4,12 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
 use trefoil_compiler::native::{CPU_MARGIN, CpuKernel, CpuRun, CpuVariant, PAGE_SIZE};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
-use crate::contest::{Code, Contest};
+use crate::contest::{Code, Contest, Heats};
 use crate::float_mode::FloatMode;
 use crate::grid;
 use crate::pool::{Pool, SOLO_TIME, Task};
@@ -45,27 +44,11 @@ struct Groups {
     header: LaunchHeader,
     block: HostMemory,
     local_size: u64,
-    choice: Choice,
+    lanes_would_idle: bool,
+    heats: Option<Heats>,
     /// The groups before this one have been run.
     first: u64,
 }
-
-/// Which of a kernel's codes a launch runs.
-#[derive(Clone, Copy)]
-enum Choice {
-    Settled(Code),
-    /// The one that leads, after heats in which each runs this many groups.
-    AfterHeats(u64),
-}
-
-/// A shorter launch is over before a heat could be timed.
-const SHORTEST_CONTEST_NS: f32 = 100_000.0;
-
-/// The share of a thread's work that each code runs in a heat. It bounds what the slower can cost.
-const HEAT_SHARE: u64 = 64;
-
-/// With fewer groups, the slower code would run half of the launch.
-const FEWEST_FOR_A_HEAT: u64 = 4;
 
 pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let program: Arc<dyn Any + Send + Sync> = launch.program.clone();
@@ -77,22 +60,15 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let items: f32 = header.global_size.iter().map(|&size| size as f32).product();
     let expected = f32::from_bits(history.item_time.load(Relaxed)) * items;
     let lanes_would_idle = grid::lanes_would_idle(&header, kernel, pool.threads());
-    let is_contested = kernel.is_contested && !lanes_would_idle;
-    let holds_heats =
-        is_contested && expected > SHORTEST_CONTEST_NS && history.contest.start_launch();
-    let heat_share = HEAT_SHARE * u64::from(pool.threads());
+    let wants_heats =
+        kernel.is_contested && !lanes_would_idle && history.contest.start_launch(expected);
     if !kernel.observes_groups {
-        let least_groups = if holds_heats { heat_share } else { 1 };
+        let least_groups = if wants_heats { Heats::groups_wanted(pool.threads()) } else { 1 };
         grid::regroup(&mut header, kernel, pool.threads(), least_groups);
     }
     let count = header.group_count.into_iter().try_fold(1, u64::checked_mul);
     let count = count.ok_or_else(|| Error::Failed("the grid has more than 2⁶⁴ groups".into()))?;
-    let heat_size = (count / heat_share).max(1);
-    let choice = if holds_heats && 2 * heat_size <= pool.first_piece(count) {
-        Choice::AfterHeats(heat_size)
-    } else {
-        Choice::Settled(if lanes_would_idle { Code::Scalar } else { history.contest.leader() })
-    };
+    let heats = Heats::fit(count, pool.first_piece(count), pool.threads()).filter(|_| wants_heats);
 
     let block = HostMemory::allocate(launch.block.len())?;
     block.write(0, launch.block);
@@ -105,17 +81,12 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
         header,
         block,
         local_size: kernel.local_size + dynamic,
-        choice,
+        lanes_would_idle,
+        heats,
         first: 0,
     };
-    // No thread would get two groups at once, so this one holds the launch's only heat.
-    if holds_heats
-        && count >= FEWEST_FOR_A_HEAT
-        && matches!(choice, Choice::Settled(_))
-        && let Some(code) = history.contest.claim_heat()
-    {
-        groups.hold_heat(code, 0, 1, arena)?;
-        (groups.first, groups.choice) = (2, Choice::Settled(history.contest.leader()));
+    if heats == Some(Heats::OneAhead) {
+        groups.first = groups.hold_heats(0..2, 1, arena)?.start;
     }
     let count = count - groups.first;
     let time = pool.run(groups, count, expected > SOLO_TIME.as_nanos() as f32, arena)?;
@@ -126,17 +97,11 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
 impl Task for Groups {
     fn run(&self, units: Range<u64>, arena: &mut Arena) -> Result<()> {
         let mut groups = self.first + units.start..self.first + units.end;
-        let size = match self.choice {
-            Choice::Settled(code) => return self.run_as(code, groups, arena),
-            Choice::AfterHeats(size) => size,
-        };
-        while 2 * size <= groups.end - groups.start
-            && let Some(first) = self.contest().claim_heat()
-        {
-            self.hold_heat(first, groups.start, size, arena)?;
-            groups.start += 2 * size;
+        if let Some(Heats::InPieces(size)) = self.heats {
+            groups = self.hold_heats(groups, size, arena)?;
         }
-        self.run_as(self.contest().leader(), groups, arena)
+        let code = if self.lanes_would_idle { Code::Scalar } else { self.contest().leader() };
+        self.run_as(code, groups, arena)
     }
 }
 
@@ -149,15 +114,15 @@ impl Groups {
         &self.program.kernels[self.kernel].contest
     }
 
-    /// Runs `size` groups as `first`, and as many after them as its rival.
-    fn hold_heat(&self, first: Code, start: u64, size: u64, arena: &mut Arena) -> Result<()> {
-        let mut time = |code, start| {
-            let since = Instant::now();
-            self.run_as(code, start..start + size, arena).map(|()| since.elapsed())
-        };
-        let (own, rival) = (time(first, start)?, time(first.rival(), start + size)?);
-        self.contest().record_heat(first, own, rival);
-        Ok(())
+    /// Each code runs `size` groups in a heat. Returns the groups that are left.
+    fn hold_heats(&self, mut left: Range<u64>, size: u64, arena: &mut Arena) -> Result<Range<u64>> {
+        while 2 * size <= left.end - left.start
+            && self.contest().hold_heat(|code| {
+                left.start += size;
+                self.run_as(code, left.start - size..left.start, arena)
+            })?
+        {}
+        Ok(left)
     }
 
     fn run_as(&self, code: Code, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Shares a range of work between the calling thread and a pool of others.
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -8,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use trefoil_pipe::{Error, Result};
 use trefoil_util::debug;
 
@@ -30,8 +33,16 @@ type Invitation = Arc<Job<dyn Task>>;
 
 pub struct Pool {
     threads: u32,
-    /// One for each thread but the caller's, started on first use.
-    helpers: OnceLock<Vec<Sender<Invitation>>>,
+    /// The cores that `threads` was counted on. A thread that launches may be bound to fewer.
+    cores: Option<CpuSet>,
+    helpers: Mutex<Helpers>,
+}
+
+/// One for each thread but the caller's, started on first use.
+#[derive(Default)]
+struct Helpers {
+    process: u32,
+    channels: Arc<[Sender<Invitation>]>,
 }
 
 /// Units that one thread starts on. A launch that is repeated finds its data in the same caches.
@@ -50,7 +61,7 @@ struct Job<T: ?Sized> {
 
 impl Pool {
     pub fn new(threads: u32) -> Self {
-        Self { threads, helpers: OnceLock::new() }
+        Self { threads, cores: sched_getaffinity(None).ok(), helpers: Mutex::default() }
     }
 
     pub fn threads(&self) -> u32 {
@@ -65,8 +76,20 @@ impl Pool {
     /// Runs all of `0..units`, and returns about how long one thread would have taken.
     ///
     /// The caller never waits for a helper to start, so all is done even if they are
-    /// busy with other queues, or were left behind by a fork.
+    /// busy with other queues.
     pub fn run(
+        &self,
+        task: impl Task + 'static,
+        units: u64,
+        looks_long: bool,
+        arena: &mut Arena,
+    ) -> Result<Duration> {
+        let time = self.run_timed(task, units, looks_long, arena);
+        arena.trim();
+        time
+    }
+
+    fn run_timed(
         &self,
         task: impl Task + 'static,
         units: u64,
@@ -85,16 +108,23 @@ impl Pool {
             task.run(done..end, arena)?;
             done = end;
         }
-        let time = if done < units {
-            let own = done + self.share(task, done..units, arena)?;
-            start
-                .elapsed()
-                .mul_f64(units as f64 / own.max(units.div_ceil(self.threads.into())) as f64)
-        } else {
-            start.elapsed()
-        };
-        arena.trim();
-        Ok(time)
+        if done == units {
+            return Ok(start.elapsed());
+        }
+        let own = done + self.share(task, done..units, arena)?;
+        Ok(start
+            .elapsed()
+            .mul_f64(units as f64 / own.max(units.div_ceil(self.threads.into())) as f64))
+    }
+
+    fn helpers(&self) -> Arc<[Sender<Invitation>]> {
+        let (mut helpers, process) = (self.helpers.lock(), std::process::id());
+        if helpers.process != process {
+            let channels = start_helpers(self.threads, self.cores);
+            // Those of a parent are gone, and may have left their channels locked.
+            std::mem::forget(std::mem::replace(&mut *helpers, Helpers { process, channels }));
+        }
+        helpers.channels.clone()
     }
 
     /// Returns how many units the caller ran.
@@ -120,9 +150,7 @@ impl Pool {
             task,
         });
 
-        for helper in
-            self.helpers.get_or_init(|| start_helpers(self.threads)).iter().take(parts as usize - 1)
-        {
+        for helper in self.helpers().iter().take(parts as usize - 1) {
             // A helper with a full queue is busy enough.
             let _ = helper.try_send(job.clone());
         }
@@ -141,7 +169,10 @@ impl Job<dyn Task> {
         for share in self.shares[own..].iter().chain(&self.shares[..own]) {
             while let Some(units) = share.take() {
                 done += units.end - units.start;
-                if let Err(error) = self.task.run(units, arena) {
+                // The caller must neither wait for these units for ever, nor leave while others run.
+                let result = catch_unwind(AssertUnwindSafe(|| self.task.run(units, arena)));
+                let fault = |_| Err(Error::Failed("a fault in Trefoil's CPU driver".into()));
+                if let Err(error) = result.unwrap_or_else(fault) {
                     self.error.get_or_init(|| error);
                 }
             }
@@ -165,10 +196,13 @@ impl Share {
     }
 }
 
-fn start_helpers(threads: u32) -> Vec<Sender<Invitation>> {
+fn start_helpers(threads: u32, cores: Option<CpuSet>) -> Arc<[Sender<Invitation>]> {
     let start = |index: usize| {
         let (sender, invitations) = bounded::<Invitation>(4);
         let thread = trefoil_util::thread::spawn("trefoil-cpu", move || {
+            if let Some(Err(error)) = cores.map(|cores| sched_setaffinity(None, &cores)) {
+                debug!(Devices, "a thread of the CPU device keeps its starter's cores: {error}");
+            }
             let mut arena = Arena::default();
             while let Some(job) = receive(&invitations) {
                 job.work(index, &mut arena);
@@ -204,6 +238,38 @@ mod tests {
             }
             Ok(())
         }
+    }
+
+    /// Each unit waits until both have begun, so two threads take one each.
+    struct Pair<F>(std::sync::Barrier, F);
+
+    impl<F: Fn(u64) + Send + Sync> Task for Pair<F> {
+        fn run(&self, units: Range<u64>, _: &mut Arena) -> Result<()> {
+            self.0.wait();
+            self.1(units.start);
+            Ok(())
+        }
+    }
+
+    fn run_pair(pool: &Pool, work: impl Fn(u64) + Send + Sync + 'static) -> bool {
+        pool.run(Pair(std::sync::Barrier::new(2), work), 2, true, &mut Arena::default()).is_ok()
+    }
+
+    #[test]
+    fn a_panic_on_either_thread_is_an_error_and_passes() {
+        let pool = Pool::new(2);
+        for faulty in [0, 1, 2] {
+            assert_eq!(run_pair(&pool, move |unit| assert_ne!(unit, faulty)), faulty == 2);
+        }
+    }
+
+    #[test]
+    fn helpers_are_not_bound_with_the_thread_that_starts_them() {
+        let (pool, all, mut one) = (Pool::new(2), sched_getaffinity(None).unwrap(), CpuSet::new());
+        one.set(rustix::thread::sched_getcpu());
+        sched_setaffinity(None, &one).unwrap();
+        let check = move |unit| assert_eq!(sched_getaffinity(None), Ok([one, all][unit as usize]));
+        assert!(run_pair(&pool, check));
     }
 
     #[test]

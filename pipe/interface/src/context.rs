@@ -96,9 +96,6 @@ pub trait Fence: Send + Sync {
     /// Blocks until they have finished, and the host can see what they wrote.
     fn wait(&self) -> Result<()>;
 
-    /// Whether [`wait`](Self::wait) would return at once.
-    fn is_signalled(&self) -> bool;
-
     /// A Linux sync file that signals with this fence, or `None` once it has signalled.
     fn sync_file(&self) -> Result<Option<OwnedFd>> {
         self.wait().map(|()| None)

@@ -20,6 +20,14 @@ impl EventFence {
         Self { event, held: Mutex::new(held) }
     }
 
+    pub fn is_signalled(&self) -> bool {
+        let is_signalled = !self.event.is_pending();
+        if is_signalled {
+            self.release();
+        }
+        is_signalled
+    }
+
     fn release(&self) {
         self.held.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
@@ -30,14 +38,6 @@ impl Fence for EventFence {
         let result = self.event.wait();
         self.release();
         result
-    }
-
-    fn is_signalled(&self) -> bool {
-        let is_signalled = !self.event.is_pending();
-        if is_signalled {
-            self.release();
-        }
-        is_signalled
     }
 }
 

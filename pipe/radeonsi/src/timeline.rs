@@ -110,11 +110,6 @@ impl Fence for AmdFence {
         self.timeline.wait(self.submission)
     }
 
-    fn is_signalled(&self) -> bool {
-        let is_running = self.timeline.state.lock().next_up_to(self.submission).is_some();
-        !is_running || self.timeline.ring.has_ended(self.submission)
-    }
-
     fn sync_file(&self) -> Result<Option<OwnedFd>> {
         let state = self.timeline.state.lock();
         let mut running = state.running.iter().take_while(|each| each.number <= self.submission);

@@ -288,8 +288,4 @@ impl Fence for MockFence {
         }
         Ok(())
     }
-
-    fn is_signalled(&self) -> bool {
-        self.stream.jobs.lock().done >= self.end
-    }
 }

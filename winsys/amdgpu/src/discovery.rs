@@ -38,7 +38,9 @@ fn open(path: &Path) -> io::Result<Device> {
     }
     let pci_address = value("PCI_SLOT_NAME").and_then(parse_slot);
     let pci_address = pci_address.ok_or_else(|| io::Error::other("it has no PCI address"))?;
-    Device::new(Node(File::options().read(true).write(true).open(path)?), pci_address)
+    // The copy is never a standard stream's descriptor, which the host may have closed and may reuse.
+    let node = File::options().read(true).write(true).open(path)?.try_clone()?;
+    Device::new(Node(node), pci_address)
 }
 
 /// Such as `0000:c1:00.0`.

@@ -93,12 +93,8 @@ impl Ring {
 
     /// Blocks until a submission has ended, and fails unless it ran to its end.
     pub fn wait(&self, submission: u64) -> Result<()> {
-        while !self.has_ended_by(submission, u64::MAX)? {}
+        while !self.wait_once(submission)? {}
         Ok(())
-    }
-
-    pub fn has_ended(&self, submission: u64) -> bool {
-        self.has_ended_by(submission, 0).unwrap_or(true)
     }
 
     /// A file that signals when a submission ends.
@@ -118,10 +114,11 @@ impl Ring {
             .map_err(|cause| self.failure("making a sync file", cause))
     }
 
-    fn has_ended_by(&self, handle: u64, timeout: u64) -> Result<bool> {
+    /// Returns whether the submission has ended.
+    fn wait_once(&self, handle: u64) -> Result<bool> {
         let request = WaitCs {
             handle,
-            timeout,
+            timeout: u64::MAX,
             ip_type: uapi::HW_IP_COMPUTE,
             ctx_id: self.id,
             ..WaitCs::default()
