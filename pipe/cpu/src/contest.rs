@@ -15,10 +15,10 @@ const HEATS: u32 = 6;
 const SHORTEST_LAUNCH_NS: f32 = 100_000.0;
 
 /// The share of a thread's work that each code runs in a heat. It bounds what the slower can cost.
-const HEAT_SHARE: u64 = 64;
+pub const HEAT_SHARE: u64 = 64;
 
 /// With fewer groups, the slower code would run half of the launch.
-const FEWEST_GROUPS: u64 = 4;
+pub const FEWEST_GROUPS: u64 = 4;
 
 /// A lead is in hundredths of a doubling of speed. This one ends a contest early.
 const CLEAR_LEAD: i32 = 200;
@@ -52,14 +52,9 @@ pub enum Heats {
 }
 
 impl Heats {
-    /// How many groups a launch should be cut into, where the driver is free to.
-    pub fn groups_wanted(threads: u32) -> u64 {
-        HEAT_SHARE * u64::from(threads)
-    }
-
     /// `piece` is how many of the groups a thread takes at once.
     pub fn fit(groups: u64, piece: u64, threads: u32) -> Option<Self> {
-        let size = (groups / Self::groups_wanted(threads)).max(1);
+        let size = (groups / HEAT_SHARE / u64::from(threads)).max(1);
         if 2 * size <= piece {
             return Some(Self::InPieces(size));
         }

@@ -3,6 +3,8 @@
 use trefoil_compiler::abi::LaunchHeader;
 use trefoil_compiler::native::{CPU_MAX_GROUP_SIZE, CpuKernel, CpuRun, CpuVariant};
 
+use crate::contest::{FEWEST_GROUPS, HEAT_SHARE};
+
 /// Rows this long keep the prefetchers fed; any longer, and a tile's rows leave the cache.
 const TILE_WIDTH: u64 = 256;
 
@@ -44,7 +46,7 @@ pub fn lanes_would_idle(header: &LaunchHeader, kernel: &CpuKernel, threads: u32)
 }
 
 /// Gives a kernel that cannot tell the local size which suits a CPU best.
-pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32, least_groups: u64) {
+pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32, has_heats: bool) {
     let size = header.global_size;
     let limit = u64::from(CPU_MAX_GROUP_SIZE);
     let x = size[0].min(if size[1] > 1 { TILE_WIDTH } else { limit });
@@ -55,13 +57,16 @@ pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32, leas
     let fewer_than =
         |local, wanted| groups(local).into_iter().fold(1, u64::saturating_mul) < wanted;
     let width = |variant: Option<&CpuVariant>| variant.map_or(1, |variant| variant.width.into());
-    // Rows are cut last, and to less than the widest variant only if threads would be idle.
-    let plenty = least_groups.max(GROUPS_PER_THREAD * u64::from(threads));
+    // Rows are cut last, and to less than the widest variant only if threads or heats would lack groups.
+    let (plenty, fewest) = match u64::from(threads) {
+        threads if has_heats => (HEAT_SHARE * threads, threads.max(FEWEST_GROUPS)),
+        threads => (GROUPS_PER_THREAD * threads, threads),
+    };
     let steps = [
         (2, 1, plenty),
         (1, 1, plenty),
         (0, width(kernel.variants.last()), plenty),
-        (0, 1, threads.into()),
+        (0, 1, fewest),
     ];
     for (dim, least, wanted) in steps {
         while local[dim] > least && fewer_than(local, wanted) {
@@ -165,6 +170,15 @@ mod tests {
     fn runs_end_at_the_boundary_and_at_a_short_group() {
         let runs = [0, 2, 3, 8].map(run_at).map(|run| (run.end_x, run.size[0], run.step));
         assert_eq!(runs, [(2, 100, 8), (3, 100, 1), (8, 100, 8), (9, 50, 8)]);
+    }
+
+    #[test]
+    fn a_short_row_is_cut_finely_enough_for_a_heat() {
+        for (has_heats, groups) in [(false, 2), (true, FEWEST_GROUPS)] {
+            let mut header = LaunchHeader { global_size: [64, 1, 1], ..Default::default() };
+            regroup(&mut header, &kernel(false), 2, has_heats);
+            assert_eq!(header.group_count, [groups, 1, 1]);
+        }
     }
 
     #[test]

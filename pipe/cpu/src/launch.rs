@@ -63,8 +63,7 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let wants_heats =
         kernel.is_contested && !lanes_would_idle && history.contest.start_launch(expected);
     if !kernel.observes_groups {
-        let least_groups = if wants_heats { Heats::groups_wanted(pool.threads()) } else { 1 };
-        grid::regroup(&mut header, kernel, pool.threads(), least_groups);
+        grid::regroup(&mut header, kernel, pool.threads(), wants_heats);
     }
     let count = header.group_count.into_iter().try_fold(1, u64::checked_mul);
     let count = count.ok_or_else(|| Error::Failed("the grid has more than 2⁶⁴ groups".into()))?;

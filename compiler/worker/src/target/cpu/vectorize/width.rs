@@ -143,12 +143,18 @@ fn best_width(analysis: &Analysis, hot: &[Value], isa: CpuIsa, size: usize) -> u
             instruction.address().is_some_and(|address| analysis.probable_stride(address).is_none())
         }
     };
+    // The lanes of a chunk share one bus lock for it, which costs more than all else.
+    let is_combined = |atomic: &Value| {
+        atomic.is(Opcode::AtomicRmw) && analysis.shape(atomic.operand(0)) == Shape::Uniform
+    };
+    let is_tally =
+        flow.loops().next().is_none() && size <= TINY_KERNEL && hot.iter().any(is_combined);
     // With no loop, the core overlaps one chunk with the next by itself. In a divergent
     // loop more lanes wait for the slowest, and lane-by-lane accesses only grow.
-    if flow.loops().next().is_none()
+    let gains_little = flow.loops().next().is_none()
         || flow.loops().any(|header| analysis.diverges(Node::Loop(header)))
-        || hot.iter().any(is_scattered)
-    {
+        || hot.iter().any(is_scattered);
+    if gains_little && !is_tally {
         factor = factor.min(2);
     }
     factor = factor.min((4 * SMALL_KERNEL / size) as u32).max(1);
