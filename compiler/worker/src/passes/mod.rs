@@ -6,4 +6,5 @@ pub mod handles;
 pub mod inline;
 pub mod local;
 pub mod printf;
+pub mod reducible;
 pub mod retarget;

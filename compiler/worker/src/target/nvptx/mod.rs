@@ -11,6 +11,7 @@ use trefoil_llvm::{
 
 use super::gpu::{self, Gpu};
 use super::{Emit, Optimizer};
+use crate::passes::reducible::{REPAIR, is_reducible};
 use crate::passes::retarget::Mapping;
 
 const KERNEL_CONVENTION: u32 = 71;
@@ -38,6 +39,10 @@ pub fn compile(
     optimizer.run(&module, "default<O3>")?;
     for (index, info) in kernels.iter_mut().enumerate() {
         let entry = module.function(&native::entry_name(index)).expect("entries are kept");
+        // Around such a loop CUDA 13.0's assembler lets threads part, and yet share a counter.
+        if !is_reducible(entry) {
+            optimizer.run_on(entry, REPAIR)?;
+        }
         let arrays = entry.instructions().into_iter().filter(|each| each.is(Opcode::Alloca));
         info.usage.private_size =
             arrays.map(|each| module.layout().size(each.allocated_type())).sum();

@@ -3,7 +3,7 @@
 //! In the graph around it, a whole loop is one node. The function must be
 //! reducible, and its loops in LLVM's simplified form.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use trefoil_llvm::{Block, Function};
 
@@ -55,30 +55,6 @@ enum Fate {
     ArrivesBy(Edge),
     Misses,
     DecidedAt(Node),
-}
-
-/// Whether each loop has one way in: no back edge can be reached without passing its target.
-pub fn is_reducible(function: Function) -> bool {
-    let blocks = function.reverse_post_order();
-    let ids: HashMap<_, BlockId> = blocks.iter().copied().zip(0..).collect();
-    let mut predecessors = vec![Vec::new(); blocks.len()];
-    for (from, block) in blocks.iter().enumerate() {
-        block.successors().iter().for_each(|to| predecessors[ids[to]].push(from));
-    }
-    (0..blocks.len()).all(|header| {
-        let mut pending: Vec<_> =
-            predecessors[header].iter().copied().filter(|&from| from > header).collect();
-        let mut seen = HashSet::from([header]);
-        while let Some(block) = pending.pop() {
-            if block < header {
-                return false;
-            }
-            if seen.insert(block) {
-                pending.extend(&predecessors[block]);
-            }
-        }
-        true
-    })
 }
 
 impl Flow {

@@ -33,6 +33,7 @@ use self::flow::Node;
 use self::lanes::{Lanes, Mask};
 use super::item::{Item, Parameter};
 use super::machine_code::HUGE_FUNCTION;
+use crate::passes::reducible::{REPAIR, is_reducible};
 
 pub use self::calls::Callees;
 pub use self::flow::Flow;
@@ -40,13 +41,9 @@ pub use self::locks::waits_for_lock;
 pub use self::width::{Plan, Plans, plan};
 
 /// The passes that give a function the form that the vectorizer needs.
-pub fn preparation(function: Function) -> &'static str {
-    if flow::is_reducible(function) {
-        "loop-simplify,lcssa"
-    } else {
-        // LLVM's pass crashes on a switch in such a loop, or into one.
-        "lower-switch,fix-irreducible,loop-simplify,lcssa"
-    }
+pub fn preparation(function: Function) -> String {
+    let simplify = "loop-simplify,lcssa";
+    if is_reducible(function) { simplify.into() } else { format!("{REPAIR},{simplify}") }
 }
 
 struct Vectorizer<'a> {

@@ -1,0 +1,32 @@
+//! Loops that can be entered in the middle, which neither the vectorizer nor NVIDIA's assembler takes.
+
+use std::collections::{HashMap, HashSet};
+
+use trefoil_llvm::Function;
+
+/// The passes that give each loop one way in. LLVM's own crashes on a switch in such a loop, or into one.
+pub const REPAIR: &str = "lower-switch,fix-irreducible";
+
+/// Whether each loop has one way in: no back edge can be reached without passing its target.
+pub fn is_reducible(function: Function) -> bool {
+    let blocks = function.reverse_post_order();
+    let ids: HashMap<_, usize> = blocks.iter().copied().zip(0..).collect();
+    let mut predecessors = vec![Vec::new(); blocks.len()];
+    for (from, block) in blocks.iter().enumerate() {
+        block.successors().iter().for_each(|to| predecessors[ids[to]].push(from));
+    }
+    (0..blocks.len()).all(|header| {
+        let mut pending: Vec<_> =
+            predecessors[header].iter().copied().filter(|&from| from > header).collect();
+        let mut seen = HashSet::from([header]);
+        while let Some(block) = pending.pop() {
+            if block < header {
+                return false;
+            }
+            if seen.insert(block) {
+                pending.extend(&predecessors[block]);
+            }
+        }
+        true
+    })
+}

@@ -1,0 +1,61 @@
+//! What NVIDIA's assembler is given.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::process::Command;
+
+fn compile(source: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("k.cl"), source).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_trefoil-cc"));
+    let output = command.args(["k.cl", "--target", "sm_90"]).current_dir(&folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// For each label, those from whose code it is reached.
+fn predecessors(ptx: &str) -> BTreeMap<&str, BTreeSet<&str>> {
+    let (mut graph, mut current) = (BTreeMap::<_, BTreeSet<_>>::new(), Some("entry"));
+    for line in ptx.lines() {
+        let words: Vec<_> = line.split([' ', '\t', ':', ';']).filter(|it| !it.is_empty()).collect();
+        if let Some(label) = words.iter().find(|word| word.starts_with("$L__BB")) {
+            graph.entry(*label).or_default().extend(current);
+        }
+        match words.first() {
+            Some(&("bra.uni" | "ret")) => current = None,
+            Some(label) if label.starts_with("$L__BB") => current = Some(label),
+            _ => {}
+        }
+    }
+    graph
+}
+
+#[test]
+fn every_loop_has_one_way_in() {
+    let ptx = compile(
+        "kernel void test(global uint *out, uint n) {
+            uint id = get_global_id(0), x = out[id];
+            for (uint i = 0; i < n; i++) {
+                if (x % 3 == 0) goto middle;
+                top: if (out[++x % 64] == id) return;
+                middle: if (x % 5 == 1) goto top;
+            }
+            out[id] = x;
+        }",
+    );
+    let mut graph = predecessors(&ptx);
+    assert!(graph.len() > 3, "{ptx}");
+    // Such a graph melts away if each block that has one predecessor is merged into it.
+    while !graph.is_empty() {
+        graph.iter_mut().for_each(|(label, from)| _ = from.remove(label));
+        let found = graph.iter().find(|(_, from)| from.len() == 1);
+        let (&label, from) = found.unwrap_or_else(|| panic!("{graph:?} in {ptx}"));
+        let from = *from.first().unwrap();
+        graph.remove(label);
+        for others in graph.values_mut() {
+            if others.remove(label) {
+                others.insert(from);
+            }
+        }
+    }
+}
