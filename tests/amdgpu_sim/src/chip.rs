@@ -38,7 +38,7 @@ impl Chip {
 
     /// The cards have no resizable BAR.
     pub fn visible_vram_size(&self) -> u64 {
-        if self.is_apu { self.vram_size } else { 256 << 20 }
+        if self.is_apu { self.vram_size } else { self.vram_size.min(256 << 20) }
     }
 }
 

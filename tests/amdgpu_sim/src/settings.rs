@@ -23,14 +23,17 @@ pub struct Settings {
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     let path = |name| std::env::var_os(name).map(PathBuf::from);
     let text = |name, default: &str| std::env::var(name).unwrap_or_else(|_| default.into());
+    let number = |name, default| {
+        text(name, default).parse().unwrap_or_else(|error| fail(format!("{name}: {error}")))
+    };
+    let vram_limit: u64 = number("AMDGPU_SIM_VRAM_LIMIT", "1000000");
     let chip = |name| {
-        Chip::named(name).unwrap_or_else(|| {
+        let chip = Chip::named(name).unwrap_or_else(|| {
             let names: Vec<_> = CHIPS.iter().map(|chip| chip.name).collect();
             fail(format!("there is no chip '{name}'; choose from {}", names.join(", ")))
-        })
+        });
+        &*Box::leak(Box::new(Chip { vram_size: chip.vram_size.min(vram_limit << 20), ..*chip }))
     };
-    let latency = text("AMDGPU_SIM_LATENCY", "200").parse();
-    let latency = latency.unwrap_or_else(|error| fail(format!("AMDGPU_SIM_LATENCY: {error}")));
     let [skip_shaders, skip_hazards] = flags("AMDGPU_SIM_SKIP", ["shaders", "hazards"]);
     let [trace_ioctls, trace_packets, trace_instructions] =
         flags("AMDGPU_SIM_TRACE", ["ioctls", "packets", "instructions"]);
@@ -38,7 +41,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     Settings {
         chips: chips.split(',').map(chip).collect(),
         inject: text("AMDGPU_SIM_INJECT", ""),
-        latency: Duration::from_micros(latency),
+        latency: Duration::from_micros(number("AMDGPU_SIM_LATENCY", "200")),
         skip_shaders,
         skip_hazards,
         trace_ioctls,
