@@ -271,7 +271,7 @@ fn a_malformed_module_is_an_error_with_a_reason() {
         %whole = OpTypePointer CrossWorkgroup %array";
     let loads_it = "%p = OpBitcast %whole %out\n%all = OpLoad %array %p\n%y = OpNot %int %x";
     for (module, reason) in [
-        (module("", vast, loads_it), "more than 1 MiB"),
+        (module("", vast, loads_it), "more than 64 KiB"),
         (module("", mistyped, "%y = OpLoad %int %inside"), "lead to another type"),
         (module("", "", "%y = OpIAdd %int %x %i"), "OpIAdd: a value is of type i64"),
         (module("", "", "%y = OpNot %int %nowhere"), "is not defined"),

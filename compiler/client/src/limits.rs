@@ -11,7 +11,7 @@ pub const INPUT_SIZE: usize = 256 << 20;
 pub const NESTING: u32 = 2048;
 
 /// Bytes of a struct or an array that SPIR-V loads or stores as one value, which is done member by member.
-pub const VALUE_SIZE: u64 = 1 << 20;
+pub const VALUE_SIZE: u64 = 64 << 10;
 
 /// How long one build may take.
 pub fn time() -> Duration {

@@ -67,14 +67,15 @@ struct KeepLoops : OptPassGate {
   bool shouldRunPass(StringRef pass, StringRef) const override { return pass != "loop-deletion"; }
 };
 
-// No front end makes such fences for Trefoil.
+// A program's own fences are around arithmetic, and stay.
 void removeFences(Module &module) {
   for (Function &function : module)
     if (function.getIntrinsicID() == Intrinsic::arithmetic_fence)
-      for (User *user : make_early_inc_range(function.users())) {
-        user->replaceAllUsesWith(user->getOperand(0));
-        cast<Instruction>(user)->eraseFromParent();
-      }
+      for (User *user : make_early_inc_range(function.users()))
+        if (isa<BitCastInst, Constant, LoadInst>(user->getOperand(0))) {
+          user->replaceAllUsesWith(user->getOperand(0));
+          cast<Instruction>(user)->eraseFromParent();
+        }
 }
 
 } // namespace

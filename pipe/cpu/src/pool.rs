@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::process::getpid;
+use rustix::thread::{sched_getaffinity, sched_setaffinity};
 use trefoil_pipe::{Error, Result};
 use trefoil_util::debug;
 
@@ -33,8 +34,7 @@ type Invitation = Arc<Job<dyn Task>>;
 
 pub struct Pool {
     threads: u32,
-    /// The cores that `threads` was counted on. A thread that launches may be bound to fewer.
-    cores: Option<CpuSet>,
+
     helpers: Mutex<Helpers>,
 }
 
@@ -61,7 +61,7 @@ struct Job<T: ?Sized> {
 
 impl Pool {
     pub fn new(threads: u32) -> Self {
-        Self { threads, cores: sched_getaffinity(None).ok(), helpers: Mutex::default() }
+        Self { threads, helpers: Mutex::default() }
     }
 
     pub fn threads(&self) -> u32 {
@@ -120,7 +120,7 @@ impl Pool {
     fn helpers(&self) -> Arc<[Sender<Invitation>]> {
         let (mut helpers, process) = (self.helpers.lock(), std::process::id());
         if helpers.process != process {
-            let channels = start_helpers(self.threads, self.cores);
+            let channels = start_helpers(self.threads);
             // Those of a parent are gone, and may have left their channels locked.
             std::mem::forget(std::mem::replace(&mut *helpers, Helpers { process, channels }));
         }
@@ -196,11 +196,13 @@ impl Share {
     }
 }
 
-fn start_helpers(threads: u32, cores: Option<CpuSet>) -> Arc<[Sender<Invitation>]> {
+fn start_helpers(threads: u32) -> Arc<[Sender<Invitation>]> {
     let start = |index: usize| {
         let (sender, invitations) = bounded::<Invitation>(4);
         let thread = trefoil_util::thread::spawn("trefoil-cpu", move || {
-            if let Some(Err(error)) = cores.map(|cores| sched_setaffinity(None, &cores)) {
+            // The thread that launches may be bound to fewer cores than the process's main one.
+            let cores = sched_getaffinity(Some(getpid()));
+            if let Err(error) = cores.and_then(|cores| sched_setaffinity(None, &cores)) {
                 debug!(Devices, "a thread of the CPU device keeps its starter's cores: {error}");
             }
             let mut arena = Arena::default();
@@ -265,7 +267,8 @@ mod tests {
 
     #[test]
     fn helpers_are_not_bound_with_the_thread_that_starts_them() {
-        let (pool, all, mut one) = (Pool::new(2), sched_getaffinity(None).unwrap(), CpuSet::new());
+        let (pool, all, mut one) =
+            (Pool::new(2), sched_getaffinity(None).unwrap(), rustix::thread::CpuSet::new());
         one.set(rustix::thread::sched_getcpu());
         sched_setaffinity(None, &one).unwrap();
         let check = move |unit| assert_eq!(sched_getaffinity(None), Ok([one, all][unit as usize]));

@@ -122,7 +122,7 @@ impl Site<'_> {
         matches!(ty.kind(), TypeKind::Array(..) | TypeKind::Struct).then(|| match layout.size(ty) {
             0 => Ok(Vec::new()),
             ..=VALUE_SIZE => (0..part_count(ty)).map(member).collect(),
-            _ => Err(format!("its value has more than {} MiB", VALUE_SIZE >> 20)),
+            _ => Err(format!("its value has more than {} KiB", VALUE_SIZE >> 10)),
         })
     }
 
