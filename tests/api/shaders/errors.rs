@@ -33,6 +33,8 @@ fn errors_have_their_line() {
         ("glsl", GLSL, "\n\nint y = ;\n}", 4, "syntax error"),
         ("glsl", GLSL, "\nint y = nothing;\n}", 3, "nothing"),
         ("glsl", GLSL, "\r\n\r\natomicAdd(x, 1);\r\n}", 4, "readonly"),
+        ("glsl", "#version 450\r", "// A\rvoid main() {\rint y = nothing;\r}", 4, "nothing"),
+        ("wgsl", WGSL, "// A\rlet x = nothing;\r}", 3, "nothing"),
         ("glsl", GLSL, "}\nlayout(binding = 1, r32f) uniform image2D picture;", 3, "textures"),
     ] {
         let log =

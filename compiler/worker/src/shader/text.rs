@@ -12,7 +12,10 @@ pub struct Text {
 
 impl Text {
     pub fn new(source: &Source) -> Self {
-        let program = String::from_utf8_lossy(&frontend::clean(&source.text)).into_owned();
+        // Both languages end a line at a lone CR too, but neither reader counts it as one.
+        let program = String::from_utf8_lossy(&frontend::clean(&source.text))
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         trefoil_util::debug!(Source, "{program}");
         Self { program }
     }
