@@ -108,7 +108,7 @@ def run_suite(suite: Suite, program: Path, options: argparse.Namespace) -> Count
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="./x cts", description=__doc__)
     parser.add_argument("folder", type=Path, help="where the CTS was built")
     parser.add_argument("suites", nargs="*", help="such as basic; the default is all")
     parser.add_argument("--tests", default="", metavar="REGEX", help="run only these tests")

@@ -55,8 +55,8 @@ def measure(compiler: str, target: str, source: str) -> tuple[float, int]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("compiler", type=os.path.abspath, help="the path of trefoil-cc")
+    parser = argparse.ArgumentParser(prog="./x scaling", description=__doc__)
+    parser.add_argument("compiler", type=os.path.abspath, help=argparse.SUPPRESS)  # ./x gives it.
     parser.add_argument("--targets", nargs="+", default=["cpu", "gfx1030", "sm_90"])
     parser.add_argument("--shapes", nargs="+", default=list(SHAPES), choices=SHAPES)
     parser.add_argument("--lines", nargs="+", type=int, default=[5_000, 50_000])

@@ -26,6 +26,10 @@ const RUNS: usize = 5;
 
 fn main() -> ExitCode {
     let picture = std::env::args().nth(1).unwrap_or("fractal.png".into());
+    if picture.starts_with('-') {
+        eprintln!("Usage: fractal [PICTURE.png]");
+        return ExitCode::from(2);
+    }
     match run(&picture) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -31,6 +31,10 @@ const SOURCE: &str = "kernel void paint(write_only image2d_t picture) {
 
 fn main() -> ExitCode {
     let node = std::env::args().nth(1).unwrap_or("/dev/dri/renderD128".into());
+    if node.starts_with('-') {
+        eprintln!("Usage: gbm-fill [RENDER_NODE]");
+        return ExitCode::from(2);
+    }
     match run(&node) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
