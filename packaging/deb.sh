@@ -2,6 +2,7 @@
 # Usage: deb.sh BUILD_FOLDER [MESON_OPTION...]
 # Builds a Debian package in the folder, and prints its path.
 set -euo pipefail
+umask 022
 
 source=$(dirname "$(dirname "$(realpath "$0")")")
 build=$(realpath -m "$1")
@@ -18,6 +19,7 @@ cd "$build"
 
 binaries=("$root"/usr/bin/* "$root"/usr/lib/*/*.so.1)
 strip "${binaries[@]}"
+chmod a-x "$root"/usr/lib/*/*.so.1
 # Debian has LLVM's libraries on the standard path.
 chrpath --delete "$root/usr/bin/trefoil-cc" >&2
 gzip -9n "$root"/usr/share/man/man?/*
@@ -29,6 +31,7 @@ printf 'Source: trefoil\n\nPackage: %s\nArchitecture: any\n' "$name" >debian/con
 libraries=$(dpkg-shlibdeps -O "${binaries[@]}")
 version=$("$root/usr/bin/trefoil-cc" --version | cut -d ' ' -f 2)
 (cd "$root" && find etc -type f -printf '/%p\n') >"$root/DEBIAN/conffiles"
+echo "activate-noawait ldconfig" >"$root/DEBIAN/triggers"
 cat >"$root/DEBIAN/control" <<END
 Package: $name
 Version: $version
