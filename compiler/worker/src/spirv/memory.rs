@@ -121,7 +121,7 @@ impl Site<'_> {
         };
         matches!(ty.kind(), TypeKind::Array(..) | TypeKind::Struct).then(|| match layout.size(ty) {
             0 => Ok(Vec::new()),
-            ..=VALUE_SIZE => (0..part_count(ty)).map(member).collect(),
+            1..=VALUE_SIZE => (0..part_count(ty)).map(member).collect(),
             _ => Err(format!("its value has more than {} KiB", VALUE_SIZE >> 10)),
         })
     }
