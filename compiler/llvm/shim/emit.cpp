@@ -3,6 +3,7 @@
 #include <llvm-c/Core.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/OptBisect.h>
@@ -13,6 +14,10 @@
 using namespace llvm;
 
 namespace {
+
+// Sizes of a function, in instructions, from which on some steps take too long: their time goes
+// with the square of its size.
+constexpr unsigned hugeSize = 4000, enormousSize = 30000;
 
 // StructurizeCFG hoists an instruction that costs nothing out of an else block if a phi of the
 // next block takes it, and then lets other paths' values take its place (llvm-project #183792).
@@ -44,18 +49,38 @@ struct KeepPhisApart : FunctionPass {
   }
 };
 
-// The code generator's own passes move instructions into else blocks, so ours must come after them.
+// With waves of 32, LLVM follows each word that leaves its block through all words computed from
+// it, to see if it is a mask of lanes. Arithmetic never is, and casts that cancel out end the search.
+struct EndMaskSearches : FunctionPass {
+  static inline char ID;
+
+  EndMaskSearches() : FunctionPass(ID) {}
+
+  bool runOnFunction(Function &function) override {
+    if (function.getInstructionCount() <= hugeSize)
+      return false;
+    for (BasicBlock &block : function)
+      for (Instruction &word : make_early_inc_range(block))
+        if (isa<BinaryOperator>(word) && word.getType()->isIntegerTy(32) &&
+            word.isUsedOutsideOfBlock(&block)) {
+          IRBuilder<> b(word.getNextNode());
+          Value *real = b.CreateBitCast(&word, b.getFloatTy());
+          word.replaceUsesOutsideBlock(b.CreateBitCast(real, word.getType()), &block);
+        }
+    return true;
+  }
+};
+
+// The code generator's own passes move instructions and fold casts, so ours must come after them.
 struct GuardedPasses : legacy::PassManager {
   void add(Pass *pass) override {
     if (pass->getPassName() == "Structurize control flow")
       PassManager::add(new KeepPhisApart);
+    if (pass->getPassName() == "AMDGPU DAG->DAG Pattern Instruction Selection")
+      PassManager::add(new EndMaskSearches);
     PassManager::add(pass);
   }
 };
-
-// Sizes of a function, in instructions, from which on some steps take too long: their time goes
-// with the square of its size.
-constexpr unsigned hugeSize = 4000, enormousSize = 30000;
 
 struct SkipHarmfulPasses : OptPassGate {
   StringMap<unsigned> sizes;
