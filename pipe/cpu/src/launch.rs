@@ -67,7 +67,8 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     }
     let count = header.group_count.into_iter().try_fold(1, u64::checked_mul);
     let count = count.ok_or_else(|| Error::Failed("the grid has more than 2⁶⁴ groups".into()))?;
-    let heats = Heats::fit(count, pool.first_piece(count), pool.threads()).filter(|_| wants_heats);
+    let heats =
+        wants_heats.then(|| Heats::fit(count, pool.first_piece(count), pool.threads())).flatten();
 
     let block = HostMemory::allocate(launch.block.len())?;
     block.write(0, launch.block);

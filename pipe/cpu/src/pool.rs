@@ -34,7 +34,6 @@ type Invitation = Arc<Job<dyn Task>>;
 
 pub struct Pool {
     threads: u32,
-
     helpers: Mutex<Helpers>,
 }
 
