@@ -20,6 +20,7 @@ mod lifetimes;
 mod mesa;
 mod programs;
 mod queues;
+mod rewrites;
 mod semaphores;
 mod shaders;
 mod spirv;

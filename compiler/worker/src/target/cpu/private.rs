@@ -277,9 +277,9 @@ impl Interleaver {
         )
     }
 
-    /// The largest pieces of an element that lie within one granule each.
+    /// The largest equal pieces of an element that lie within one granule each.
     fn piece_size(&self, ty: Type, alignment: u32) -> u32 {
-        (self.layout.store_size(ty) as u32).min(self.granule).min(alignment)
+        1 << (self.layout.store_size(ty) as u32 | self.granule | alignment).trailing_zeros()
     }
 
     fn load(&self, b: &Builder, ty: Type, offset: Value, alignment: u32) -> Value {

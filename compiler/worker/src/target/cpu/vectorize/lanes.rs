@@ -216,8 +216,9 @@ impl Vectorizer<'_> {
         body: impl FnOnce(&[Value]) -> Value,
     ) -> Vec<Value> {
         let b = &self.b;
-        // Lanes go through memory, where a bool takes a byte.
-        let stored = |ty: Type| if ty == Type::bool() { Type::int(8) } else { ty };
+        // Lanes go through memory, where a vector of bools or of odd integers would be packed.
+        let stored =
+            |ty: Type| ty.int_bits().map_or(ty, |bits| Type::int(bits.next_power_of_two().max(8)));
         let array = |ty: Type| {
             b.variable(stored(ty).vector(self.width)).set_alignment(self.isa.vector_bytes())
         };

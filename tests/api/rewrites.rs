@@ -1,0 +1,109 @@
+//! Code that the CPU device's compiler rearranges, or holds in integers of odd sizes.
+
+use std::array;
+
+use trefoil_tests::*;
+
+const ITEMS: usize = 61;
+
+/// Runs `test(out, in)`, and returns `out` and `in`. Each has `words` for each work-item.
+fn run(source: &str, words: usize) -> (Vec<u32>, Vec<u32>) {
+    let fixture = Fixture::new();
+    let values: Vec<_> =
+        (1..=ITEMS * words).map(|at| (at as u32).wrapping_mul(2654435761)).collect();
+    let (out, input) = (fixture.buffer(&vec![0u32; values.len()]), fixture.buffer(&values));
+    let arguments = [Arg::Object(&out), Arg::Object(&input)];
+    fixture.run(&fixture.kernel(source, ""), &arguments, &[ITEMS], &[]);
+    (fixture.read(&out), values)
+}
+
+#[test]
+fn a_window_may_slide_over_majorities() {
+    for formula in [
+        "x & y | z & (x ^ y)",
+        "x & y ^ x & z ^ y & z",
+        "(x | y) & z | x & y",
+        "bitselect(x, y, x ^ z)",
+    ] {
+        let source = format!(
+            "uint majority(uint x, uint y, uint z) {{ return {formula}; }}
+            kernel void test(global uint *out, global const uint8 *in) {{
+                uint8 v = in[get_global_id(0)];
+                for (int at = 0; at < 6; at++)
+                    out[8 * get_global_id(0) + at] = majority(v[at], v[at + 1], v[at + 2]);
+            }}"
+        );
+        let (out, input) = run(&source, 8);
+        for (out, input) in out.chunks(8).zip(input.chunks(8)) {
+            let expected = input.windows(3).map(|w| w[0] & w[1] | w[1] & w[2] | w[2] & w[0]);
+            assert!(expected.eq(out[..6].iter().copied()), "{formula}");
+        }
+    }
+}
+
+#[test]
+fn more_chains_than_registers_may_advance_in_turn() {
+    let source = "kernel void test(global uint *out, global const uint *in) {
+        size_t id = get_global_id(0), items = get_global_size(0);
+        uint sums[40];
+        for (int at = 0; at < 40; at++) sums[at] = in[at * items + id];
+        for (uint round = 0; round < in[0] % 2 + 2; round++) {
+            #pragma unroll
+            for (int step = 0; step < 8; step++)
+                #pragma unroll
+                for (int at = 0; at < 40; at++)
+                    sums[at] = sums[at] * in[round + step] ^ in[step * items + id];
+        }
+        for (int at = 0; at < 40; at++) out[at * items + id] = sums[at];
+    }";
+    let (out, input) = run(source, 40);
+    for (at, &sum) in out.iter().enumerate() {
+        let steps = (0..3).flat_map(|round| (0..8).map(move |step| (round, step)));
+        let advance = |sum: u32, (round, step): (usize, usize)| {
+            sum.wrapping_mul(input[round + step]) ^ input[step * ITEMS + at % ITEMS]
+        };
+        assert_eq!(sum, steps.fold(input[at], advance), "{at}");
+    }
+}
+
+#[test]
+fn a_pixel_of_three_channels_may_pass_through_a_word() {
+    for (channel, word, size) in [("uchar", "uint", 1), ("ushort", "ulong", 2)] {
+        let source = format!(
+            "typedef struct {{ {channel} r, g, b; }} pixel;
+            kernel void test(global pixel *out, global const pixel *in) {{
+                union {{ {word} bits; pixel channels; }} both = {{0}};
+                both.channels = in[get_global_id(0)];
+                both.bits = ~both.bits + (both.bits == 1);
+                out[get_global_id(0)] = both.channels;
+            }}"
+        );
+        let (out, input) = run(&source, 2);
+        let [out, input] = [out, input].map(|words| {
+            words.into_iter().flat_map(u32::to_le_bytes).take(3 * size * ITEMS).collect::<Vec<_>>()
+        });
+        assert!(input.iter().map(|byte| !byte).eq(out), "{channel}");
+    }
+}
+
+#[test]
+fn a_field_after_six_stored_bytes_stays_in_a_program_with_subroutines() {
+    let steps: [_; 200] = array::from_fn(|at| format!("s = s * {}u ^ s >> 7;", 2 * at + 3));
+    let source = format!(
+        "typedef struct {{ ushort r, g, b; }} pixel;
+        typedef struct {{ pixel colour; ushort depth; }} __attribute__((aligned(8))) sample;
+        uint stir(uint s) {{ {} return s; }}
+        kernel void test(global uint *out, global const uint *in) {{
+            uint id = get_global_id(0), s = in[id];
+            {}
+            sample samples[4];
+            for (int at = 0; at < 4; at++) samples[at] = (sample){{{{0}}, 70 + at}};
+            union {{ ulong bits; pixel colour; }} both = {{s * 0x123456789}};
+            samples[(in[id] - 1) & 3].colour = both.colour;
+            out[id] = samples[id & 3].depth + (samples[0].colour.b == s);
+        }}",
+        steps.concat(),
+        "s = stir(s);".repeat(40)
+    );
+    assert!(run(&source, 1).0.into_iter().eq((0..ITEMS as u32).map(|id| 70 + id % 4)));
+}
