@@ -23,10 +23,21 @@ impl Arena {
     /// A larger one is not kept from one task to the next.
     const KEPT_SIZE: usize = 64 << 20;
 
+    /// So much is brought in at once. Idle lanes may reach into a margin that nothing else touches,
+    /// and a masked access to an absent page takes hundreds of cycles, each time.
+    const PRESENT_SIZE: usize = 1 << 20;
+
+    fn allocate(size: usize) -> Result<HostMemory> {
+        let present = size.min(Self::PRESENT_SIZE).next_power_of_two();
+        let memory = HostMemory::allocate_pages(size.max(present))?;
+        (0..present).step_by(PAGE_SIZE).for_each(|page| memory.write(page, &[0]));
+        Ok(memory)
+    }
+
     fn reserve(&mut self, size: usize) -> Result<*mut u8> {
         let memory = match self.0.take() {
             Some(memory) if memory.len() >= size => memory,
-            _ => HostMemory::allocate_pages(size.max(256 << 10))?,
+            _ => Self::allocate(size)?,
         };
         Ok(self.0.insert(memory).as_ptr())
     }

@@ -22,14 +22,13 @@ impl Vectorizer<'_> {
             }
             Shape::Likely(stride) => {
                 let (base, holds) = self.emit_guess(instruction, stride);
-                let mut guess = Lanes { base: Some(base), holds: Some(holds), parts: Vec::new() };
-                let (from_guess, widened) =
-                    (|| vec![self.spread(base, stride)], || self.widen(instruction));
-                guess.parts = match is_slow_division(instruction) {
-                    true => self.either(self.b.freeze(holds), from_guess, widened),
-                    false => widened(),
+                let widened = || self.widen(instruction);
+                let parts = if is_slow_division(instruction) {
+                    self.either(self.b.freeze(holds), || vec![self.spread(base, stride)], widened)
+                } else {
+                    widened()
                 };
-                guess
+                Lanes { base: Some(base), holds: Some(holds), parts }
             }
             Shape::Varying => Lanes::varying(self.widen(instruction)),
         }

@@ -236,11 +236,10 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// The arena is this thread's alone and has margins, so a plain access can stand in for a masked one.
-    /// A masked load that reaches into a page not yet in use costs hundreds of cycles each time.
+    /// The arena is this thread's alone and has margins, so a blend can stand in for a masked access.
     fn may_touch_idle_lanes(&self, access: Access) -> bool {
         let space = access.original.address().and_then(|address| address.ty().address_space());
-        matches!(space, Some(spir::PRIVATE | spir::LOCAL))
+        self.isa != CpuIsa::Avx512 && matches!(space, Some(spir::PRIVATE | spir::LOCAL))
     }
 
     /// Whether all of `wanted` is set, if that is worth asking at run time.
@@ -283,8 +282,7 @@ impl Vectorizer<'_> {
     }
 
     fn write_run(&self, access: Access, start: Value, run: Value, wanted: Value) {
-        let is_blended = self.isa != CpuIsa::Avx512 && self.may_touch_idle_lanes(access);
-        if is_blended && !Mask::some(wanted).is_full() {
+        if self.may_touch_idle_lanes(access) && !Mask::some(wanted).is_full() {
             let old = self.read_run(access, start, wanted);
             self.b.store(self.b.select(wanted, run, old), start).set_alignment(access.alignment());
             return;
