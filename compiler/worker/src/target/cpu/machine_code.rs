@@ -7,7 +7,7 @@ use trefoil_compiler::{CpuIsa, CpuTarget};
 use trefoil_llvm::{Attribute, FileKind, Function, Machine, Module, Place};
 use trefoil_util::debug::Flag;
 
-use super::masks;
+use super::{batches, majority, masks};
 use crate::STACK_SIZE;
 use crate::target::{Emit, Optimizer};
 
@@ -127,10 +127,12 @@ fn generate_alone(module: Module, target: &CpuTarget, emit: Emit) -> Result<Vec<
             _ => format!("{FINAL_PASSES},{HOISTING}"),
         };
         optimizer.run_on(function, &passes)?;
+        function.blocks().into_iter().for_each(|block| batches::reorder(block, target.isa));
         if target.isa != CpuIsa::Avx512 {
+            function.blocks().into_iter().for_each(majority::share_differences);
             masks::legalize(function, target.isa.vector_bytes() / 4);
-            optimizer.run_on(function, "adce")?;
         }
+        optimizer.run_on(function, "adce")?;
     }
     optimizer.finish(module, emit, FileKind::Object, Ok)
 }

@@ -6,12 +6,14 @@
 
 mod aliasing;
 mod barriers;
+mod batches;
 mod copies;
 mod division;
 mod group;
 mod indices;
 mod item;
 mod machine_code;
+mod majority;
 mod masks;
 mod prefetch;
 mod private;
