@@ -37,10 +37,10 @@ kernel void integrate(global float *out, global const float *in) {
     out[get_global_id(0)] = sum;
 }
 
-kernel void mandelbrot(global uint *out, int n) {
+kernel void mandelbrot(global uint *out, int n, float step) {
 #pragma OPENCL FP_CONTRACT OFF
     int px = get_global_id(0), py = get_global_id(1);
-    float cx = px * 0x1.8p-9f - 2.25f, cy = py * 0x1.8p-9f - 1.5f, x = 0, y = 0;
+    float cx = px * step - 2.25f, cy = py * step - 1.5f, x = 0, y = 0;
     uint steps = 0;
     while (steps < 256 && x * x + y * y <= 4) {
         float next = x * x - y * y + cx;

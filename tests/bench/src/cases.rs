@@ -36,6 +36,7 @@ pub struct Case {
     pub gives_floats: bool,
 }
 
+#[derive(Clone, Copy)]
 pub enum Work {
     Bytes(f64),
     Flops(f64),
@@ -98,7 +99,7 @@ pub fn all(scale: usize) -> Vec<Case> {
     add(file, floats, "black_scholes", &[m], &[], &[out(m), Buffer(Floats, m), Buffer(Floats, m), Float(0.02)]);
     add(file, floats, "waves", &[m / 2], &[], &[out(m / 2), Buffer(Floats, m / 2)]);
     add(file, floats, "integrate", &[m / 16], &[], &[out(m / 16), Buffer(Floats, m / 16)]);
-    add(file, exact, "mandelbrot", &[K, K], &[16, 16], &[out(M), Int(K)]);
+    add(file, exact, "mandelbrot", &[side, side], &[16, 16], &[out(m), Int(side), Float(3.0 / side as f32)]);
     add(file, floats, "polynomial8", &[m / 8], &[], &[out(m), Buffer(Floats, m)]);
     add(file, floats, "kmeans", &[m / 8], &[256], &[out(m / 8), Buffer(Floats, m), Buffer(Floats, 8 * 32), Int(m / 8), Int(32)]);
 

@@ -3,14 +3,12 @@
 use std::arch::x86_64::*;
 use std::hint::black_box;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-/// Per second, over all cores.
-#[derive(Clone, Copy)]
-pub struct Ceilings {
-    pub flops: f64,
-    pub bytes: f64,
-}
+use crate::cases::Work;
+
+/// It has memory to stream, in a share for each core.
+pub struct Ceilings(Vec<Vec<u32>>);
 
 const STEPS: usize = 4_000_000;
 
@@ -59,18 +57,33 @@ fn rate<T: Send>(shares: &mut [T], work: impl Fn(&mut T) -> usize + Sync) -> f64
         });
         done as f64 / start.elapsed().as_secs_f64()
     };
-    (0..15).map(run).fold(0.0, f64::max)
+    (0..3).map(run).fold(0.0, f64::max)
 }
 
-/// `None` on a processor without AVX2 and FMA.
-pub fn measure() -> Option<Ceilings> {
-    (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(())?;
-    let threads = thread::available_parallelism().map_or(1, usize::from);
-    let mut shares = vec![vec![1u32; STREAM_WORDS / threads]; threads];
-    // SAFETY: each function is called only where its features were detected.
-    let (flops, bytes) = unsafe {
+impl Ceilings {
+    /// `None` on a processor without AVX2 and FMA.
+    pub fn new() -> Option<Self> {
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"))
+            .then(|| Self(vec![vec![1; STREAM_WORDS / threads]; threads]))
+    }
+
+    /// Per second, just now. Other virtual machines take a varying part of the cores and the memory.
+    pub fn flops(&mut self) -> f64 {
         let chains = if is_x86_feature_detected!("avx512f") { chains_avx512 } else { chains_avx2 };
-        (rate(&mut shares, |_| chains()), rate(&mut shares, |words| stream(words)))
-    };
-    Some(Ceilings { flops, bytes })
+        // SAFETY: its features were detected, here or in `new`.
+        rate(&mut self.0, |_| unsafe { chains() })
+    }
+
+    pub fn bytes(&mut self) -> f64 {
+        // SAFETY: `new` has detected AVX2.
+        rate(&mut self.0, |words| unsafe { stream(words) })
+    }
+
+    pub fn least_time(&mut self, work: Work) -> Duration {
+        Duration::from_secs_f64(match work {
+            Work::Bytes(bytes) => bytes / self.bytes(),
+            Work::Flops(flops) => flops / self.flops(),
+        })
+    }
 }

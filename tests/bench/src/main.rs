@@ -18,6 +18,7 @@ use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use opencl3::platform::get_platforms;
 
 use cases::{Case, Work};
+use ceilings::Ceilings;
 use runner::{Prepared, Result, Runner};
 
 #[derive(Parser)]
@@ -43,8 +44,13 @@ struct Arguments {
     #[arg(long, conflicts_with_all = ["peers", "spirv", "gpu", "programs"])]
     scaling: bool,
     /// Multiply the kernels' work by this power of four [default: 1, or 16 with --gpu].
-    #[arg(long)]
+    #[arg(long, value_parser = power_of_four)]
     scale: Option<usize>,
+}
+
+fn power_of_four(text: &str) -> std::result::Result<usize, &'static str> {
+    let is_right = |scale: &usize| scale.is_power_of_two() && scale.ilog2().is_multiple_of(2);
+    text.parse().ok().filter(is_right).ok_or("it is not a power of four")
 }
 
 /// Platforms take turns, so that a busy spell of the machine hits all alike.
@@ -74,12 +80,12 @@ fn main() -> Result<()> {
         runners.push(runners[0].on_one_core()?);
     }
 
-    let ceilings = if arguments.gpu { None } else { ceilings::measure() };
-    if let Some(ceilings) = ceilings {
+    let mut ceilings = if arguments.gpu { None } else { Ceilings::new() };
+    if let Some(ceilings) = &mut ceilings {
         println!(
             "The cores' ceilings: {:.0} GFLOPS in single precision, {:.1} GB/s",
-            ceilings.flops / 1e9,
-            ceilings.bytes / 1e9
+            ceilings.flops() / 1e9,
+            ceilings.bytes() / 1e9
         );
     }
 
@@ -121,13 +127,11 @@ fn main() -> Result<()> {
             runners.iter().zip(&results).filter(|(_, result)| !agree(case, &results[0], result));
         wrong.extend(differing.map(|(runner, _)| format!("{} on {}", case.kernel, runner.name)));
 
-        let times = best_times(&prepared)?;
-        let distance = ceilings.zip(case.work()).map(|(ceilings, work)| match work {
-            Work::Bytes(bytes) => (bytes / ceilings.bytes, "memory"),
-            Work::Flops(flops) => (flops / ceilings.flops, "FMA"),
-        });
-        let note = distance.map(|(least, name)| {
-            format!("{:6.0}% of the {name} ceiling", 100.0 * least / times[0].as_secs_f64())
+        let work = case.work();
+        let (times, least) = best_times(&prepared, || Some(ceilings.as_mut()?.least_time(work?)))?;
+        let name = if let Some(Work::Bytes(_)) = work { "memory" } else { "FMA" };
+        let note = least.map(|least| {
+            format!("{:6.0}% of the {name} ceiling", 100.0 * least.div_duration_f64(times[0]))
         });
         print_row(case.kernel, &times, &note.unwrap_or_default());
         ratios.extend(
@@ -212,14 +216,20 @@ fn find_runners(gpu: bool) -> Result<Vec<Runner>> {
 }
 
 fn agree(case: &Case, ours: &[u32], theirs: &[u32]) -> bool {
-    let is_close = |(&a, &b): (&f32, &f32)| (a - b).abs() <= TOLERANCE * a.abs().max(1.0);
+    let is_close = |(&a, &b): (&f32, &f32)| a == b || (a - b).abs() / a.abs().max(1.0) <= TOLERANCE;
     let floats = |words| bytemuck::cast_slice::<u32, f32>(words).iter();
     if case.gives_floats { floats(ours).zip(floats(theirs)).all(is_close) } else { ours == theirs }
 }
 
-fn best_times(prepared: &[Prepared<'_>]) -> Result<Vec<Duration>> {
-    let mut best = vec![Duration::MAX; prepared.len()];
+/// The ceiling takes its turns too, and its time comes second.
+fn best_times(
+    prepared: &[Prepared<'_>],
+    mut ceiling: impl FnMut() -> Option<Duration>,
+) -> Result<(Vec<Duration>, Option<Duration>)> {
+    let (mut best, mut least) = (vec![Duration::MAX; prepared.len()], Vec::new());
     for _ in 0..ROUNDS {
+        std::thread::sleep(PAUSE);
+        least.extend(ceiling());
         for (each, best) in prepared.iter().zip(&mut best) {
             std::thread::sleep(PAUSE);
             let start = Instant::now();
@@ -228,7 +238,7 @@ fn best_times(prepared: &[Prepared<'_>]) -> Result<Vec<Duration>> {
             }
         }
     }
-    Ok(best)
+    Ok((best, least.into_iter().min()))
 }
 
 /// Each peer's time is followed by how many times faster Trefoil is.

@@ -14,7 +14,7 @@ type Figures = Vec<(String, f64)>;
 type Program = fn(&Platform) -> Result<Figures>;
 
 /// Platforms take turns, and the best figure counts.
-const ROUNDS: usize = 2;
+const ROUNDS: usize = 5;
 
 const HASH_MODES: [&str; 3] = ["0", "1400", "1700"];
 
@@ -27,7 +27,7 @@ struct Platform {
 /// `vendors` has an .icd file for each platform.
 pub fn compare(
     vendors: &Path,
-    ceilings: Option<Ceilings>,
+    mut ceilings: Option<Ceilings>,
     is_chosen: impl Fn(&str) -> bool,
 ) -> Result<()> {
     let platform = |entry: std::io::Result<fs::DirEntry>| {
@@ -43,7 +43,9 @@ pub fn compare(
         [("clpeak", clpeak), ("clblast", clblast), ("hashcat", hashcat), ("cold", hashcat_cold)];
     for (_, program) in programs.into_iter().filter(|(name, _)| is_chosen(name)) {
         let mut best = platforms.iter().map(program).collect::<Result<Vec<_>>>()?;
+        let mut ceiling = None;
         for _ in 1..ROUNDS {
+            ceiling = ceilings.as_mut().map(|now| now.flops().max(ceiling.unwrap_or(0.0)));
             for (platform, best) in platforms.iter().zip(&mut best) {
                 for (best, (_, rate)) in best.iter_mut().zip(program(platform)?) {
                     best.1 = rate.max(best.1);
@@ -55,8 +57,8 @@ pub fn compare(
             best[1..]
                 .iter()
                 .for_each(|peer| print!("{:>12.1}{:>7.2}×", peer[row].1, ours / peer[row].1));
-            if let Some(ceilings) = ceilings.filter(|_| name.ends_with("GFLOPS")) {
-                print!("{:6.0}% of the FMA ceiling", 1e11 * ours / ceilings.flops);
+            if let Some(flops) = ceiling.filter(|_| name.ends_with("GFLOPS")) {
+                print!("{:6.0}% of the FMA ceiling", 1e11 * ours / flops);
             }
             println!();
         }
