@@ -46,7 +46,7 @@ static ENABLED: LazyLock<Vec<Flag>> = LazyLock::new(|| {
             Some((_, flag)) => flags.push(*flag),
             None => {
                 let known = NAMES.map(|(name, _)| name).join(", ");
-                print(format_args!("TREFOIL_DEBUG has no flag '{word}'; it has {known}"));
+                Setting::Debug.complain(&format!("'{word}' is ignored, as it is none of {known}"));
             }
         }
     }
@@ -78,7 +78,7 @@ pub fn write(flag: Flag, message: fmt::Arguments<'_>) {
     }
 }
 
-fn print(message: fmt::Arguments<'_>) {
+pub(crate) fn print(message: fmt::Arguments<'_>) {
     forward(&format!("trefoil: {message}\n"));
 }
 

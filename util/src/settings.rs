@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// Beside Mesa's own platforms, their variables are meant for them alone.
 static IN_MESAS_PLACE: LazyLock<bool> = LazyLock::new(|| {
@@ -98,12 +99,38 @@ impl Setting {
         }
     }
 
-    /// The value, if it is set and not empty.
-    pub fn value(self) -> Option<OsString> {
+    /// The variable that gives it, and its value.
+    fn source(self) -> Option<(&'static str, OsString)> {
         let is_ours = |name: &&&str| {
             *IN_MESAS_PLACE || !name.starts_with("CLOVER_") && !name.starts_with("RUSTICL_")
         };
-        self.variables().iter().filter(is_ours).find_map(|name| variable(name))
+        self.variables().iter().filter(is_ours).find_map(|&name| Some((name, variable(name)?)))
+    }
+
+    /// The value, if it is set and not empty.
+    pub fn value(self) -> Option<OsString> {
+        self.source().map(|(_, value)| value)
+    }
+
+    /// What `read` makes of the value. One that it refuses counts as unset.
+    pub fn parse<T>(self, expected: &str, read: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+        let parsed = read(&self.value()?.to_string_lossy());
+        if parsed.is_none() {
+            self.complain(&format!("ignored, as it is not {expected}"));
+        }
+        parsed
+    }
+
+    /// Says what is wrong with the value: once, and only to one who asked for debug output.
+    pub fn complain(self, fault: &str) {
+        static TOLD: AtomicU32 = AtomicU32::new(0);
+        let own = 1 << self as u32;
+        if let Some((name, value)) = self.source()
+            && Self::Debug.value().is_some()
+            && TOLD.fetch_or(own, Relaxed) & own == 0
+        {
+            crate::debug::print(format_args!("{name}={}: {fault}", value.display()));
+        }
     }
 
     /// The variable and value that hand this setting on to another process.
@@ -113,40 +140,40 @@ impl Setting {
 
     /// A value such as `1.2`, as 120.
     pub fn version(self) -> Option<u32> {
-        let text = self.text()?;
-        let (major, minor) = text.trim().split_once('.')?;
-        let digit = |text: &str| text.parse::<u32>().ok().filter(|digit| *digit < 10);
-        Some(digit(major)? * 100 + digit(minor)? * 10)
+        self.parse("a version such as 1.2", |text| {
+            let (major, minor) = text.trim().split_once('.')?;
+            let digit = |text: &str| text.parse::<u32>().ok().filter(|digit| *digit < 10);
+            Some(digit(major)? * 100 + digit(minor)? * 10)
+        })
     }
 
     /// Bytes, written as Mesa reads them: with `K`, `M` or `G`, and in gigabytes without.
     pub fn size(self) -> Option<u64> {
-        let text = self.text()?;
-        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-        let unit = match text.as_bytes().get(digits) {
-            Some(b'K' | b'k') => 1 << 10,
-            Some(b'M' | b'm') => 1 << 20,
-            _ => 1 << 30,
-        };
-        Some(text[..digits].parse::<u64>().ok()?.saturating_mul(unit)).filter(|&size| size > 0)
-    }
-
-    /// The value as text.
-    pub fn text(self) -> Option<String> {
-        Some(self.value()?.to_string_lossy().into_owned())
+        self.parse("a whole number above 0 with K, M or G", |text| {
+            let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+            let unit = match text.as_bytes().get(digits) {
+                Some(b'K' | b'k') => 1 << 10,
+                Some(b'M' | b'm') => 1 << 20,
+                _ => 1 << 30,
+            };
+            Some(text[..digits].parse::<u64>().ok()?.saturating_mul(unit)).filter(|&size| size > 0)
+        })
     }
 
     /// The items of a comma-separated value.
     pub fn list(self) -> Option<Vec<String>> {
-        let text = self.text()?;
-        Some(text.split(',').map(|item| item.trim().to_owned()).collect())
+        let value = self.value()?;
+        Some(value.to_string_lossy().split(',').map(|item| item.trim().to_owned()).collect())
     }
 
     /// Whether the value is one that Mesa reads as true.
     pub fn is_on(self) -> bool {
-        self.text().is_some_and(|text| {
-            matches!(text.to_lowercase().as_str(), "1" | "y" | "yes" | "t" | "true")
-        })
+        let truth = self.parse("true or false", |text| match text.to_lowercase().as_str() {
+            "1" | "y" | "yes" | "t" | "true" => Some(true),
+            "0" | "n" | "no" | "f" | "false" => Some(false),
+            _ => None,
+        });
+        truth == Some(true)
     }
 }
 

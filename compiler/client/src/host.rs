@@ -1,6 +1,5 @@
 //! The CPU target of this machine, for the CPU driver and the offline compiler alike.
 
-use trefoil_util::debug;
 use trefoil_util::settings::Setting;
 
 use crate::{CpuIsa, CpuTarget};
@@ -19,15 +18,8 @@ impl CpuTarget {
             ("avx2", CpuIsa::Avx2, avx2),
             ("sse2", CpuIsa::Sse2, true),
         ];
-        let start = Setting::CpuIsa.text().and_then(|wanted| {
-            let rung = ladder.iter().position(|(name, ..)| *name == wanted);
-            if rung.is_none() {
-                debug!(
-                    Devices,
-                    "'{wanted}' is no instruction set; there are avx512, avx2 and sse2"
-                );
-            }
-            rung
+        let start = Setting::CpuIsa.parse("avx512, avx2 or sse2", |wanted| {
+            ladder.iter().position(|(name, ..)| *name == wanted)
         });
         let best = ladder[start.unwrap_or(0)..].iter().find(|(.., present)| *present);
         Self { isa: best.map_or(CpuIsa::Sse2, |(_, isa, _)| *isa), width: forced_width() }
@@ -35,10 +27,7 @@ impl CpuTarget {
 }
 
 fn forced_width() -> Option<u32> {
-    let text = Setting::CpuWidth.text()?;
-    let width = text.parse().ok().filter(|width: &u32| width.is_power_of_two() && *width <= 64);
-    if width.is_none() {
-        debug!(Devices, "the width '{text}' is no power of two up to 64");
-    }
-    width
+    Setting::CpuWidth.parse("a power of two up to 64", |text| {
+        text.parse().ok().filter(|width: &u32| width.is_power_of_two() && *width <= 64)
+    })
 }

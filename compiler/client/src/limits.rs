@@ -15,9 +15,10 @@ pub const VALUE_SIZE: u64 = 64 << 10;
 
 /// How long one build may take.
 pub fn time() -> Duration {
-    let seconds = Setting::CompilerTimeLimit.text().and_then(|text| text.parse().ok());
-    let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    limit.filter(|limit| !limit.is_zero()).unwrap_or(Duration::from_secs(600))
+    let limit = Setting::CompilerTimeLimit.parse("a number of seconds above 0", |text| {
+        Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|limit| !limit.is_zero())
+    });
+    limit.unwrap_or(Duration::from_secs(600))
 }
 
 /// The bytes that a worker may have resident.

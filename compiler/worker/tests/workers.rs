@@ -157,6 +157,36 @@ fn dumps_reach_standard_error_and_bypass_the_cache() {
     });
 }
 
+fn with_bad_settings(flags: &str, expected: &str) {
+    let variables = [
+        ("TREFOIL_DEBUG", flags),
+        ("TREFOIL_CPU_WIDTH", "3"),
+        ("MESA_SHADER_CACHE_DISABLE", "maybe"),
+    ];
+    let test = || {
+        for _ in 0..2 {
+            assert_eq!(trefoil_compiler::CpuTarget::host().width, None);
+            build(KERNEL, "").unwrap();
+        }
+        assert!(fs::exists("trefoil").unwrap());
+    };
+    isolated_then(&variables, test, |_, errors| assert_eq!(errors, expected));
+}
+
+#[test]
+fn a_bad_setting_is_ignored_in_silence() {
+    with_bad_settings("", "");
+}
+
+#[test]
+fn debug_output_names_each_bad_setting_once() {
+    with_bad_settings(
+        "api",
+        "trefoil: TREFOIL_CPU_WIDTH=3: ignored, as it is not a power of two up to 64\n\
+         trefoil: MESA_SHADER_CACHE_DISABLE=maybe: ignored, as it is not true or false\n",
+    );
+}
+
 #[test]
 fn descriptors_that_the_application_has_closed_and_reused_are_left_alone() {
     isolated(&[NO_CACHE], || {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use trefoil_pipe::Screen;
-use trefoil_util::debug;
 use trefoil_util::settings::Setting;
 
 type Probe = fn() -> Vec<Arc<dyn Screen>>;
@@ -41,7 +40,7 @@ pub fn screens() -> Vec<Arc<dyn Screen>> {
     };
     for (name, _) in &choices {
         if !DRIVERS.iter().any(|(names, _)| names.contains(&name.as_str())) {
-            debug!(Devices, "there is no driver '{name}'");
+            Setting::Drivers.complain(&format!("there is no driver '{name}'"));
         }
     }
     let mut screens = Vec::new();

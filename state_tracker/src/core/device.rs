@@ -89,14 +89,19 @@ impl Device {
     }
 
     pub fn device_type(&self) -> cl_device_type {
-        static CLAIMED: LazyLock<Option<String>> = LazyLock::new(|| Setting::DeviceType.text());
-        match (CLAIMED.as_deref(), self.screen.identity().kind) {
-            (Some("accelerator"), _) => CL_DEVICE_TYPE_ACCELERATOR,
-            (Some("custom"), _) => CL_DEVICE_TYPE_CUSTOM,
-            (Some("cpu"), _) => CL_DEVICE_TYPE_CPU,
-            (Some("gpu"), _) | (_, DeviceKind::Gpu) => CL_DEVICE_TYPE_GPU,
-            (_, DeviceKind::Cpu) => CL_DEVICE_TYPE_CPU,
-        }
+        static CLAIMED: LazyLock<Option<cl_device_type>> = LazyLock::new(|| {
+            Setting::DeviceType.parse("cpu, gpu, accelerator or custom", |name| match name {
+                "cpu" => Some(CL_DEVICE_TYPE_CPU),
+                "gpu" => Some(CL_DEVICE_TYPE_GPU),
+                "accelerator" => Some(CL_DEVICE_TYPE_ACCELERATOR),
+                "custom" => Some(CL_DEVICE_TYPE_CUSTOM),
+                _ => None,
+            })
+        });
+        CLAIMED.unwrap_or(match self.screen.identity().kind {
+            DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
+            DeviceKind::Gpu => CL_DEVICE_TYPE_GPU,
+        })
     }
 
     /// Whether any pointer of the process works in a kernel.
