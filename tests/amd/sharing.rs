@@ -199,7 +199,7 @@ fn the_cpu_waits_for_the_cards_sync_file() {
 
 #[test]
 fn the_gbm_example_paints_on_the_card_and_on_the_cpu() {
-    on_each(&["gfx900", INTEGRATED, "gfx1030"], |_| {
+    on_each(&["gfx900", INTEGRATED, "gfx1030", "gfx1100"], |_| {
         let ended = Command::new(built_file("gbm-fill")).output().unwrap();
         let [stdout, stderr] =
             [&ended.stdout, &ended.stderr].map(|text| String::from_utf8_lossy(text));

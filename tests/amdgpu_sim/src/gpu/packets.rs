@@ -49,9 +49,12 @@ struct CacheActions {
     write_back: bool,
 }
 
-/// A RELEASE_MEM, which holds nothing up until a packet waits for its write.
+/// A RELEASE_MEM, which holds nothing up until a packet waits for it.
 struct Release {
-    address: u64,
+    /// Of what it writes.
+    address: Option<u64>,
+    /// On GFX11's graphics ring, an ACQUIRE_MEM can wait for it ("pixel wait sync").
+    is_counted: bool,
     dispatch: u32,
     actions: CacheActions,
 }
@@ -135,7 +138,10 @@ impl<'a> Processor<'a> {
                 let actions = CacheActions { invalidate, write_back: bit(control, 18) };
                 self.acquire(&actions, join(base, base_high) == 0 && size == !0 && size_high != 0)
             }
-            (ACQUIRE_MEM, &[_, _, _, _, _, _, control]) if !is_gfx9 => {
+            (ACQUIRE_MEM, &[counter, _, _, _, _, waits, control]) if !is_gfx9 => {
+                if bit(waits, 31) {
+                    self.wait_for_counter(counter)?;
+                }
                 let invalidate = [0, 7, 8, 9, 14].map(|i| bit(control, i));
                 let whole = field(control, 1, 3) == 0 && field(control, 11, 2) == 0;
                 self.acquire(&CacheActions { invalidate, write_back: bit(control, 15) }, whole)
@@ -222,15 +228,17 @@ impl<'a> Processor<'a> {
             _ if self.is_graphics => {}
             _ => return Err(format!("unknown end-of-pipe event {event:#x}")),
         }
-        let (value, size) = match select >> 29 {
-            0 => return Ok(()),
-            1 => (data, 4),
-            2 => (data, 8),
-            3 => (clock(self.gpu.chip), 8),
+        let written = match select >> 29 {
+            0 => None,
+            1 => Some((data, 4)),
+            2 => Some((data, 8)),
+            3 => Some((clock(self.gpu.chip), 8)),
             other => return Err(format!("unknown DATA_SEL {other}")),
         };
-        check_alignment(address, size)?;
-        self.memory.transfer(address, &mut value.to_le_bytes()[..size], SIGNAL)?;
+        if let Some((value, size)) = written {
+            check_alignment(address, size)?;
+            self.memory.transfer(address, &mut value.to_le_bytes()[..size], SIGNAL)?;
+        }
         let on = |index| bit(event, index);
         let (invalidate, write_back) = match self.gpu.chip.generation {
             Generation::Gfx9 => ([false, false, on(16), true, on(17)], on(15)),
@@ -239,7 +247,8 @@ impl<'a> Processor<'a> {
         };
         let (dispatch, actions) =
             (self.memory.hazards.last_dispatch(), CacheActions { invalidate, write_back });
-        self.releases.push(Release { address, dispatch, actions });
+        let address = written.map(|_| address);
+        self.releases.push(Release { address, is_counted: on(31), dispatch, actions });
         Ok(())
     }
 
@@ -264,13 +273,29 @@ impl<'a> Processor<'a> {
             }
             std::thread::sleep(Duration::from_millis(1));
         }
-        if let Some(last) = self.releases.iter().rposition(|release| release.address == address) {
-            for release in self.releases.drain(..=last).collect::<Vec<_>>() {
-                self.memory.hazards.wait_for_dispatch(release.dispatch);
-                self.apply(&release.actions);
-            }
+        self.finish_releases(|release| release.address == Some(address));
+        Ok(())
+    }
+
+    fn wait_for_counter(&mut self, counter: u32) -> Checked {
+        if self.gpu.chip.generation != Generation::Gfx11 || !self.is_graphics {
+            return Err("only GFX11's graphics ring can wait for a counter".into());
+        }
+        // Stages 4 and 5 are the command processor's. Counter 0 is that of end-of-pipe events.
+        match (field(counter, 11, 3), field(counter, 14, 2), field(counter, 18, 6)) {
+            (4 | 5, 0, 0) => self.finish_releases(|release| release.is_counted),
+            _ => return Err(format!("the wait {counter:#x} for a counter is not simulated")),
         }
         Ok(())
+    }
+
+    /// The last that is awaited, and all before it.
+    fn finish_releases(&mut self, is_awaited: impl Fn(&Release) -> bool) {
+        let count = self.releases.iter().rposition(is_awaited).map_or(0, |last| last + 1);
+        for release in self.releases.drain(..count).collect::<Vec<_>>() {
+            self.memory.hazards.wait_for_dispatch(release.dispatch);
+            self.apply(&release.actions);
+        }
     }
 
     /// WRITE_DATA and COPY_DATA have their destination and write confirmation in the same bits.
