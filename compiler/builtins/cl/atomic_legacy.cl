@@ -1,8 +1,6 @@
 // types: int uint long ulong float
 // The atomic functions of OpenCL C 1.x.
-#include "common.h"
-
-#define RELAXED __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE
+#include "atomic.h"
 
 #define EXCHANGE(space, prefix) \
     OVERLOAD T prefix##xchg(volatile space T *p, T value) { \

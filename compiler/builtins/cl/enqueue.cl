@@ -1,5 +1,6 @@
 // Device-side enqueue, under the names that Clang calls. A kernel only writes down its
 // commands. The host runs them once the kernel has ended, which meets every flag.
+#include "atomic.h"
 #include "primitives.h"
 
 DECLARE_HANDLE(queue_t)
@@ -8,7 +9,6 @@ DECLARE_HANDLE(clk_event_t)
 DECLARE_FROM_HANDLE(clk_event_t)
 
 #define HEADER ((global struct enqueue_header *)__trefoil_launch()->enqueue_buffer)
-#define RELAXED __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE
 #define MARKER UINT_MAX
 
 HELPER queue_t queue_of(ulong bits) {

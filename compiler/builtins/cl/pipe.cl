@@ -1,5 +1,6 @@
 // Pipes, under the names that Clang calls. A pipe is a ring. What one kernel
 // writes need not be seen before it ends, so reserving is all that takes an atomic.
+#include "atomic.h"
 #include "primitives.h"
 
 typedef global struct pipe_header *Pipe;
@@ -16,7 +17,6 @@ DECLARE_FROM_HANDLE(reserve_id_t)
 
 // A reservation is the count of packets before it; this one is CLK_NULL_RESERVE_ID.
 #define FAILED ULONG_MAX
-#define RELAXED __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE
 
 HELPER ulong bits_of(reserve_id_t id) { return (ulong)__trefoil_handle(id); }
 HELPER reserve_id_t id_of(ulong bits) { return __trefoil_from_handle((constant void *)bits, 0); }

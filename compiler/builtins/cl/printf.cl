@@ -1,4 +1,5 @@
 // What lowered printf calls use. compiler/client/src/printf.rs describes the records.
+#include "atomic.h"
 #include "primitives.h"
 
 // Claims a record and returns the place of its first item, or null if the buffer is full.
@@ -6,7 +7,7 @@ global uint *__printf_reserve(uint size) {
     global struct printf_header *header = (global void *)__trefoil_launch()->printf_buffer;
     uint capacity = header->capacity;
     // Looking first keeps the count from wrapping around.
-    if (__scoped_atomic_load_n(&header->used, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE) >= capacity)
+    if (__scoped_atomic_load_n(&header->used, RELAXED) >= capacity)
         return 0;
     ulong start = atomic_add(&header->used, size);
     if (start + sizeof(uint) > capacity)

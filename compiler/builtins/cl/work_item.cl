@@ -1,4 +1,4 @@
-// Work-item functions, barriers and fences.
+// Work-item functions, and barriers without a scope.
 #include "primitives.h"
 
 #define LAUNCH __trefoil_launch()

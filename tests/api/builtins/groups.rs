@@ -95,4 +95,8 @@ fn async_copies() {
         wait_group_events(1, &event);";
     let facts = ["all(tile[49 - id] == 99 - 2 * (int)id)", "data[48].w == 97 && data[49].x == 49"];
     assert_all_in(&[(&[1], &[1]), (&[23], &[23])], prelude, &facts);
+    let as_triples = prelude
+        .replace("(tile, data + 1,", "((local int3 *)tile, (global int3 *)data + 1,")
+        .replace("(data, tile,", "((global int3 *)data, (local int3 *)tile,");
+    assert_all_in(&[(&[23], &[23])], &as_triples, &facts);
 }

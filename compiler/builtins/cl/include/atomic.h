@@ -3,6 +3,8 @@
 #pragma once
 #include "common.h"
 
+#define RELAXED __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE
+
 HELPER bool is_within_group(memory_scope scope) {
     return scope != memory_scope_device && scope != memory_scope_all_svm_devices;
 }
