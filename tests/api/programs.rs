@@ -15,32 +15,6 @@ fn build_info(fixture: &Fixture, program: &Owned, name: cl_program_build_info) -
     query!(clGetProgramBuildInfo(**program, fixture.device(), name))
 }
 
-fn binary_of(program: &Owned) -> Vec<u8> {
-    let mut binary = vec![0u8; query!(clGetProgramInfo(**program, CL_PROGRAM_BINARY_SIZES)).get()];
-    ok!(clGetProgramInfo(
-        **program,
-        CL_PROGRAM_BINARIES,
-        8,
-        output(&mut [binary.as_mut_ptr()]),
-        null_mut()
-    ));
-    binary
-}
-
-fn from_binary(fixture: &Fixture, binary: &[u8]) -> Result<Owned, cl_int> {
-    let (mut status, mut binaries) = (1, [binary.as_ptr()]);
-    let made = create!(clCreateProgramWithBinary(
-        *fixture.context,
-        1,
-        &fixture.device(),
-        &binary.len(),
-        binaries.as_mut_ptr(),
-        &raw mut status
-    ));
-    assert_eq!(status, made.err().unwrap_or(CL_SUCCESS));
-    made.map(Owned::program)
-}
-
 fn compile(fixture: &Fixture, source: &str) -> Owned {
     let (program, header) = (fixture.source(source), fixture.source("int twice(int);"));
     let mut names = [c"lib/twice.h".as_ptr()];
@@ -151,13 +125,13 @@ fn a_binary_loads_again_unless_it_is_damaged() {
     let fixture = Fixture::new();
     assert_eq!(binary_of(&fixture.source(STORE)), []);
     let mut binary = binary_of(&fixture.program(STORE, "-DVALUE=7"));
-    let loaded = from_binary(&Fixture::new(), &binary).unwrap();
+    let loaded = Fixture::new().stored(&binary).unwrap();
     assert_eq!(binary_of(&loaded), binary);
-    let loaded = from_binary(&fixture, &binary).unwrap();
+    let loaded = fixture.stored(&binary).unwrap();
     assert_eq!((build(&loaded, ""), result_of(&fixture, &loaded)), (CL_SUCCESS, 7));
     *binary.last_mut().unwrap() ^= 1;
-    assert_eq!(from_binary(&fixture, &binary).unwrap_err(), CL_INVALID_BINARY);
-    assert_eq!(from_binary(&fixture, &[]).unwrap_err(), CL_INVALID_VALUE);
+    assert_eq!(fixture.stored(&binary).unwrap_err(), CL_INVALID_BINARY);
+    assert_eq!(fixture.stored(&[]).unwrap_err(), CL_INVALID_VALUE);
 }
 
 #[test]
@@ -167,9 +141,9 @@ fn objects_and_libraries_link_and_the_result_builds_under_other_options() {
         &fixture,
         "#include \"lib/twice.h\"\nkernel void test(global int *out) { *out = twice(21); }",
     );
-    let callee =
-        from_binary(&fixture, &binary_of(&compile(&fixture, "int twice(int x) { return 2 * x; }")))
-            .unwrap();
+    let callee = fixture
+        .stored(&binary_of(&compile(&fixture, "int twice(int x) { return 2 * x; }")))
+        .unwrap();
     let library = link(&fixture, &[*callee], c"-create-library").1.unwrap();
     let linked = link(&fixture, &[*caller, *library], c"").1.unwrap();
     let types = [&caller, &library, &linked]
@@ -185,7 +159,7 @@ fn objects_and_libraries_link_and_the_result_builds_under_other_options() {
     assert_eq!(result_of(&fixture, &linked), 42);
     assert_eq!(build(&linked, ""), CL_INVALID_OPERATION);
 
-    let loaded = from_binary(&fixture, &binary_of(&linked)).unwrap();
+    let loaded = fixture.stored(&binary_of(&linked)).unwrap();
     assert_eq!(
         (build(&loaded, "-cl-fast-relaxed-math"), result_of(&fixture, &loaded)),
         (CL_SUCCESS, 42)

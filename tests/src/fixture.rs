@@ -142,6 +142,21 @@ impl Fixture {
             .map(Owned::program)
     }
 
+    /// The same for a program binary.
+    pub fn stored(&self, binary: &[u8]) -> Result<Owned, cl_int> {
+        let (mut status, mut binaries) = (1, [binary.as_ptr()]);
+        let made = create!(clCreateProgramWithBinary(
+            *self.context,
+            1,
+            &self.device(),
+            &binary.len(),
+            binaries.as_mut_ptr(),
+            &raw mut status
+        ));
+        assert_eq!(status, made.err().unwrap_or(CL_SUCCESS));
+        made.map(Owned::program)
+    }
+
     pub fn build_log(&self, program: &Owned) -> String {
         query!(clGetProgramBuildInfo(**program, self.device(), CL_PROGRAM_BUILD_LOG)).text()
     }
@@ -186,6 +201,19 @@ impl Fixture {
 pub fn build(program: &Owned, options: &str) -> cl_int {
     let options = CString::new(options).unwrap();
     crate::call!(clBuildProgram(**program, 0, null(), options.as_ptr(), None, null_mut()))
+}
+
+/// Of a program for one device.
+pub fn binary_of(program: &Owned) -> Vec<u8> {
+    let mut binary = vec![0u8; query!(clGetProgramInfo(**program, CL_PROGRAM_BINARY_SIZES)).get()];
+    ok!(clGetProgramInfo(
+        **program,
+        CL_PROGRAM_BINARIES,
+        8,
+        output(&mut [binary.as_mut_ptr()]),
+        null_mut()
+    ));
+    binary
 }
 
 pub fn kernel_of(program: &Owned, name: &str) -> Owned {

@@ -267,20 +267,8 @@ fn a_stored_shader_still_knows_the_lengths_of_buffers() {
         "\u{feff}// caf\u{e9}\r\n@group(0) @binding(0) var<storage, read_write> x: array<u32>;\r
         @compute @workgroup_size(1) fn main() { x[0] = arrayLength(&x); }";
     let fixture = Fixture::new();
-    let program = fixture.program(source, "-x wgsl");
-    let mut binary = vec![0u8; query!(clGetProgramInfo(*program, CL_PROGRAM_BINARY_SIZES)).get()];
-    let mut start = [binary.as_mut_ptr()];
-    ok!(clGetProgramInfo(*program, CL_PROGRAM_BINARIES, 8, start.as_mut_ptr().cast(), null_mut()));
-    let (device, sizes, mut start) = (fixture.device(), [binary.len()], [binary.as_ptr()]);
-    let loaded = create!(clCreateProgramWithBinary(
-        *fixture.context,
-        1,
-        &device,
-        sizes.as_ptr(),
-        start.as_mut_ptr(),
-        null_mut()
-    ));
-    let (loaded, buffer) = (Owned::program(loaded.unwrap()), fixture.buffer(&[0u32; 3]));
+    let binary = binary_of(&fixture.program(source, "-x wgsl"));
+    let (loaded, buffer) = (fixture.stored(&binary).unwrap(), fixture.buffer(&[0u32; 3]));
     // A new option has it compiled again, as a later release would.
     assert_eq!(build(&loaded, "-x wgsl -cl-denorms-are-zero"), CL_SUCCESS);
     fixture.run(&kernel_of(&loaded, "main"), &[Arg::Object(&buffer)], &[1], &[]);

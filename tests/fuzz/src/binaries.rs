@@ -22,10 +22,7 @@ impl Binaries {
         let fixture = Fixture::new();
         let binary = |source: String| {
             let program = fixture.program(source, "-cl-std=CL2.0 -cl-kernel-arg-info");
-            let mut bytes =
-                vec![0; query!(clGetProgramInfo(*program, CL_PROGRAM_BINARY_SIZES)).get()];
-            let places = &mut [bytes.as_mut_ptr()];
-            ok!(clGetProgramInfo(*program, CL_PROGRAM_BINARIES, 8, output(places), null_mut()));
+            let mut bytes = binary_of(&program);
             bytes.truncate(bytes.len() - blake3::OUT_LEN);
             bytes
         };
@@ -70,18 +67,9 @@ impl Fuzzer for Binaries {
     }
 
     fn check(&self, binary: &[u8], _: &mut Rng) -> bool {
-        let (context, device, mut start) =
-            (*self.fixture.context, self.fixture.device(), binary.as_ptr());
-        let program = create!(clCreateProgramWithBinary(
-            context,
-            1,
-            &device,
-            &binary.len(),
-            &raw mut start,
-            null_mut()
-        ));
-        let program = program.inspect_err(|&code| assert_eq!(code, CL_INVALID_BINARY));
-        let Ok(program) = program.map(Owned::program) else { return false };
+        let program =
+            self.fixture.stored(binary).inspect_err(|&code| assert_eq!(code, CL_INVALID_BINARY));
+        let Ok(program) = program else { return false };
         if !self.corpus.iter().any(|sound| ir(sound) == ir(binary)) {
             return false;
         }

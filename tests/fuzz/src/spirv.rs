@@ -123,9 +123,9 @@ impl Fuzzer for Modules {
 
     fn check(&self, module: &[u8], random: &mut Rng) -> bool {
         let fixture = &self.fixture;
-        let program = create!(clCreateProgramWithIL(*fixture.context, input(module), module.len()));
+        let program = fixture.module(module);
         let program = program.inspect_err(|&code| assert_eq!(code, CL_INVALID_VALUE));
-        let Ok(program) = program.map(Owned::program) else { return false };
+        let Ok(program) = program else { return false };
         let value = [mutate::number(random) as u32 % 100];
         let code = call!(clSetProgramSpecializationConstant(*program, 7, 4, input(&value)));
         assert!([CL_SUCCESS, CL_INVALID_SPEC_ID, CL_INVALID_VALUE].contains(&code), "{code}");
