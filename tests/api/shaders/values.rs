@@ -29,6 +29,9 @@ const GLSL: &str = "#version 450
     precision highp float;
     layout(binding = 0) buffer Out { uint result[]; };
     shared int counter[2];
+    layout(constant_id = 0) const int N = -3;
+    float part; int exponent;
+    int I(int n) { return n + int(result[0]); }
     float F(float x) { return x + float(result[0]); }
     mat3 M() { return mat3(F(2), 0, 1, 1, 3, 0, 0, 1, 4); }
     void twice(inout float x, out float old) { old = x; x *= 2.0; }
@@ -130,10 +133,80 @@ fn what_only_glsl_has_is_right() {
         ("outerProduct(vec3(F(1), 2, 7), vec3(3, 4, 5))[2][1]", 10.0), ("(-M() / 2.0)[2][2]", -2.0),
         ("step(F(1), vec2(0, 2)).y", 1.0), ("clamp(vec2(F(5)), 0.0, 2.0).y", 2.0),
         ("isinf(1.0 / F(0)) && isnan(F(0) / F(0))", 1.0), ("swapped()", 3.0), ("fall(int(F(0)))", 3.0),
+        ("I(2147483647) % 10", 7.0), ("(ivec2(I(123456789)) % 1000).y", 789.0), ("I(-7) % 3", 2.0), ("I(7) % -3", -2.0),
+        ("I(-6) % 3", 0.0), ("I(7) % I(0)", 0.0), ("-uint(I(1)) >> 31", 1.0), ("bitCount(uvec2(I(7))).y", 3.0),
+        ("modf(F(-2.25), part)", -0.25), ("part", -2.0), ("frexp(F(12), exponent)", 0.75), ("exponent", 4.0),
+        ("N % 2 + (N >> 1) * 10", -19.0), ("-N & 6", 2.0), ("N < 0 && N != 2 ? 5 : N", 5.0), ("!(uint(N) > 9u)", 0.0),
         ("atomicExchange(counter[1], -4) * 0", 0.0), ("atomicMin(counter[1], 1)", -4.0),
         ("atomicCompSwap(counter[1], -4, 7)", -4.0), ("atomicXor(counter[1], 1)", 7.0), ("counter[1]", 6.0),
     ];
     check_floats("glsl", &cases, |index, text| format!("result[{index}] = floatBitsToUint(float({text}));"));
+}
+
+/// As from producers that know only unsigned integers, and from optimisers that turn comparisons round.
+#[test]
+#[rustfmt::skip]
+fn in_spirv_the_opcode_decides_about_signs_and_nans() {
+    let cases: &[(&str, i32)] = &[
+        ("OpSDiv %uint %u %two", -3), ("OpSRem %uint %u %two", -1), ("OpSMod %uint %u %two", 1), ("OpSNegate %uint %u", 7),
+        ("OpShiftRightArithmetic %uint %u %two", -2), ("OpShiftRightLogical %int %s %two", 0x3fff_fffe),
+        ("OpBitFieldSExtract %uint %u %two %two", -2), ("OpBitFieldUExtract %int %s %two %two", 2),
+        ("OpExtInst %uint %glsl SAbs %u", 7), ("OpExtInst %uint %glsl SMin %u %two", -7), ("OpExtInst %int %glsl UMax %s %two", -7),
+        ("OpExtInst %uint %glsl FindSMsb %u", 2), ("OpExtInst %int %glsl FindUMsb %s", 31),
+        ("OpConvertSToF %float %u", (-7f32).to_bits() as i32), ("OpConvertUToF %float %s", 0x4f80_0000), ("OpConvertFToS %uint %minus", -2),
+        ("OpFUnordLessThan %bool %nan %minus", 1), ("OpFUnordLessThan %bool %minus %minus", 0), ("OpFUnordGreaterThanEqual %bool %nan %minus", 1),
+        ("OpFUnordEqual %bool %nan %minus", 1), ("OpFOrdNotEqual %bool %nan %minus", 0), ("OpFUnordNotEqual %bool %nan %minus", 1),
+    ];
+    let (mut places, mut body) = (String::new(), String::new());
+    for (index, (text, _)) in cases.iter().enumerate() {
+        let word = match text.contains("%bool") {
+            true => format!("OpSelect %uint %value{index} %place1 %place0"),
+            false => format!("OpBitcast %uint %value{index}"),
+        };
+        places += &format!("%place{index} = OpConstant %uint {index}\n");
+        body += &format!("%value{index} = {text}\n%word{index} = {word}
+            %at{index} = OpAccessChain %to_word %out %place0 %place{index}\nOpStore %at{index} %word{index}\n");
+    }
+    let module = assemble(&format!(r#"OpCapability Shader
+        %glsl = OpExtInstImport "GLSL.std.450"
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main" %out
+        OpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %words ArrayStride 4
+        OpDecorate %block Block
+        OpMemberDecorate %block 0 Offset 0
+        OpDecorate %out DescriptorSet 0
+        OpDecorate %out Binding 0
+        %void = OpTypeVoid
+        %bool = OpTypeBool
+        %uint = OpTypeInt 32 0
+        %int = OpTypeInt 32 1
+        %float = OpTypeFloat 32
+        %words = OpTypeRuntimeArray %uint
+        %block = OpTypeStruct %words
+        %to_block = OpTypePointer StorageBuffer %block
+        %to_word = OpTypePointer StorageBuffer %uint
+        %out = OpVariable %to_block StorageBuffer
+        %two = OpConstant %uint 2
+        %minus = OpConstant %float -2.5
+        {places}
+        %type = OpTypeFunction %void
+        %main = OpFunction %void None %type
+        %start = OpLabel
+        %first = OpAccessChain %to_word %out %place0 %place0
+        %u = OpLoad %uint %first
+        %s = OpBitcast %int %u
+        %nan = OpBitcast %float %u
+        {body}
+        OpReturn
+        OpFunctionEnd"#));
+    let fixture = Fixture::new();
+    let (program, buffer) = (fixture.module(&module).unwrap(), fixture.buffer(&vec![-7; cases.len()]));
+    assert_eq!(build(&program, ""), CL_SUCCESS, "{}", fixture.build_log(&program));
+    fixture.run(&kernel_of(&program, "main"), &[Arg::Object(&buffer)], &[1], &[]);
+    for (&(text, expected), found) in cases.iter().zip(fixture.read::<i32>(&buffer)) {
+        assert_eq!(found, expected, "{text}");
+    }
 }
 
 #[test]

@@ -1,18 +1,15 @@
-//! Reads Vulkan's SPIR-V.
-//!
-//! naga takes a work-group's size only from literals, and folds no specialization constants.
-//! So these are made plain constants first, and what else it would misread is rewritten or refused.
+//! Hands Vulkan's SPIR-V to naga, and finds where its faults lie.
 
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use naga::Span;
 use naga::front::spv::{Frontend, Options};
-use spirv::{BuiltIn, Decoration, ExecutionMode, GlslStd450Op, MemoryModel, Op, StorageClass};
+use naga::{PredeclaredType, ScalarKind, Span};
+use spirv::{Decoration, MemoryModel, Op};
 use trefoil_compiler::spirv::Spirv;
 
-use super::{Fault, Result, causes, switches};
+use super::{Fault, Result, causes, misreadings, rewrites, specialization, switches};
 use crate::spirv::string;
 
 const HEADER: [u32; 5] = [spirv::MAGIC_NUMBER, 0x1_0600, 0, u32::MAX, 0];
@@ -45,65 +42,21 @@ pub struct Prepared {
     pub contracts: bool,
 }
 
-/// The operands that follow the id of each constant: a number's bits, or the ids of components.
-type Constants = HashMap<u32, Vec<u32>>;
-
 impl Prepared {
     pub fn new(input: &Spirv) -> Self {
-        let (mut instructions, mut contracts) = (Vec::new(), true);
-        let (mut given, mut constants, mut size_id) = (HashMap::new(), Constants::new(), None);
-        for (number, words) in input.instructions() {
-            let (mut op, mut words) = (Op::from_u32(number), words.to_vec());
-            match (op, &words[..]) {
-                (Some(Op::Decorate), &[id, decoration, ref operands @ ..]) => {
-                    match (Decoration::from_u32(decoration), operands) {
-                        (Some(Decoration::SpecId), [key]) => {
-                            given.extend(input.specializations.get(key).map(|&bits| (id, bits)));
-                            continue;
-                        }
-                        (Some(Decoration::BuiltIn), &[n]) if n == BuiltIn::WorkgroupSize as u32 => {
-                            size_id = Some(id);
-                        }
-                        (Some(Decoration::NoContraction), _) => contracts = false,
-                        _ => {}
-                    }
-                }
-                (Some(Op::SpecConstant), &[_, id, ..]) => {
-                    op = Some(Op::Constant);
-                    if let Some(&bits) = given.get(&id) {
-                        let halves = [bits as u32, (bits >> 32) as u32];
-                        words[2..].iter_mut().zip(halves).for_each(|(word, half)| *word = half);
-                    }
-                }
-                (Some(was @ (Op::SpecConstantTrue | Op::SpecConstantFalse)), [_, id]) => {
-                    let holds = given.get(id).map_or(was == Op::SpecConstantTrue, |&b| b != 0);
-                    op = Some(if holds { Op::ConstantTrue } else { Op::ConstantFalse });
-                }
-                (Some(Op::SpecConstantComposite), _) => op = Some(Op::ConstantComposite),
-                (Some(Op::SpecConstantOp), &[ty, id, operation, ref operands @ ..]) => {
-                    if let Some(value) = fold(operation, operands, &constants) {
-                        (op, words) = (Some(Op::Constant), vec![ty, id, value]);
-                    }
-                }
-                _ => {}
-            }
-            if let (Some(Op::Constant | Op::ConstantComposite), [_, id, rest @ ..]) = (op, &*words)
-            {
-                constants.insert(*id, rest.to_vec());
-            }
-            instructions.push((op.map_or(number, |op| op as u32), words));
-        }
-        let size_ids = size_id.and_then(|id| constants.get(&id));
-        for (op, words) in &mut instructions {
-            if let Some(literal) = local_size(*op, words, size_ids, &constants) {
-                (*op, *words) = (Op::ExecutionMode as u32, literal);
-            }
-        }
+        let mut instructions = specialization::freeze(input);
+        let contracts = !instructions.iter().any(|(op, words)| {
+            *op == Op::Decorate as u32 && words.get(1) == Some(&(Decoration::NoContraction as u32))
+        });
         let default_mark = switches::disguise_defaults(&mut instructions);
-        Self { instructions: cast_bit_counts(instructions), default_mark, contracts }
+        Self { instructions: rewrites::apply(instructions), default_mark, contracts }
     }
 
     pub fn read(&self) -> Result<naga::Module> {
+        if let Some((index, what)) = misreadings::find(&self.instructions) {
+            let span = self.spans().nth(index).map(|(span, _)| span);
+            return Err(Fault::unsupported(what).at(span.unwrap_or_default()));
+        }
         let body =
             self.instructions.iter().filter(|(op, _)| !is_line(*op)).flat_map(|(op, words)| {
                 [op | (words.len() as u32 + 1) << 16].into_iter().chain(words.iter().copied())
@@ -121,28 +74,8 @@ impl Prepared {
         for function in shader.functions.iter_mut().map(|(_, function)| function).chain(entries) {
             switches::restore_defaults(&mut function.body, self.default_mark);
         }
-        self.check_row_major().map(|()| shader)
-    }
-
-    /// naga turns such a matrix only when it is loaded from a block's own member.
-    fn check_row_major(&self) -> Result<()> {
-        let has = |op: Op, is_wanted: &dyn Fn(&[u32]) -> bool| {
-            self.instructions.iter().any(|(number, words)| *number == op as u32 && is_wanted(words))
-        };
-        let is_uniform_block = |ty: u32| {
-            has(Op::Decorate, &|words| words == [ty, Decoration::Block as u32])
-                && !has(Op::TypePointer, &|words| {
-                    words.ends_with(&[StorageClass::StorageBuffer as u32, ty])
-                })
-        };
-        let is_misread = |words: &[u32]| matches!(*words, [ty, _, decoration] if decoration == Decoration::RowMajor as u32 && !is_uniform_block(ty));
-        let found = self
-            .spans()
-            .find(|(_, (op, words))| *op == Op::MemberDecorate as u32 && is_misread(words));
-        found.map_or(Ok(()), |(span, _)| {
-            Err(Fault::unsupported("row-major matrices outside a uniform block's own members")
-                .at(span))
-        })
+        declare_results(&mut shader);
+        Ok(shader)
     }
 
     /// Each instruction, with the bytes that naga read it from.
@@ -190,75 +123,17 @@ impl Prepared {
     }
 }
 
-/// To naga, a count or a place of bits has the sign of its operand. Each is cast to its own.
-fn cast_bit_counts(instructions: Vec<Instruction>) -> Vec<Instruction> {
-    const FIND_BIT: [GlslStd450Op; 3] =
-        [GlslStd450Op::FindILsb, GlslStd450Op::FindSMsb, GlslStd450Op::FindUMsb];
-    let (mut all, mut spare_id) = (Vec::new(), u32::MAX);
-    for (op, mut words) in instructions {
-        let counts = match (Op::from_u32(op), &words[..]) {
-            (Some(Op::BitCount), [_, _, _]) => true,
-            (Some(Op::ExtInst), &[_, _, _, function, _]) => {
-                FIND_BIT.iter().any(|&op| op as u32 == function)
-            }
-            _ => false,
-        };
-        let cast = counts.then(|| {
-            spare_id -= 1;
-            (
-                Op::Bitcast as u32,
-                vec![words[0], std::mem::replace(&mut words[1], spare_id), spare_id],
-            )
-        });
-        all.push((op, words));
-        all.extend(cast);
+/// naga reads `modf` and `frexp`, but forgets the types of their results.
+fn declare_results(shader: &mut naga::Module) {
+    let floats = shader.types.iter().filter_map(|(_, ty)| ty.inner.vector_size_and_scalar());
+    let floats: Vec<_> = floats.filter(|(_, scalar)| scalar.kind == ScalarKind::Float).collect();
+    for (size, scalar) in floats {
+        shader.generate_predeclared_type(PredeclaredType::ModfResult { size, scalar });
+        shader.generate_predeclared_type(PredeclaredType::FrexpResult { size, scalar });
     }
-    all
 }
 
 /// naga is not given these, as it takes them in only some of their places.
 fn is_line(op: u32) -> bool {
     matches!(Op::from_u32(op), Some(Op::Line | Op::NoLine))
-}
-
-fn scalar(constants: &Constants, id: u32) -> Option<u32> {
-    <[u32; 1]>::try_from(&constants.get(&id)?[..]).ok().map(|[value]| value)
-}
-
-/// The arithmetic on 32-bit integers that sizes are computed with.
-fn fold(operation: u32, operands: &[u32], constants: &Constants) -> Option<u32> {
-    let (op, &[left, right]) = (Op::from_u32(operation)?, operands) else { return None };
-    if op == Op::CompositeExtract {
-        return scalar(constants, *constants.get(&left)?.get(right as usize)?);
-    }
-    let (x, y) = (scalar(constants, left)?, scalar(constants, right)?);
-    match op {
-        Op::IAdd => Some(x.wrapping_add(y)),
-        Op::ISub => Some(x.wrapping_sub(y)),
-        Op::IMul => Some(x.wrapping_mul(y)),
-        Op::UDiv => x.checked_div(y),
-        Op::UMod => x.checked_rem(y),
-        Op::SDiv => (x as i32).checked_div(y as i32).map(|quotient| quotient as u32),
-        Op::ShiftLeftLogical => x.checked_shl(y),
-        Op::ShiftRightLogical => x.checked_shr(y),
-        _ => None,
-    }
-}
-
-/// The operands of a `LocalSize` mode, for one that takes its sizes from constants.
-/// A constant that is the `WorkgroupSize` built-in has the last word.
-fn local_size(
-    op: u32,
-    words: &[u32],
-    built_in: Option<&Vec<u32>>,
-    constants: &Constants,
-) -> Option<Vec<u32>> {
-    let [entry, mode, own @ ..] = words else { return None };
-    let ids = match (Op::from_u32(op)?, ExecutionMode::from_u32(*mode)?) {
-        (Op::ExecutionMode, ExecutionMode::LocalSize) => built_in?,
-        (Op::ExecutionModeId, ExecutionMode::LocalSizeId) => built_in.map_or(own, Vec::as_slice),
-        _ => return None,
-    };
-    let sizes = ids.iter().map(|&id| scalar(constants, id));
-    [Some(*entry), Some(ExecutionMode::LocalSize as u32)].into_iter().chain(sizes).collect()
 }
