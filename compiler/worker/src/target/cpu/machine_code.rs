@@ -17,7 +17,7 @@ pub const HUGE_FUNCTION: usize = 20_000;
 pub const HOISTING: &str = "loop-mssa(licm<allowspeculation>),early-cse<memssa>,adce,simplifycfg";
 
 const FINAL_PASSES: &str =
-    "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,sink";
+    "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,reassociate,simplifycfg,sink";
 
 /// Marks a function whose loops were seen to before it was put together.
 const HOISTED: &str = "trefoil-hoisted";
