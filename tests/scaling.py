@@ -12,6 +12,14 @@ from pathlib import Path
 
 VARIABLES = 16
 
+# The braces take a variable.
+LOOPS = [
+    "for (uint i = 0; i < 4; i++)",
+    "for (uint i = 0; i < 1000; i++)",
+    "for (uint i = 0; i < ({} & 7); i++)",
+    "for (uint j = 0; j < size; j++) for (uint i = 0; i < j; i++)",
+]
+
 # Each makes a line from its number and three variables.
 SHAPES: dict[str, Callable[[int, str, str, str], str]] = {
     "arithmetic": lambda n, a, b, c: f"{a} = ({a} ^ {b} >> {n % 31}) + {c};",
@@ -23,6 +31,11 @@ SHAPES: dict[str, Callable[[int, str, str, str], str]] = {
     ),
     "loops": lambda n, a, b, c: (
         f"for (uint i = 0; i < size; i++) {a} = {a} * {b} + data[i];"
+        if n % 25 == 0
+        else f"{a} += {b} ^ {c};"
+    ),
+    "mixed": lambda n, a, b, c: (
+        f"{LOOPS[n // 25 % len(LOOPS)].format(c)} {a} = {a} * {b} + data[i];"
         if n % 25 == 0
         else f"{a} += {b} ^ {c};"
     ),

@@ -86,6 +86,40 @@ fn arrays_have_the_alignment_that_they_ask_for() {
     assert_eq!(results(&fixture, source), [1; 200]);
 }
 
+/// The compiler cuts such a function into parts, across the outer loop, its exits and the array's life.
+#[test]
+fn hundreds_of_loops_in_a_loop_share_an_array_and_leave_early() {
+    const NESTS: u32 = 130;
+    let step = |n| {
+        format!(
+            "for (uint i = 0; i < (x & 3); i++) for (uint j = 0; j < 2; j++) a[j] += x ^ i;
+            x = x * 5 + (a[{n} % 2] >> 3); if (x % 331 == {n}) break;\n"
+        )
+    };
+    let source = format!(
+        "kernel void test(global uint *out) {{
+            uint x = get_global_id(0);
+            for (uint turn = 0; turn < 3; turn++) {{ uint a[2] = {{turn, x}}; {} }}
+            out[get_global_id(0)] = x;
+        }}",
+        (0..NESTS).map(step).collect::<String>()
+    );
+    let result = |mut x: u32| {
+        for turn in 0..3 {
+            let mut a = [turn, x];
+            for n in 0..NESTS {
+                (0..x & 3).for_each(|i| a = a.map(|sum| sum.wrapping_add(x ^ i)));
+                x = x.wrapping_mul(5).wrapping_add(a[n as usize % 2] >> 3);
+                if x % 331 == n {
+                    return x;
+                }
+            }
+        }
+        x
+    };
+    assert_eq!(results(&Fixture::new(), &source), Vec::from_iter((0..200).map(result)));
+}
+
 /// The compiler treats a function with this many loops and blocks in ways of its own.
 #[test]
 fn hundreds_of_loops_in_a_row_give_the_right_result() {

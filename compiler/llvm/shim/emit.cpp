@@ -1,8 +1,12 @@
 // Code generation as in LLVM's C API, with guards against LLVM 22's faults.
 
+#include "loops.h"
+
 #include <llvm-c/Core.h>
 #include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -71,9 +75,36 @@ struct EndMaskSearches : FunctionPass {
   }
 };
 
+// Loop passes work out each loop's count from all the loops before it. A gate cannot skip their
+// analyses, so one of these puts countless loops out of their sight, and the next brings them back.
+struct SwapCountlessLoops : FunctionPass {
+  static inline char ID;
+  LoopInfo &hidden;
+
+  explicit SwapCountlessLoops(LoopInfo &hidden) : FunctionPass(ID), hidden(hidden) {}
+
+  void getAnalysisUsage(AnalysisUsage &usage) const override {
+    usage.addRequired<LoopInfoWrapperPass>();
+    usage.setPreservesAll();
+  }
+
+  bool runOnFunction(Function &) override {
+    LoopInfo &loops = getAnalysis<LoopInfoWrapperPass>().getLoopInfo();
+    if (!hidden.empty() || areCountless(loops))
+      std::swap(loops, hidden);
+    return false;
+  }
+};
+
 // The code generator's own passes move instructions and fold casts, so ours must come after them.
 struct GuardedPasses : legacy::PassManager {
+  LoopInfo hiddenLoops;
+  bool isAmongLoopPasses = false;
+
   void add(Pass *pass) override {
+    bool isLoopPass = pass->getPassKind() == PT_Loop;
+    if (std::exchange(isAmongLoopPasses, isLoopPass) != isLoopPass)
+      PassManager::add(new SwapCountlessLoops(hiddenLoops));
     if (pass->getPassName() == "Structurize control flow")
       PassManager::add(new KeepPhisApart);
     if (pass->getPassName() == "AMDGPU DAG->DAG Pattern Instruction Selection")
@@ -84,12 +115,19 @@ struct GuardedPasses : legacy::PassManager {
 
 struct SkipHarmfulPasses : OptPassGate {
   StringMap<unsigned> sizes;
+  StringSet<> withCountlessLoops;
   bool isX86;
 
-  explicit SkipHarmfulPasses(const Module &module) : isX86(module.getTargetTriple().isX86()) {
-    for (const Function &function : module)
-      if (unsigned size = function.getInstructionCount(); size > hugeSize)
-        sizes[("function (" + function.getName() + ")").str()] = size;
+  explicit SkipHarmfulPasses(Module &module) : isX86(module.getTargetTriple().isX86()) {
+    for (Function &function : module) {
+      unsigned size = function.getInstructionCount();
+      if (size <= hugeSize)
+        continue;
+      std::string unit = ("function (" + function.getName() + ")").str();
+      sizes[unit] = size;
+      if (areCountless(LoopInfo(DominatorTree(function))))
+        withCountlessLoops.insert(unit);
+    }
   }
 
   bool isEnabled() const override { return isX86 || !sizes.empty(); }
@@ -99,6 +137,10 @@ struct SkipHarmfulPasses : OptPassGate {
     // scheduler would finish with one before it starts the next.
     if (pass == "machine-scheduler")
       return !isX86;
+    if (is_contained({"early-cse", "load-store-vectorizer", "early-machinelicm", "machine-cse",
+                      "si-optimize-exec-masking"},
+                     pass))
+      return !withCountlessLoops.contains(unit);
     if (is_contained({"codegenprepare", "machine-sink"}, pass))
       return sizes.lookup(unit) <= enormousSize;
     return !is_contained({"slsr", "nary-reassociate"}, pass) || !sizes.contains(unit);

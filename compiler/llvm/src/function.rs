@@ -153,6 +153,20 @@ impl Function {
             == 0
     }
 
+    /// If it has countless loops, moves runs of them into functions of their own, and says so.
+    pub fn split_into_parts(self) -> bool {
+        llvm!(TrefoilSplitIntoParts(self.raw()))
+    }
+
+    pub fn is_part(self) -> bool {
+        llvm!(TrefoilIsPart(self.raw()))
+    }
+
+    /// Does most of the work of `mem2reg`, faster if there are countless blocks.
+    pub fn promote_variables(self) {
+        llvm!(TrefoilPromoteVariables(self.raw()));
+    }
+
     pub fn is_intrinsic(self) -> bool {
         self.intrinsic_id() != 0
     }

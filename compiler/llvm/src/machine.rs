@@ -4,14 +4,14 @@ use std::ffi::CStr;
 use std::ptr::null_mut;
 use std::sync::Once;
 
-use llvm_sys::core::LLVMGetGlobalParent;
 use llvm_sys::error::*;
 use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
+use llvm_sys::transforms::pass_builder::*;
 
 use crate::context::take_errors;
 use crate::module::take_buffer;
-use crate::shim::{TrefoilEmit, TrefoilRunPasses};
+use crate::shim::TrefoilEmit;
 use crate::{Function, Module, c_string, take_message};
 
 pub struct Machine(LLVMTargetMachineRef);
@@ -71,14 +71,15 @@ impl Machine {
     /// Runs a pipeline, written as for `opt -passes`.
     pub fn run(&self, module: &Module, passes: &str) -> Result<(), String> {
         let passes = c_string(passes);
-        check(llvm!(TrefoilRunPasses(module.0, null_mut(), passes.as_ptr(), self.0)))
+        run_passes(|options| llvm!(LLVMRunPasses(module.0, passes.as_ptr(), self.0, options)))
     }
 
     /// Runs a pipeline of function passes.
     pub fn run_on(&self, function: Function, passes: &str) -> Result<(), String> {
         let (function, passes) = (function.value().0, c_string(passes));
-        let module = llvm!(LLVMGetGlobalParent(function));
-        check(llvm!(TrefoilRunPasses(module, function, passes.as_ptr(), self.0)))
+        run_passes(|options| {
+            llvm!(LLVMRunPassesOnFunction(function, passes.as_ptr(), self.0, options))
+        })
     }
 
     /// Generates code, which leaves the module unfit for anything else.
@@ -92,7 +93,10 @@ impl Machine {
     }
 }
 
-fn check(error: LLVMErrorRef) -> Result<(), String> {
+fn run_passes(run: impl FnOnce(LLVMPassBuilderOptionsRef) -> LLVMErrorRef) -> Result<(), String> {
+    let options = llvm!(LLVMCreatePassBuilderOptions());
+    let error = run(options);
+    llvm!(LLVMDisposePassBuilderOptions(options));
     if error.is_null() {
         return take_errors();
     }

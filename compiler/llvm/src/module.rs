@@ -115,6 +115,11 @@ impl Module {
         llvm!(LLVMSetDataLayout(self.0, c_string(layout).as_ptr()));
     }
 
+    /// Undoes [`Function::split_into_parts`], but leaves the parts' results in variables.
+    pub fn join_parts(&self) {
+        llvm!(TrefoilJoinParts(self.0));
+    }
+
     pub fn strip_debug_info(&self) {
         llvm!(llvm_sys::debuginfo::LLVMStripModuleDebugInfo(self.0));
     }

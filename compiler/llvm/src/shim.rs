@@ -2,7 +2,6 @@
 
 use std::ffi::{c_char, c_uint};
 
-use llvm_sys::error::LLVMErrorRef;
 use llvm_sys::prelude::*;
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
@@ -12,12 +11,10 @@ unsafe extern "C" {
         module: LLVMModuleRef,
         is_assembly: bool,
     ) -> LLVMMemoryBufferRef;
-    pub fn TrefoilRunPasses(
-        module: LLVMModuleRef,
-        only: LLVMValueRef,
-        passes: *const c_char,
-        machine: LLVMTargetMachineRef,
-    ) -> LLVMErrorRef;
+    pub fn TrefoilSplitIntoParts(function: LLVMValueRef) -> bool;
+    pub fn TrefoilIsPart(function: LLVMValueRef) -> bool;
+    pub fn TrefoilJoinParts(module: LLVMModuleRef);
+    pub fn TrefoilPromoteVariables(function: LLVMValueRef);
     pub fn TrefoilInlineCall(call: LLVMValueRef) -> bool;
     pub fn TrefoilLinkNeeded(module: LLVMModuleRef, other: LLVMModuleRef);
     pub fn TrefoilDemangledName(function: LLVMValueRef) -> *mut c_char;

@@ -5,6 +5,7 @@ pub mod entry;
 pub mod handles;
 pub mod inline;
 pub mod local;
+pub mod parts;
 pub mod printf;
 pub mod reducible;
 pub mod retarget;

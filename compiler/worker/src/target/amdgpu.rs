@@ -21,9 +21,6 @@ const SMALL_GROUP_SIZE: u32 = 256;
 /// Instructions of a block.
 const SCHEDULED_TOGETHER: usize = 1000;
 
-/// The attributor finds the registers and implicit arguments that a kernel does not need.
-const PASSES: &str = "default<O3>,amdgpu-attributor";
-
 pub fn compile(
     module: Module,
     kernels: &mut [KernelInfo],
@@ -36,11 +33,13 @@ pub fn compile(
     let optimizer =
         Optimizer { machine: Machine::new("amdgcn-amd-amdhsa", &target.processor, features)? };
     let entries = gpu::lower(target, &module, kernels, options, &optimizer)?;
-    entries.into_iter().zip(&*kernels).for_each(|(entry, info)| make_kernel(entry, info));
+    entries.iter().zip(&*kernels).for_each(|(&entry, info)| make_kernel(entry, info));
     if let Some(libraries) = &target.rocm {
         rocm::link(&module, &optimizer.machine, &libraries.files(target, options))?;
     }
-    optimizer.run(&module, PASSES)?;
+    gpu::optimize(&module, &entries, &optimizer)?;
+    // It finds the registers and implicit arguments that a kernel does not need.
+    optimizer.run(&module, "amdgpu-attributor")?;
     module.functions().into_iter().for_each(bound_scheduling);
 
     let mut group_sizes: Vec<_> = kernels.iter().map(gpu::max_group_size).collect();

@@ -6,7 +6,7 @@ use trefoil_llvm::{Attribute, Block, Builder, Function, Module, Place, Type, Val
 
 use super::Optimizer;
 use crate::passes::retarget::{self, Mapping};
-use crate::passes::{inline, local};
+use crate::passes::{inline, local, parts};
 use crate::{primitives, spir};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
@@ -80,6 +80,14 @@ pub fn lower<G: Gpu>(
         entry
     };
     Ok((0..kernels.len()).map(finish).collect())
+}
+
+pub fn optimize(
+    module: &Module,
+    entries: &[Function],
+    optimizer: &Optimizer,
+) -> Result<(), String> {
+    parts::optimize(module, entries, optimizer, || optimizer.run(module, "default<O3>"))
 }
 
 fn has_countless_accesses(block: Block) -> bool {

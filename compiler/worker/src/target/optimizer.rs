@@ -6,6 +6,9 @@ use trefoil_util::debug::Flag;
 
 use super::Emit;
 
+/// From here on `mem2reg` is too slow.
+const COUNTLESS_BLOCKS: usize = 2000;
+
 pub struct Optimizer {
     pub machine: Machine,
 }
@@ -27,6 +30,14 @@ impl Optimizer {
             ));
         }
         self.machine.run_on(function, passes)
+    }
+
+    /// Turns variables into values, and then runs `passes`.
+    pub fn promote_and_run_on(&self, function: Function, passes: &str) -> Result<(), String> {
+        if function.blocks().len() > COUNTLESS_BLOCKS {
+            function.promote_variables();
+        }
+        self.run_on(function, &format!("mem2reg,{passes}"))
     }
 
     /// Makes the text that `emit` asks for, or else gives the generated file to `package`.

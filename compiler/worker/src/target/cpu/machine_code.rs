@@ -17,7 +17,7 @@ pub const HUGE_FUNCTION: usize = 20_000;
 pub const HOISTING: &str = "loop-mssa(licm<allowspeculation>),early-cse<memssa>,adce,simplifycfg";
 
 const FINAL_PASSES: &str =
-    "mem2reg,early-cse<memssa>,instcombine<no-verify-fixpoint>,reassociate,simplifycfg,sink";
+    "early-cse<memssa>,instcombine<no-verify-fixpoint>,reassociate,simplifycfg,sink";
 
 /// Marks a function whose loops were seen to before it was put together.
 const HOISTED: &str = "trefoil-hoisted";
@@ -122,11 +122,11 @@ fn generate_alone(module: Module, target: &CpuTarget, emit: Emit) -> Result<Vec<
     let optimizer = optimizer(target.isa)?;
     for function in definitions(&module) {
         let passes = match function.instructions().len() {
-            HUGE_FUNCTION.. => "mem2reg,early-cse,simplifycfg".into(),
+            HUGE_FUNCTION.. => "early-cse,simplifycfg".into(),
             _ if function.attribute(Place::Function, HOISTED).is_some() => FINAL_PASSES.into(),
             _ => format!("{FINAL_PASSES},{HOISTING}"),
         };
-        optimizer.run_on(function, &passes)?;
+        optimizer.promote_and_run_on(function, &passes)?;
         function.blocks().into_iter().for_each(|block| batches::reorder(block, target.isa));
         if target.isa != CpuIsa::Avx512 {
             function.blocks().into_iter().for_each(majority::share_differences);

@@ -30,7 +30,7 @@ use self::machine_code::{HOISTING, HUGE_FUNCTION};
 use self::subroutines::Subroutines;
 use self::vectorize::{Callees, Plan, Plans};
 use super::{Emit, Optimizer, image};
-use crate::passes::inline;
+use crate::passes::{inline, parts};
 
 /// Nothing here threads jumps or unswitches loops on a condition that may differ by lane.
 const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
@@ -42,8 +42,7 @@ const AFTER_UNROLLING: &str = "sroa<modify-cfg>,gvn,sccp,correlated-propagation,
 const SPLIT_VECTORS: &str =
     "expand-reductions,scalarizer<variable-insert-extract>,early-cse,instsimplify,adce";
 
-const CHUNK_PASSES: &str =
-    "mem2reg,early-cse,simplifycfg,jump-threading,instsimplify,adce,simplifycfg";
+const CHUNK_PASSES: &str = "early-cse,simplifycfg,jump-threading,instsimplify,adce,simplifycfg";
 
 const HINTS: [&str; 4] =
     ["llvm.assume", "llvm.lifetime.start", "llvm.lifetime.end", "llvm.prefetch"];
@@ -86,7 +85,7 @@ pub fn compile(
     let mut compiled: Vec<_> =
         kernels.iter_mut().zip(entries).map(compile).collect::<Result<_, _>>()?;
     for function in compilation.callees.take_functions() {
-        optimizer.run_on(function, CHUNK_PASSES)?;
+        optimizer.promote_and_run_on(function, CHUNK_PASSES)?;
     }
     optimizer.run(&module, "globaldce")?;
 
@@ -117,8 +116,8 @@ impl Compilation<'_> {
             function.entry().instructions().iter().any(|array| array.is(Opcode::Alloca));
         let level = if has_arrays { "O3" } else { "O2" };
         let unrolling = format!("loop-unroll<{level};no-partial;no-runtime;no-peeling>");
-        self.optimizer
-            .run_on(function, &[BEFORE_UNROLLING, &unrolling, AFTER_UNROLLING].join(","))?;
+        let passes = [BEFORE_UNROLLING, &unrolling, AFTER_UNROLLING].join(",");
+        parts::run_on(self.module, function, self.optimizer, &passes)?;
         // What holds for one work-item need not for a chunk.
         for call in function.instructions() {
             let name = call.callee().and_then(Function::intrinsic_name);
@@ -259,11 +258,13 @@ impl Compilation<'_> {
             let scalar = chunk;
             chunk = vectorize::vectorize(scalar, plan, &self.callees);
             scalar.function.erase();
-            optimizer.run_on(chunk.function, CHUNK_PASSES)?;
+            optimizer.promote_and_run_on(chunk.function, CHUNK_PASSES)?;
         } else if self.target.native_width() > 1 {
             // A work-item's own loops and vectors may fill the registers instead.
-            optimizer.run_on(
+            parts::run_on(
+                module,
                 chunk.function,
+                optimizer,
                 "loop-simplify,lcssa,loop-vectorize,instcombine<no-verify-fixpoint>,slp-vectorizer",
             )?;
         }

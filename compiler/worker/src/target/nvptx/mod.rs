@@ -34,9 +34,9 @@ pub fn compile(
     let optimizer =
         Optimizer { machine: Machine::new("nvptx64-nvidia-cuda", &processor, FEATURES)? };
     let entries = gpu::lower(target, &module, kernels, options, &optimizer)?;
-    let finish = |(entry, info)| make_kernel(&module, entry, info, &optimizer);
-    let native = entries.into_iter().zip(&*kernels).map(finish).collect::<Result<_, _>>()?;
-    optimizer.run(&module, "default<O3>")?;
+    let finish = |(&entry, info)| make_kernel(&module, entry, info, &optimizer);
+    let native = entries.iter().zip(&*kernels).map(finish).collect::<Result<_, _>>()?;
+    gpu::optimize(&module, &entries, &optimizer)?;
     for (index, info) in kernels.iter_mut().enumerate() {
         let entry = module.function(&native::entry_name(index)).expect("entries are kept");
         // Around such a loop CUDA 13.0's assembler lets threads part, and yet share a counter.
