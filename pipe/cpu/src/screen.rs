@@ -94,7 +94,7 @@ impl Screen for CpuScreen {
     }
 
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
-        self.import_host_memory(HostMemory::allocate(size)?)
+        self.import_host_memory(HostMemory::allocate_undefined(size)?)
     }
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {

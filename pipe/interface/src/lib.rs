@@ -9,6 +9,7 @@ mod dma_buf;
 mod grid;
 mod memory;
 mod screen;
+mod spares;
 
 pub use caps::*;
 pub use context::*;

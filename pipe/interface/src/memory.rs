@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use memmap2::{MmapOptions, MmapRaw};
 
+use crate::spares::{self, Spares};
 use crate::{Error, Extent, Result, Transfer};
 
 /// Where a box of bytes lies in linear memory.
@@ -82,13 +83,17 @@ impl HostMemory {
 
     /// Allocates zeroed bytes that share no page with anything else.
     pub fn allocate_pages(len: usize) -> Result<Self> {
-        let mapping =
-            MmapOptions::new().len(len).map_anon().map_err(|error| out_of_memory(len, error))?;
-        if len >= HUGE_PAGE_SIZE {
-            // Only a hint: the kernel may have huge pages turned off.
-            let _ = mapping.advise(memmap2::Advice::HugePage);
+        map_pages(len).map(Self::from_mapping)
+    }
+
+    /// Like [`Self::allocate`], but the bytes may be those of a buffer that this process has freed.
+    pub fn allocate_undefined(len: usize) -> Result<Self> {
+        static SPARES: Spares = Spares::new();
+        if !(MAPPED_SIZE..=spares::MOST_BYTES).contains(&len) {
+            return Self::allocate(len);
         }
-        Ok(Self::from_mapping(mapping.into()))
+        let mapping = SPARES.take(len).map_or_else(|| map_pages(len), Ok)?;
+        Ok(Self { start: mapping.as_mut_ptr(), len, owner: Some(Arc::new(SPARES.lend(mapping))) })
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
@@ -155,6 +160,16 @@ impl HostMemory {
         );
         self.start.wrapping_add(offset)
     }
+}
+
+fn map_pages(len: usize) -> Result<MmapRaw> {
+    let mapping =
+        MmapOptions::new().len(len).map_anon().map_err(|error| out_of_memory(len, error))?;
+    if len >= HUGE_PAGE_SIZE {
+        // Only a hint: the kernel may have huge pages turned off.
+        let _ = mapping.advise(memmap2::Advice::HugePage);
+    }
+    Ok(mapping.into())
 }
 
 fn out_of_memory(len: usize, cause: impl std::fmt::Display) -> Error {

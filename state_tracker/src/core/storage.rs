@@ -122,7 +122,7 @@ impl Storage {
 
     /// The host's copy, which need not be current.
     pub fn host(&self) -> Result<&HostMemory> {
-        get_or_make(&self.host, || HostMemory::allocate(self.size))
+        get_or_make(&self.host, || HostMemory::allocate_undefined(self.size))
     }
 
     /// A domain's copy, which need not be current.
