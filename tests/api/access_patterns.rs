@@ -147,3 +147,62 @@ fn every_work_item_of_a_gather_runs_once_in_every_launch() {
         assert!(fixture.read::<u32>(&out).into_iter().eq(expected));
     }
 }
+
+#[test]
+fn idle_work_items_may_point_into_the_pages_around_a_buffer() {
+    const PAGE: usize = 4096;
+    let mut pages = memmap2::MmapMut::map_anon(5 * PAGE).unwrap();
+    let values: Vec<_> = numbers(PAGE).into_iter().map(|number| number as u8 | 1).collect();
+    pages[PAGE..][..PAGE].copy_from_slice(&values);
+    let start = pages.as_mut_ptr();
+    let page = |index: usize| start.wrapping_add(index * PAGE).cast();
+    for guard in [0, 2, 4] {
+        // SAFETY: the page is this test's, which does not touch it again.
+        assert_eq!(unsafe { libc::mprotect(page(guard), PAGE, libc::PROT_NONE) }, 0);
+    }
+    let fixture = Fixture::new();
+    let [from, out] = [1, 3].map(|index| {
+        let flags = opencl_sys::CL_MEM_USE_HOST_PTR;
+        Owned::memory(create!(clCreateBuffer(*fixture.context, flags, PAGE, page(index))).unwrap())
+    });
+
+    for (ty, size) in [("uchar", 1), ("uchar2", 2), ("ushort", 2), ("uint", 4), ("uint2", 8)] {
+        for stride in [1isize, 2, 3, -1, -3] {
+            let (count, first) = (PAGE / size, if stride < 0 { PAGE / size + 8 } else { 0 });
+            let source = format!(
+                "kernel void test(global {ty} *out, global const {ty} *in) {{
+                    int at = {first} + {stride} * ((int)get_global_id(0) - 3);
+                    if (at >= 0 && at < {count} && at % 200 != 60) out[at] = in[at];
+                }}"
+            );
+            enqueue!(clEnqueueFillBuffer(*fixture.queue, *out, input(&[0u8]), 1, 0, PAGE)).unwrap();
+            let arguments = [&out, &from].map(Arg::Object);
+            fixture.run(&fixture.kernel(source, ""), &arguments, &[PAGE + 64], &[]);
+            let expected = values.iter().enumerate().map(|(byte, &value)| {
+                let at = byte / size;
+                let is_moved = at.abs_diff(first) % stride.unsigned_abs() == 0 && at % 200 != 60;
+                value * u8::from(is_moved)
+            });
+            assert!(fixture.read::<u8>(&out).into_iter().eq(expected), "{ty} by {stride}");
+        }
+    }
+}
+
+#[test]
+fn an_index_may_be_reflected_at_the_borders_in_a_loop() {
+    let source = "kernel void test(global uint *out, global const uint *in, int n) {
+        int at = get_global_id(0) - 150;
+        while (at < 0 || at >= n) at = at < 0 ? -1 - at : 2 * n - 1 - at;
+        out[get_global_id(0)] = in[at];
+    }";
+    let fixture = Fixture::new();
+    let kernel = fixture.kernel(source, "");
+    for n in [3, 64, 201] {
+        let (values, out) = (numbers(n), fixture.buffer(&[0u32; 512]));
+        let (input, length) = (fixture.buffer(&values), n as u32);
+        let arguments = [Arg::Object(&out), Arg::Object(&input), Arg::value(&length)];
+        fixture.run(&kernel, &arguments, &[512], &[]);
+        let mirrored = values.iter().chain(values.iter().rev()).cycle().skip(150 * (2 * n - 1));
+        assert!(fixture.read::<u32>(&out).iter().eq(mirrored.take(512)), "{n}");
+    }
+}

@@ -107,19 +107,8 @@ impl Analysis {
 
     fn evaluate(&self, instruction: Value) -> Shape {
         if instruction.is(Opcode::Phi) {
-            if self.joins.contains(&self.flow.id(instruction.block())) {
-                return Shape::Varying;
-            }
-            // What comes round a back edge has no shape at first.
-            let known = |value: &Value| {
-                !value.is_undefined()
-                    && (!value.is_instruction() || self.shapes.contains_key(value))
-            };
-            let shapes =
-                instruction.operands().into_iter().filter(known).map(|value| self.shape(value));
-            return shapes.reduce(Shape::meet).unwrap_or(Shape::Uniform);
+            return self.evaluate_phi(instruction);
         }
-
         let operands = self.input_shapes(instruction);
         match instruction.callee().map(Function::name).as_deref() {
             Some(primitives::BARRIER | primitives::SUB_GROUP_BALLOT) => Shape::Uniform,
@@ -136,6 +125,24 @@ impl Analysis {
             _ => shape::transfer(instruction, &operands, self.layout, self.width)
                 .map_or(Shape::Varying, |(shape, _)| shape),
         }
+    }
+
+    fn evaluate_phi(&self, phi: Value) -> Shape {
+        // What comes round a back edge has no shape at first.
+        let known = |value: &Value| {
+            !value.is_undefined() && (!value.is_instruction() || self.shapes.contains_key(value))
+        };
+        let shapes = phi.operands().into_iter().filter(known).map(|value| self.shape(value));
+        let (block, common) = (self.flow.id(phi.block()), shapes.clone().reduce(Shape::meet));
+        let common =
+            if self.is_join(block) { Shape::Varying } else { common.unwrap_or(Shape::Uniform) };
+        if common != Shape::Varying || self.flow.entered_node(block) == Node::Loop(block) {
+            return common;
+        }
+        // Mostly all lanes take the way that leaves an index as it is, as within an image's borders.
+        let strides = shapes.filter_map(|shape| Some((shape.is_sure(), shape.stride()?)));
+        let best = strides.filter(|&(_, stride)| stride != 0).max();
+        best.map_or(Shape::Varying, |(_, stride)| Shape::Likely(stride))
     }
 
     pub fn shape(&self, value: Value) -> Shape {

@@ -24,6 +24,8 @@ pub struct Inbox {
     arrived: Option<Value>,
     /// The same for a loop's back edge.
     returned: Option<Value>,
+    /// At a join with likely strides: whether no lane has come yet.
+    untouched: Option<Value>,
     phis: Vec<(Value, Lanes)>,
 }
 
@@ -35,16 +37,16 @@ impl Vectorizer<'_> {
         };
         let inbox = |block: BlockId| {
             let (reach, node) = (self.analysis.reach(block), flow.entered_node(block));
+            let phis = flow.blocks[block].phis();
+            let guesses = self.analysis.is_join(block)
+                && phis.iter().any(|&phi| self.shape(phi) != Shape::Varying);
             Inbox {
                 reach,
                 arrived: (reach != Reach::All).then(|| signal(reach == Reach::Some)),
                 returned: matches!(node, Node::Loop(_))
                     .then(|| signal(self.analysis.diverges(node))),
-                phis: flow.blocks[block]
-                    .phis()
-                    .into_iter()
-                    .map(|phi| (phi, self.variables_for(phi)))
-                    .collect(),
+                untouched: guesses.then(|| signal(false)),
+                phis: phis.into_iter().map(|phi| (phi, self.variables_for(phi))).collect(),
             }
         };
         self.inboxes = (0..flow.blocks.len()).map(inbox).collect();
@@ -92,6 +94,9 @@ impl Vectorizer<'_> {
         let inbox = &self.inboxes[block];
         if let Some(arrived) = inbox.arrived {
             self.b.store(arrived.allocated_type().zero(), arrived);
+        }
+        if let Some(untouched) = inbox.untouched {
+            self.b.store(Value::bool(true), untouched);
         }
         for variable in inbox.phis.iter().flat_map(|(_, variables)| variables.values()) {
             self.b.store(variable.allocated_type().poison(), variable);
@@ -336,21 +341,33 @@ impl Vectorizer<'_> {
 
     fn set_phis(&self, (from, to): Edge, mask: Mask) {
         let (b, inbox, from) = (&self.b, &self.inboxes[to], self.analysis.flow.blocks[from]);
+        // A stride holds at a join only if all lanes bring it at once.
+        let arrival = inbox.untouched.map(|untouched| {
+            let any = if mask.maybe_empty { mask.any(b) } else { Value::bool(true) };
+            let is_first = b.read(untouched);
+            b.store(b.and(is_first, b.not(any)), untouched);
+            (any, is_first)
+        });
         for (phi, variables) in &inbox.phis {
             let (value, _) = phi
                 .incoming()
                 .into_iter()
                 .find(|(_, block)| *block == from)
                 .expect("a phi covers each edge");
-            let lanes = match value.is_undefined() {
+            let mut lanes = match value.is_undefined() {
                 true => variables.map(|variable| variable.allocated_type().undef()),
                 false => self.lanes_as(value, self.shape(*phi)),
             };
+            if let Some((_, is_first)) = arrival {
+                lanes.holds = lanes.holds.map(|holds| b.and(is_first, b.freeze(holds)));
+            }
             for (value, variable) in lanes.values().zip(variables.values()) {
-                let value = if self.analysis.is_join(to) {
-                    mask.choose(b, value, b.read(variable))
-                } else {
-                    value
+                let value = match arrival {
+                    _ if !self.analysis.is_join(to) => value,
+                    Some((any, _)) if value.ty().is_scalar() => {
+                        b.select(any, value, b.read(variable))
+                    }
+                    _ => mask.choose(b, value, b.read(variable)),
                 };
                 b.store(value, variable);
             }

@@ -1,5 +1,7 @@
 //! How the values and the masks of a chunk are held.
 
+use std::cell::Cell;
+
 use trefoil_llvm::{Builder, IntPredicate, Opcode, Type, TypeKind, Value};
 
 use super::Vectorizer;
@@ -72,6 +74,18 @@ impl Mask {
     pub fn all(self, b: &Builder) -> Value {
         let bits = self.bits(b);
         b.icmp(IntPredicate::Eq, bits, bits.ty().constant(-1))
+    }
+
+    /// The lowest lane that is at work. There must be one.
+    pub fn first(self, b: &Builder, ty: Type) -> Value {
+        let bits = self.bits(b);
+        b.resize(b.intrinsic("llvm.cttz", bits.ty(), &[bits, Value::bool(true)]), ty)
+    }
+
+    pub fn last(self, b: &Builder, ty: Type) -> Value {
+        let bits = self.bits(b);
+        let from_top = b.intrinsic("llvm.ctlz", bits.ty(), &[bits, Value::bool(true)]);
+        b.sub(ty.constant(i64::from(self.lanes.ty().lanes()) - 1), b.resize(from_top, ty))
     }
 
     /// `active` in the lanes that are at work, and `idle` in the others.
@@ -198,9 +212,24 @@ impl Vectorizer<'_> {
         }
     }
 
+    /// For a value whose shape is sure.
+    fn of_lane(&self, value: Value, lane: Value) -> Value {
+        let (b, base) = (&self.b, self.base(value));
+        let Shape::Strided { stride, .. } = self.shape(value) else { return base };
+        let distance = b.mul(lane, Value::i64(stride));
+        match base.ty().kind() {
+            TypeKind::Pointer(_) => b.offset(base, distance),
+            _ => b.add(base, b.resize(distance, base.ty())),
+        }
+    }
+
     /// `value`, held as a value of the weaker `shape` is.
     pub(super) fn lanes_as(&self, value: Value, shape: Shape) -> Lanes {
         let likely = matches!(shape, Shape::Likely(_));
+        if likely && self.shape(value).stride() != shape.stride() {
+            let (base, holds) = (Some(value.ty().zero()), Some(Value::bool(false)));
+            return Lanes { base, holds, parts: self.parts(value) };
+        }
         Lanes {
             base: shape.stride().map(|_| self.base_as(value, Self::base_type(value.ty(), shape))),
             holds: likely.then(|| self.holds(value)),
@@ -219,8 +248,9 @@ impl Vectorizer<'_> {
         // Lanes go through memory, where a vector of bools or of odd integers would be packed.
         let stored =
             |ty: Type| ty.int_bits().map_or(ty, |bits| Type::int(bits.next_power_of_two().max(8)));
+        let arrays = Cell::new(0);
         let array = |ty: Type| {
-            b.variable(stored(ty).vector(self.width)).set_alignment(self.isa.vector_bytes())
+            self.scratch(stored(ty).vector(self.width), arrays.replace(arrays.get() + 1))
         };
         let convert =
             |value: Value, to: Type| if value.ty() == to { value } else { b.resize(value, to) };
@@ -230,7 +260,7 @@ impl Vectorizer<'_> {
             (array, part.ty().element())
         };
         let spilled = |&operand: &Value| {
-            (self.shape(operand) != Shape::Uniform)
+            (!self.shape(operand).is_sure())
                 .then(|| self.parts(operand).into_iter().map(spill).collect())
         };
         let inputs: Vec<Option<Vec<_>>> = operands.iter().map(spilled).collect();
@@ -244,7 +274,7 @@ impl Vectorizer<'_> {
         let lane = b.intrinsic("llvm.cttz", bits.ty(), &[left, Value::bool(true)]);
         let element = |(array, ty): (Value, Type)| b.gep(stored(ty), array, &[lane]);
         let fetch = |(&operand, arrays): (&Value, Option<Vec<(Value, Type)>>)| match arrays {
-            None => self.base(operand),
+            None => self.of_lane(operand, lane),
             Some(arrays) => {
                 let mut parts = arrays
                     .into_iter()

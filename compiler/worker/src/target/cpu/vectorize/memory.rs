@@ -5,26 +5,23 @@ use trefoil_llvm::{Attribute, Place, Type, Value};
 
 use super::Vectorizer;
 use super::arithmetic::scalar_bits;
-use super::lanes::{Mask, put_together};
+use super::lanes::put_together;
 use super::scattered::Addresses;
 use super::shape::Shape;
 use super::transpose::{self, PIECE_SIZE};
 use crate::spir;
 
-/// Beyond this many elements from lane to lane, reading the gaps costs more than it saves.
-const MAX_INTERLEAVE: i64 = 4;
-
 /// `count` adjacent elements for each lane.
 #[derive(Clone, Copy)]
 pub struct Access {
-    original: Value,
+    pub original: Value,
     pub element: Type,
     pub size: u64,
-    count: u32,
+    pub count: u32,
 }
 
 impl Access {
-    fn alignment(self) -> u32 {
+    pub fn alignment(self) -> u32 {
         self.original.alignment().min(self.size as u32)
     }
 
@@ -78,10 +75,10 @@ impl Vectorizer<'_> {
     pub(super) fn load(&self, load: Value) -> Vec<Value> {
         let Some(access) = self.access(load, load.ty()) else { return self.replicate(load) };
         self.keep_order(load);
-        let parts = self.with_addresses(access, |addresses| {
-            self.read(access.packed().unwrap_or(access), addresses)
-        });
-        if access.packed().is_some() { self.recut(&parts, access.element) } else { parts }
+        self.with_addresses(access, |addresses| match access.packed() {
+            Some(packed) => self.recut(&self.read(packed, addresses), access.element),
+            None => self.read(access, addresses),
+        })
     }
 
     pub(super) fn store(&self, store: Value) -> Vec<Value> {
@@ -118,14 +115,18 @@ impl Vectorizer<'_> {
             Shape::Uniform => strided(0),
             Shape::Strided { stride, .. } => strided(stride),
             Shape::Likely(stride) => {
-                self.either(self.holds(address), || strided(stride), scattered)
+                // For a guess that seldom fails, a loop spares the build some code for each lane.
+                let loops = self.analysis.probable_stride(address).is_some()
+                    && !self.scatters_at_once(access.packed().unwrap_or(access));
+                let failed = || if loops { self.replicate(access.original) } else { scattered() };
+                self.either(self.holds(address), || strided(stride), failed)
             }
             Shape::Varying => scattered(),
         }
     }
 
     fn read(&self, access: Access, addresses: Addresses) -> Vec<Value> {
-        let (b, width) = (&self.b, self.width);
+        let b = &self.b;
         let one_by_one = || {
             let single = Access { count: 1, ..access };
             (0..access.count)
@@ -134,25 +135,14 @@ impl Vectorizer<'_> {
                 })
                 .collect()
         };
-        match (addresses, self.element_stride(access, addresses), access.piece_length(width)) {
+        match (addresses, self.element_stride(access, addresses), access.piece_length(self.width)) {
             (Addresses::Strided { base, .. }, Some(0), _) if access.count == 1 => {
                 vec![self.splat(access.finish(b.load(access.element, base)))]
             }
-            (Addresses::Strided { base, .. }, Some(-1), _) if access.count == 1 => {
-                let start = b.offset(base, Value::i64(-i64::from(width - 1) * access.size as i64));
-                vec![self.reverse(self.read_run(access, start, self.reverse(self.mask.lanes)))]
-            }
             (_, Some(stride), _) if stride.unsigned_abs() <= 1 && access.count > 1 => one_by_one(),
             (_, _, Some(length)) => self.read_pieces(access, addresses, length),
-            (Addresses::Strided { base, .. }, Some(stride @ 1..=MAX_INTERLEAVE), _)
-                if stride == access.count.into()
-                    || stride > access.count.into() && self.can_mask(access) =>
-            {
-                let stride = stride as u32;
-                let run = self.read_run(access, base, self.interleaved_mask(stride, access.count));
-                (0..access.count)
-                    .map(|part| b.permute(run, (0..width).map(|lane| lane * stride + part)))
-                    .collect()
+            (Addresses::Strided { base, .. }, Some(stride), _) if access.forms_run(stride) => {
+                self.read_run(access, base, stride)
             }
             _ if access.count > 1 => one_by_one(),
             _ => vec![self.gather(access, addresses)],
@@ -173,34 +163,16 @@ impl Vectorizer<'_> {
         match (addresses, self.element_stride(access, addresses), access.piece_length(width)) {
             (Addresses::Strided { base, .. }, Some(0), _) if access.count == 1 => {
                 // The last lane wins, as it would if the lanes took turns.
-                let bits = self.mask.bits(b);
-                let from_top = b.intrinsic("llvm.ctlz", bits.ty(), &[bits, Value::bool(true)]);
-                let lane = b.sub(Value::i32(width as i32 - 1), b.resize(from_top, Type::int(32)));
+                let lane = self.mask.last(b, Type::int(32));
                 access.finish(b.store(b.extract(parts[0], lane), base));
-            }
-            (Addresses::Strided { base, .. }, Some(-1), _) if access.count == 1 => {
-                let start = b.offset(base, Value::i64(-i64::from(width - 1) * access.size as i64));
-                self.write_run(
-                    access,
-                    start,
-                    self.reverse(parts[0]),
-                    self.reverse(self.mask.lanes),
-                );
             }
             (_, Some(stride), _) if stride.unsigned_abs() <= 1 && access.count > 1 => one_by_one(),
             (_, _, Some(length)) => self.write_pieces(access, addresses, length, parts),
-            (Addresses::Strided { base, .. }, Some(stride @ 1..=MAX_INTERLEAVE), _)
-                if stride == access.count.into()
-                    || stride > access.count.into() && self.isa == CpuIsa::Avx512 =>
+            (Addresses::Strided { base, .. }, Some(stride), _)
+                if access.forms_run(stride)
+                    && (!access.has_gaps(stride) || self.isa == CpuIsa::Avx512) =>
             {
-                let stride = stride as u32;
-                let mut padded = parts.to_vec();
-                padded.resize(stride.next_power_of_two() as usize, parts[0].ty().poison());
-                let run = b.permute(
-                    transpose::concatenate(b, &padded),
-                    (0..width * stride).map(|at| at % stride * width + at / stride),
-                );
-                self.write_run(access, base, run, self.interleaved_mask(stride, access.count));
+                self.write_run(access, base, stride, parts)
             }
             _ if access.count > 1 => one_by_one(),
             _ => self.scatter(access, addresses, parts[0]),
@@ -210,46 +182,6 @@ impl Vectorizer<'_> {
     fn element_stride(&self, access: Access, addresses: Addresses) -> Option<i64> {
         let Addresses::Strided { stride, .. } = addresses else { return None };
         (stride % access.size as i64 == 0).then(|| stride / access.size as i64)
-    }
-
-    fn reverse(&self, vector: Value) -> Value {
-        self.b.permute(vector, (0..self.width).rev())
-    }
-
-    /// Which elements of a run belong to working lanes, when each has `count` in every `stride`.
-    fn interleaved_mask(&self, stride: u32, count: u32) -> Value {
-        let lanes = self.mask.lanes;
-        let source = |at: u32| Some(if at % stride < count { at / stride } else { self.width });
-        if stride == 1 {
-            lanes
-        } else {
-            self.b.shuffle(lanes, lanes.ty().zero(), (0..self.width * stride).map(source))
-        }
-    }
-
-    /// Whether the instruction set can mask this access; LLVM would make a branch for each element.
-    fn can_mask(&self, access: Access) -> bool {
-        match self.isa {
-            CpuIsa::Avx512 => true,
-            CpuIsa::Avx2 => access.size >= 4,
-            CpuIsa::Sse2 => false,
-        }
-    }
-
-    /// The arena is this thread's alone and has margins, so a blend can stand in for a masked access.
-    fn may_touch_idle_lanes(&self, access: Access) -> bool {
-        let space = access.original.address().and_then(|address| address.ty().address_space());
-        self.isa != CpuIsa::Avx512 && matches!(space, Some(spir::PRIVATE | spir::LOCAL))
-    }
-
-    /// Whether all of `wanted` is set, if that is worth asking at run time.
-    fn is_all_wanted(&self, wanted: Value, worth_asking: bool) -> Value {
-        let wanted = Mask::some(wanted);
-        if wanted.lanes.is_constant() || !worth_asking || self.is_huge || !self.mask.maybe_full {
-            Value::bool(wanted.is_full())
-        } else {
-            Mask::some(self.mask.lanes).all(&self.b)
-        }
     }
 
     pub(super) fn masked(
@@ -266,37 +198,6 @@ impl Vectorizer<'_> {
             Attribute::number("align", access.alignment().into()),
         );
         call
-    }
-
-    fn read_run(&self, access: Access, start: Value, wanted: Value) -> Value {
-        let ty = wanted.ty().with_element(access.element);
-        if self.may_touch_idle_lanes(access) {
-            return self.b.load(ty, start).set_alignment(access.alignment());
-        }
-        let has_gaps = ty.lanes() != self.width * access.count;
-        let plain = || vec![access.finish(self.b.load(ty, start))];
-        let masked =
-            || vec![self.masked("llvm.masked.load", access, ty, &[start, wanted, ty.poison()], 0)];
-        self.either(self.is_all_wanted(wanted, !has_gaps && !self.can_mask(access)), plain, masked)
-            [0]
-    }
-
-    fn write_run(&self, access: Access, start: Value, run: Value, wanted: Value) {
-        if self.may_touch_idle_lanes(access) && !Mask::some(wanted).is_full() {
-            let old = self.read_run(access, start, wanted);
-            self.b.store(self.b.select(wanted, run, old), start).set_alignment(access.alignment());
-            return;
-        }
-        let plain = || {
-            access.finish(self.b.store(run, start));
-            Vec::new()
-        };
-        let masked = || {
-            self.masked("llvm.masked.store", access, Type::void(), &[run, start, wanted], 1);
-            Vec::new()
-        };
-        // AVX2's masked stores are several times slower than plain ones.
-        self.either(self.is_all_wanted(wanted, self.isa != CpuIsa::Avx512), plain, masked);
     }
 
     fn read_pieces(&self, access: Access, addresses: Addresses, length: u32) -> Vec<Value> {

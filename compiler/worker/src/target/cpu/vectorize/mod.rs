@@ -17,11 +17,13 @@ mod lanes;
 mod locks;
 mod memory;
 pub mod rows;
+mod runs;
 mod scattered;
 mod shape;
 pub mod transpose;
 mod width;
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 
 use trefoil_compiler::CpuIsa;
@@ -67,6 +69,8 @@ struct Vectorizer<'a> {
     is_huge: bool,
     /// Where idle lanes read and write when an access cannot be masked.
     dummy: Value,
+    /// By type and number.
+    scratch: RefCell<HashMap<(Type, usize), Value>>,
 }
 
 /// Makes a new function, and leaves `item` as it is.
@@ -104,6 +108,7 @@ impl<'a> Vectorizer<'a> {
             isa: callees.isa,
             width: analysis.width,
             dummy: b.variable(Type::bytes(128)).set_alignment(128),
+            scratch: RefCell::default(),
             b,
             values: HashMap::new(),
             mask: Mask::full(analysis.width),
@@ -112,6 +117,12 @@ impl<'a> Vectorizer<'a> {
             copy_budget: 0,
             is_huge: analysis.flow.blocks[0].function().instructions().len() > HUGE_FUNCTION,
         }
+    }
+
+    /// A variable for the code of one instruction. The next has the same, which keeps the stack small.
+    fn scratch(&self, ty: Type, number: usize) -> Value {
+        let new = || self.b.variable(ty).set_alignment(self.isa.vector_bytes());
+        *self.scratch.borrow_mut().entry((ty, number)).or_insert_with(new)
     }
 
     fn emit_body(&mut self) {

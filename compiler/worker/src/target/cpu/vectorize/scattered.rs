@@ -91,9 +91,19 @@ impl Vectorizer<'_> {
         matches!(addresses, Addresses::Strided { .. }) && self.mask.is_full()
     }
 
+    /// Whether there is a gather or scatter instruction for the access.
+    pub(super) fn scatters_at_once(&self, access: Access) -> bool {
+        access.size >= 4
+            && match self.isa {
+                CpuIsa::Avx512 => true,
+                CpuIsa::Avx2 => access.original.is(Opcode::Load),
+                CpuIsa::Sse2 => false,
+            }
+    }
+
     pub(super) fn gather(&self, access: Access, addresses: Addresses) -> Value {
         let (b, ty) = (&self.b, access.element.vector(self.width));
-        if self.isa != CpuIsa::Sse2 && access.size >= 4 && !self.is_regular(addresses) {
+        if self.scatters_at_once(access) && !self.is_regular(addresses) {
             return self.masked(
                 "llvm.masked.gather",
                 access,
@@ -109,7 +119,7 @@ impl Vectorizer<'_> {
     }
 
     pub(super) fn scatter(&self, access: Access, addresses: Addresses, vector: Value) {
-        if self.isa == CpuIsa::Avx512 && access.size >= 4 {
+        if self.scatters_at_once(access) {
             self.masked(
                 "llvm.masked.scatter",
                 access,

@@ -75,7 +75,7 @@ pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Plans {
     let is_arithmetic = hot.iter().filter(is_masked).count() * MOSTLY_ARITHMETIC < hot.len();
     let mut vector = vec![general(first)];
     if size <= SMALL_KERNEL && (widest > first || !is_arithmetic) {
-        vector.extend(full_plans(traits, first, widest));
+        vector.extend(full_plans(traits, first, widest, size));
     }
     let allows_scalar = !is_fixed && !traits.cooperates && size <= TINY_KERNEL;
     let is_contested = allows_scalar && may_lose_to_scalar(item, &analysis, &hot);
@@ -84,7 +84,7 @@ pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Plans {
     Plans { vector, scalar: has_scalar.then(|| general(1)), is_contested }
 }
 
-fn full_plans(traits: Traits, least: u32, widest: u32) -> impl Iterator<Item = Plan> {
+fn full_plans(traits: Traits, least: u32, widest: u32, size: usize) -> impl Iterator<Item = Plan> {
     let mut widths = vec![widest];
     match traits.required_row {
         Some(row) if traits.observes_groups => {
@@ -94,7 +94,8 @@ fn full_plans(traits: Traits, least: u32, widest: u32) -> impl Iterator<Item = P
         None if traits.observes_groups && widest > 16 => widths.insert(0, 16),
         _ => {}
     }
-    widths.into_iter().map(|width| Plan { width, full: true, copy_budget: SMALL_KERNEL })
+    let copy_budget = SMALL_KERNEL.min(2 * size);
+    widths.into_iter().map(move |width| Plan { width, full: true, copy_budget })
 }
 
 /// The instructions of the deepest loops.
