@@ -88,9 +88,9 @@ struct SwapCountlessLoops : FunctionPass {
     usage.setPreservesAll();
   }
 
-  bool runOnFunction(Function &) override {
+  bool runOnFunction(Function &function) override {
     LoopInfo &loops = getAnalysis<LoopInfoWrapperPass>().getLoopInfo();
-    if (!hidden.empty() || areCountless(loops))
+    if (!hidden.empty() || areCountless(loops, function))
       std::swap(loops, hidden);
     return false;
   }
@@ -125,7 +125,7 @@ struct SkipHarmfulPasses : OptPassGate {
         continue;
       std::string unit = ("function (" + function.getName() + ")").str();
       sizes[unit] = size;
-      if (areCountless(LoopInfo(DominatorTree(function))))
+      if (areCountless(LoopInfo(DominatorTree(function)), function))
         withCountlessLoops.insert(unit);
     }
   }

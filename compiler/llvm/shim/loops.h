@@ -1,10 +1,11 @@
 #pragma once
 
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Function.h>
 
-// With more loops than this in a function, a time by the square of their number is too long.
-constexpr unsigned countlessLoops = 256;
-
-inline bool areCountless(const llvm::LoopInfo &loops) {
-  return loops.getLoopsInPreorder().size() > countlessLoops;
+// Whether it takes too long to visit the whole function for each of its loops.
+inline bool areCountless(const llvm::LoopInfo &loops, const llvm::Function &function) {
+  constexpr size_t few = 32, countless = 256, mostVisits = 4'000'000;
+  size_t count = loops.getLoopsInPreorder().size();
+  return count > countless || (count > few && count * function.getInstructionCount() > mostVisits);
 }

@@ -110,11 +110,9 @@ void extract(const Part &part, const CodeExtractorAnalysisCache &cache) {
 
 // Moves runs of loops into functions of their own, if there are countless. Returns whether it did.
 extern "C" bool TrefoilSplitIntoParts(Function *function) {
-  if (function->size() <= countlessLoops)
-    return false;
   DominatorTree dominators(*function);
   LoopInfo loops(dominators);
-  if (!areCountless(loops))
+  if (!areCountless(loops, *function))
     return false;
   // A result is handed out where it is computed, which should not be in each turn of a loop.
   for (Loop *loop : loops)
