@@ -51,6 +51,8 @@ pub fn measure(runner: &Runner) -> Result<[Duration; 6]> {
         Ok(start.elapsed())
     };
 
+    // No program of this source is alive, for a platform to take the code from.
+    let again = build_and_launch(&source).and_then(|_| median(7, || build_and_launch(&source)))?;
     let program = runner.build(&source)?;
     let (launched, mut moved) =
         (runner.prepare(&small, &program)?, runner.prepare(&large, &program)?);
@@ -59,7 +61,7 @@ pub fn measure(runner: &Runner) -> Result<[Duration; 6]> {
         median(2001, || launched.launch())?,
         used_while_idle(),
         median(7, || build_and_launch(&new_source()?))?,
-        median(7, || build_and_launch(&source))?,
+        again,
         median(7, || moved.write(&words))?,
         median(7, || moved.read(&mut words))?,
     ])
