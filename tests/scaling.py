@@ -29,6 +29,12 @@ SHAPES: dict[str, Callable[[int, str, str, str], str]] = {
     "branches": lambda n, a, b, c: (
         f"if ({b} & {1 << n % 31}) data[id] = {a}++;" if n % 10 == 0 else f"{a} += {b} ^ {c};"
     ),
+    "barriers": lambda n, a, b, c: (
+        f"data[id] = {a}; barrier(CLK_GLOBAL_MEM_FENCE); {a} += data[id ^ 1]; "
+        "barrier(CLK_GLOBAL_MEM_FENCE);"
+        if n % 100 == 0
+        else f"{a} += {b} ^ {c};"
+    ),
     "loops": lambda n, a, b, c: (
         f"for (uint i = 0; i < size; i++) {a} = {a} * {b} + data[i];"
         if n % 25 == 0

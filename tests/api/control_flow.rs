@@ -142,3 +142,27 @@ fn hundreds_of_loops_in_a_row_give_the_right_result() {
     fixture.run(&fixture.kernel(source, ""), &[Arg::Object(&out)], &[40], &[]);
     assert_eq!(fixture.read::<u32>(&out), expected);
 }
+
+#[test]
+fn a_hundred_barriers_may_stand_in_a_loop() {
+    let steps: String = (0..50).map(|step| format!("PASS_ON({step})")).collect();
+    let source = format!(
+        "#define PASS_ON(step) ring[me] = value * 3 + step; barrier(CLK_LOCAL_MEM_FENCE); \
+            value = ring[(me + 1) % 20]; barrier(CLK_LOCAL_MEM_FENCE);
+        kernel void test(global uint *out, uint rounds) {{
+            local uint ring[20];
+            uint me = get_local_id(0), value = get_global_id(0);
+            for (uint round = 0; round < rounds; round++) {{ {steps} }}
+            out[get_global_id(0)] = value;
+        }}"
+    );
+    let fixture = Fixture::new();
+    let out = fixture.buffer(&[0u32; 60]);
+    fixture.run(&fixture.kernel(source, ""), &[Arg::Object(&out), Arg::value(&3)], &[60], &[20]);
+    let mut expected: Vec<u32> = (0..60).collect();
+    for step in (0..150).map(|step| step % 50) {
+        expected.iter_mut().for_each(|value| *value = value.wrapping_mul(3).wrapping_add(step));
+        expected.chunks_mut(20).for_each(|ring| ring.rotate_left(1));
+    }
+    assert_eq!(fixture.read::<u32>(&out), expected);
+}

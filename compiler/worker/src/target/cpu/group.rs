@@ -14,6 +14,9 @@ use super::vectorize::Plan;
 use crate::passes::entry::{describe_block, load_invariant};
 use crate::spir;
 
+/// Up to this many regions get a loop over the chunks each. To inline one is to visit all their code.
+const MOST_PASSES: i32 = 64;
+
 /// A chunk's function, and what it takes to call it.
 pub struct Chunk {
     pub item: Item,
@@ -73,7 +76,7 @@ pub fn build(module: &Module, name: &str, info: &KernelInfo, chunk: Chunk) -> Fu
     builder.b.count(first_x, end_x, Value::i64(1), |x| builder.emit_group([x, y, z]));
     builder.b.ret(None);
 
-    // The region is a constant at each call, so only its own code is copied.
+    // Where the region is a constant, only its own code is copied.
     for call in builder.calls.take() {
         assert!(call.inline(), "a chunk's function can be inlined");
     }
@@ -99,26 +102,41 @@ impl GroupBuilder {
     fn emit_group(&self, group: [Value; 3]) {
         let (b, count) = (&self.b, self.chunk.regions.count as i32);
         if count == 1 {
-            self.emit_pass(group, 0);
+            self.emit_pass(group, Value::i32(0));
             return;
+        }
+        if count > MOST_PASSES {
+            return self.emit_common_pass(group);
         }
         let passes: Vec<_> = (0..count).map(|region| (Value::i32(region), b.new_block())).collect();
         let (dispatch, done) = (b.new_block(), b.new_block());
         b.jump(passes[0].1);
-        let emit = |(region, &(_, start)): (i32, &(Value, _))| {
+        let emit = |&(region, start): &(Value, _)| {
             b.move_to(start);
             let next = self.emit_pass(group, region);
             b.jump(dispatch);
             (next, b.block())
         };
-        let ends: Vec<_> = (0..).zip(&passes).map(emit).collect();
+        let ends: Vec<_> = passes.iter().map(emit).collect();
         b.move_to(dispatch);
         b.switch(b.phi(Type::int(32), &ends), done, &passes[1..]);
         b.move_to(done);
     }
 
+    fn emit_common_pass(&self, group: [Value; 3]) {
+        let (b, first) = (&self.b, Value::i32(0));
+        let (before, top, done) = (b.block(), b.new_block(), b.new_block());
+        b.jump(top);
+        b.move_to(top);
+        let region = b.phi(first.ty(), &[(first, before)]);
+        let next = self.emit_pass(group, region);
+        region.add_incoming(next, b.block());
+        b.branch(b.icmp(IntPredicate::Eq, next, Item::finished()), done, top);
+        b.move_to(done);
+    }
+
     /// Runs one region for each chunk that waits for it. Returns the region to run next.
-    fn emit_pass(&self, group: [Value; 3], region: i32) -> Value {
+    fn emit_pass(&self, group: [Value; 3], region: Value) -> Value {
         let (b, int) = (&self.b, Type::int(32));
         let [block, local, private, state] = self.memory;
         let in_header = if self.chunk.traits.is_turned { [1, 0, 2] } else { [0, 1, 2] };
@@ -133,7 +151,7 @@ impl GroupBuilder {
             let [private, state, next] = carried.map(|variable| b.read(variable));
             let global = [0, 1, 2]
                 .map(|dimension| b.add(starts[dimension], b.resize(id[dimension], Type::int(64))));
-            let rest = [self.size[0], self.size[1], Value::i32(0), count, Value::i32(region)];
+            let rest = [self.size[0], self.size[1], Value::i32(0), count, region];
             let arguments = [
                 &[block, local, private, state][..],
                 &group,
@@ -152,11 +170,12 @@ impl GroupBuilder {
                 run();
                 return;
             }
-            let waits = if region == 0 {
-                Value::bool(true)
-            } else {
-                b.icmp(IntPredicate::Eq, b.load(int, state), Value::i32(region))
-            };
+            let is_region = |number| b.icmp(IntPredicate::Eq, number, region);
+            let waits = b.select(
+                is_region(Value::i32(0)),
+                Value::bool(true),
+                is_region(b.load(int, state)),
+            );
             b.when(waits, || {
                 b.store(run(), state);
             });
