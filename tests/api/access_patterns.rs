@@ -206,3 +206,22 @@ fn an_index_may_be_reflected_at_the_borders_in_a_loop() {
         assert!(fixture.read::<u32>(&out).iter().eq(mirrored.take(512)), "{n}");
     }
 }
+
+#[test]
+fn a_variable_may_end_before_the_last_gap() {
+    let Some(fixture) = Fixture::with("__opencl_c_program_scope_global_variables") else { return };
+    let values: Vec<_> = (1..=31).map(|value| value.to_string()).collect();
+    let source = format!(
+        "global uchar bytes[] = {{{}}};
+        kernel void test(global uint *out, uint is_wanted) {{
+            size_t id = get_local_id(0);
+            uchar old = bytes[2 * id];
+            bytes[2 * id] = 0;
+            if (is_wanted) out[id] = old;
+        }}",
+        values.join(", ")
+    );
+    let (kernel, out) = (fixture.kernel(source, "-cl-std=CL3.0"), fixture.buffer(&[0u32; 16]));
+    fixture.run(&kernel, &[Arg::Object(&out), Arg::value(&1)], &[16], &[16]);
+    assert!(fixture.read::<u32>(&out).into_iter().eq((1..32).step_by(2)));
+}

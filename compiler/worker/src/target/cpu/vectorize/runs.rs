@@ -81,7 +81,7 @@ impl Vectorizer<'_> {
             b.load(run.ty, run.start).set_alignment(access.alignment())
         } else if run.wanted.is_full() {
             access.finish(b.load(run.ty, run.start))
-        } else if self.can_mask(access) {
+        } else if self.can_mask(access) || self.exceeds_a_variable(&run) {
             let arguments = [run.start, run.wanted.lanes, run.ty.poison()];
             self.masked("llvm.masked.load", access, run.ty, &arguments, 0)
         } else {
@@ -89,6 +89,14 @@ impl Vectorizer<'_> {
         };
         let part = |part| b.permute(whole, run.places.iter().map(|at| at * run.spacing + part));
         (0..access.count).map(part).collect()
+    }
+
+    /// LLVM takes a plain load to be of no object that is smaller, and moves it past stores to those.
+    fn exceeds_a_variable(&self, run: &Run) -> bool {
+        self.callees.module.globals().into_iter().any(|variable| {
+            variable.address_space() == spir::GLOBAL
+                && self.layout.size(variable.ty()) < self.layout.store_size(run.ty)
+        })
     }
 
     /// Unwanted bytes can be read too if they share a page with wanted ones. Nearly all do.
