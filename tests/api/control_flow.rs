@@ -166,3 +166,22 @@ fn a_hundred_barriers_may_stand_in_a_loop() {
     }
     assert_eq!(fixture.read::<u32>(&out), expected);
 }
+
+#[test]
+fn an_index_may_pass_through_many_wide_switches() {
+    let cases: String =
+        (1..24).map(|case| format!("case {case}: sum += sum >> {case}; break;")).collect();
+    let source = format!(
+        "kernel void test(global uint *out) {{
+            size_t id = get_global_id(0), at = id + 8;
+            uint sum = ~out[id] - id;
+            #pragma unroll
+            for (int round = 0; round < 8; round++)
+                switch ((id + round) % 24) {{ case 0: at--; break; {cases} }}
+            out[at - 8 + (id % 24 == 0 || id % 24 > 16)] = sum;
+        }}"
+    );
+    let add = |sum: u32, case: u32| if case == 0 { sum } else { sum.wrapping_add(sum >> case) };
+    let expected = (0..200).map(|id| (id..id + 8).map(|at| at % 24).fold(!id, add));
+    assert!(results(&Fixture::new(), &source).into_iter().eq(expected));
+}

@@ -29,6 +29,8 @@ pub struct Analysis {
     divergent_loops: HashSet<LoopId>,
     /// Blocks whose lanes may arrive by different edges or at different times.
     joins: HashSet<BlockId>,
+    /// Values whose likely stride is a long shot.
+    doubtful: HashSet<Value>,
 }
 
 /// The operands that carry data.
@@ -65,6 +67,7 @@ impl Analysis {
             narrow_id,
             divergent_loops: HashSet::new(),
             joins: HashSet::new(),
+            doubtful: HashSet::new(),
         };
         analysis.solve();
         analysis
@@ -101,6 +104,11 @@ impl Analysis {
                     .iter()
                     .any(|&from| self.leaves_divergent_loop((from, *block)));
                 changed |= (late || self.any_diverges(deciders)) && self.joins.insert(*block);
+            }
+        }
+        for instruction in instructions {
+            if self.is_doubtful(instruction) {
+                self.doubtful.insert(instruction);
             }
         }
     }
@@ -166,23 +174,16 @@ impl Analysis {
     }
 
     pub fn probable_stride(&self, address: Value) -> Option<i64> {
-        self.shape(address).stride().filter(|_| !self.is_doubtful(address, 8))
+        self.shape(address).stride().filter(|_| !self.doubtful.contains(&address))
     }
 
-    /// Whether an address has no stride, or has one only if some factor turns out to be 1.
-    fn is_doubtful(&self, value: Value, depth: u32) -> bool {
-        match self.shape(value) {
-            Shape::Likely(_) if depth > 0 => {
-                value.is(Opcode::Mul)
-                    && !value.operand(1).is_constant()
-                    && self.shape(value) != Shape::Likely(0)
-                    || !value.is(Opcode::Select)
-                        && inputs(value)
-                            .into_iter()
-                            .any(|operand| self.is_doubtful(operand, depth - 1))
-            }
-            shape => shape == Shape::Varying,
-        }
+    /// Whether a stride holds only if some factor turns out to be 1, or may come from a value that has none.
+    fn is_doubtful(&self, value: Value) -> bool {
+        let Shape::Likely(stride) = self.shape(value) else { return false };
+        let spoils =
+            |operand| self.shape(operand) == Shape::Varying || self.doubtful.contains(&operand);
+        value.is(Opcode::Mul) && !value.operand(1).is_constant() && stride != 0
+            || !value.is(Opcode::Select) && inputs(value).into_iter().any(spoils)
     }
 
     /// Of an instruction that is [`Shape::Likely`].

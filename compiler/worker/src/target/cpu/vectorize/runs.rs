@@ -1,17 +1,21 @@
 //! Reaches the lanes' elements as one vector, where they lie close together in memory.
 
 use trefoil_compiler::CpuIsa;
-use trefoil_compiler::native::PAGE_SIZE;
+use trefoil_compiler::native::{CPU_MARGIN, PAGE_SIZE};
 use trefoil_llvm::{IntPredicate, Opcode, Type, Value};
 
 use super::Vectorizer;
 use super::lanes::Mask;
 use super::memory::Access;
 use super::transpose;
+use super::width::MAX_WIDTH;
 use crate::spir;
 
 /// Beyond this many elements from lane to lane, reading the gaps costs more than it saves.
 const MAX_INTERLEAVE: u64 = 4;
+
+const LONGEST_RUN: u64 = MAX_WIDTH as u64 * MAX_INTERLEAVE * size_of::<u64>() as u64;
+const _: () = assert!(LONGEST_RUN <= CPU_MARGIN && LONGEST_RUN <= PAGE_SIZE as u64);
 
 /// `stride` is in elements.
 impl Access {
@@ -127,6 +131,7 @@ impl Vectorizer<'_> {
         b.load(run.ty, source).set_alignment(access.alignment())
     }
 
+    /// Before AVX-512 the run must have no gaps.
     pub(super) fn write_run(&self, access: Access, base: Value, stride: i64, parts: &[Value]) {
         let (b, run) = (&self.b, self.run(access, base, stride));
         let mut padded = parts.to_vec();

@@ -27,7 +27,7 @@ const MOSTLY_ARITHMETIC: usize = 100;
 /// Instructions for each access that goes lane by lane, up to which those accesses take most of the time.
 const MOSTLY_GATHERS: usize = 24;
 
-const MAX_WIDTH: u32 = 64;
+pub const MAX_WIDTH: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Plan {
