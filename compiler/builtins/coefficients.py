@@ -102,7 +102,7 @@ FITS = [
         lambda x: x**2 / mp.expm1(x),
         -HALF_LN2,
         HALF_LN2,
-        {24: 5, 53: 11},
+        {24: 5, 53: 10},
     ),
     Fit(
         "NATIVE_EXP2",
@@ -122,7 +122,16 @@ FITS = [
         ROOT2 - 1,
         {24: 9},
     ),
-    odd("ATANH", mp.atanh, "atanh(x)", ATANH_END, {24: 3, 53: 7}),
+    odd("ATANH", mp.atanh, "atanh(x)", ATANH_END, {24: 3}),
+    Fit(
+        "TWICE_ATANH",
+        "2 atanh(x) = 2 x + x^3 P(x^2)",
+        lambda z: 2 * (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+        lambda z: z / 2,
+        0,
+        ATANH_END**2,
+        {53: 7},
+    ),
     Fit(
         "ATANH_TAIL",
         "atanh(x) = x + x^3 / 3 + x^5 P(x^2)",

@@ -50,13 +50,13 @@
 #endif
 
 #if BITS == 64
-// exp(x) = 1 + x + x^2 P(x), within 2^-61.6.
-#define EXP_TERMS 0x1p-1, 0x1.5555555555559p-3, 0x1.555555555555p-5, 0x1.111111110f658p-7, \
-    0x1.6c16c16c19647p-10, 0x1.a01a01b0031a4p-13, 0x1.a01a01945ac5cp-16, 0x1.71ddf80c95b31p-19, \
-    0x1.27e5064329378p-22, 0x1.af5f38c8aa975p-26, 0x1.1f2d79afff88cp-29
-// atanh(x) = x + x^3 P(x^2) up to 0.172, within 2^-59.5.
-#define ATANH_TERMS 0x1.5555555555592p-2, 0x1.999999997ff44p-3, 0x1.24924941de3d8p-3, \
-    0x1.c71c5216e2d42p-4, 0x1.74663c705f54p-4, 0x1.39a1f3bd5f5f5p-4, 0x1.2f035fdcd6afep-4
+// exp(x) = 1 + x + x^2 P(x), within 2^-55.5.
+#define EXP_TERMS 0x1.0000000000005p-1, 0x1.555555555553fp-3, 0x1.55555555520fp-5, \
+    0x1.1111111117808p-7, 0x1.6c16c17f3aef8p-10, 0x1.a01a017d78b54p-13, 0x1.a019a6736647ep-16, \
+    0x1.71de748a4e4d5p-19, 0x1.28a2c54cf5f7ep-22, 0x1.ae8b8c8ef99ebp-26
+// 2 atanh(x) = 2 x + x^3 P(x^2), within 2^-59.5.
+#define TWICE_ATANH_TERMS 0x1.5555555555593p-1, 0x1.999999997faeap-2, 0x1.2492494213f6ap-2, \
+    0x1.c71c51ef7d49cp-3, 0x1.746643e309cbbp-3, 0x1.39a1402ada4a7p-3, 0x1.2f0a0b77c8277p-3
 // atanh(x) = x + x^3 / 3 + x^5 P(x^2), within 2^-66.3.
 #define ATANH_TAIL_TERMS 0x1.9999999999b31p-3, 0x1.2492492457bacp-3, 0x1.c71c722d8a355p-4, \
     0x1.745ce9d77f36dp-4, 0x1.3b1eee227b192p-4, 0x1.0f7fb97c58e25p-4, 0x1.0e4467e412ee4p-4

@@ -15,9 +15,11 @@ struct reduced {
 
 // Rounds x * factor to the nearest integer.
 HELPER T nearest_multiple(T x, T factor, private S *integer) {
-    T shifted = multiply_add(x, factor, ROUNDER);
-    *integer = bits_of(shifted) - bits_of(ROUNDER);
-    return shifted - ROUNDER;
+    // The low bits then hold the sum that scale() starts with.
+    const T rounder = ROUNDER + 2 * BIAS;
+    T shifted = multiply_add(x, factor, rounder);
+    *integer = bits_of(shifted) - bits_of(rounder);
+    return shifted - rounder;
 }
 
 // For |x| up to EXP_LIMIT.
@@ -61,17 +63,12 @@ HELPER T log_tail(T f, T extra) {
 #else
     // log(1 + f) = 2 atanh(s), and 2 s = f - f s.
     T s = f / (2 + f), z = s * s;
-    return multiply_add(s, multiply_add(z + z, POLYNOMIAL(z, ATANH_TERMS), -f), extra);
+    return multiply_add(s, multiply_add(z, POLYNOMIAL(z, TWICE_ATANH_TERMS), -f), extra);
 #endif
 }
 
-HELPER T log_of(struct factored x, T extra) {
-    T tail = log_tail(x.rest, multiply_add(x.exponent, LN2_1, extra));
-    return multiply_add(x.exponent, LN2_0, x.rest + tail);
-}
-
 HELPER T log2_of(struct factored x) {
-    return multiply_add(x.rest + log_tail(x.rest, -(T)0), (T)M_LOG2E, x.exponent);
+    return multiply_add(log_tail(x.rest, x.rest), (T)M_LOG2E, x.exponent);
 }
 
 // The logarithm of x in any base, given that for a positive and finite x.

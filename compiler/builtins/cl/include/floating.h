@@ -67,7 +67,7 @@ HELPER T horner(T x, private const T *terms, int count, int first, int step) {
 
 // A core waits on each step of a long chain, so the small terms of a double go in two.
 HELPER T polynomial(T x, private const T *terms, int count) {
-    if (BITS < 64 || count < 7)
+    if (BITS < 64 || count < 8)
         return horner(x, terms, count, 0, 1);
     T even = horner(x * x, terms, count, 2, 2), odd = horner(x * x, terms, count, 3, 2);
     return multiply_add(multiply_add(multiply_add(odd, x, even), x, terms[1]), x, terms[0]);

@@ -2,7 +2,11 @@
 // Logarithms.
 #include "exponential.h"
 
-OVERLOAD T log(T x) { return with_log_edges(x, log_of(factor(x), -(T)0)); }
+OVERLOAD T log(T x) {
+    struct factored f = factor(x);
+    return with_log_edges(x, multiply_add(f.exponent, (T)M_LN2, log_tail(f.rest, f.rest)));
+}
+
 OVERLOAD T log2(T x) { return with_log_edges(x, log2_of(factor(x))); }
 
 OVERLOAD T log10(T x) {
@@ -15,5 +19,7 @@ OVERLOAD T log10(T x) {
 OVERLOAD T log1p(T x) {
     T sum = 1 + x;
     T lost = x - (sum - 1);
-    return sum == 1 ? x : with_log_edges(sum, log_of(factor_normal(sum, 0), lost / sum));
+    struct factored f = factor_normal(sum, 0);
+    T tail = log_tail(f.rest, multiply_add(f.exponent, LN2_1, lost / sum));
+    return sum == 1 ? x : with_log_edges(sum, multiply_add(f.exponent, LN2_0, f.rest + tail));
 }

@@ -46,9 +46,10 @@ impl Vectorizer<'_> {
         let suits = atomic.is(Opcode::AtomicRmw) && !atomic.is_used() && self.mask.is_full();
         (suits && address.ty().address_space() == Some(spir::LOCAL)).then_some(())?;
         let values = self.vector(atomic.operand(1));
-        let addresses = self.lane_addresses(Addresses::Scattered(self.vector(address)));
-        for (lane, address) in (0..).zip(addresses) {
-            self.one_atomic(atomic, &[address, self.b.extract(values, Value::i32(lane))]);
+        let address = self.lane_addresses(Addresses::Scattered(self.vector(address)));
+        for lane in 0..self.width {
+            let value = self.b.extract(values, Value::i32(lane as i32));
+            self.one_atomic(atomic, &[address(lane), value]);
         }
         Some(Vec::new())
     }

@@ -201,11 +201,11 @@ impl Vectorizer<'_> {
     }
 
     fn read_pieces(&self, access: Access, addresses: Addresses, length: u32) -> Vec<Value> {
-        let (b, addresses) = (&self.b, self.lane_addresses(addresses));
+        let (b, address) = (&self.b, self.lane_addresses(addresses));
         let read_piece = |first: u32| {
             let count = length.min(access.count - first);
-            let load = |&address: &Value| {
-                let address = b.offset_by(address, u64::from(first) * access.size);
+            let load = |lane: u32| {
+                let address = b.offset_by(address(lane), u64::from(first) * access.size);
                 transpose::slice(
                     b,
                     access.finish(b.load(access.element.vector(count), address)),
@@ -213,34 +213,32 @@ impl Vectorizer<'_> {
                     length,
                 )
             };
-            let row = |row: usize| {
+            let row = |row: u32| {
                 transpose::concatenate(
                     b,
-                    &addresses[row..].iter().step_by(length as usize).map(load).collect::<Vec<_>>(),
+                    &(row..self.width).step_by(length as usize).map(load).collect::<Vec<_>>(),
                 )
             };
-            transpose::squares(b, (0..length as usize).map(row).collect())
-                .into_iter()
-                .take(count as usize)
+            transpose::squares(b, (0..length).map(row).collect()).into_iter().take(count as usize)
         };
         (0..access.count).step_by(length as usize).flat_map(read_piece).collect()
     }
 
     fn write_pieces(&self, access: Access, addresses: Addresses, length: u32, parts: &[Value]) {
-        let (b, addresses) = (&self.b, self.lane_addresses(addresses));
+        let (b, address) = (&self.b, self.lane_addresses(addresses));
         for (offset, parts) in (0..).step_by(PIECE_SIZE as usize).zip(parts.chunks(length as usize))
         {
             let mut columns = parts.to_vec();
             columns.resize(length as usize, parts[0].ty().poison());
             let rows = transpose::squares(b, columns);
-            for (lane, &address) in (0..).zip(&addresses) {
+            for lane in 0..self.width {
                 let piece = transpose::slice(
                     b,
                     rows[(lane % length) as usize],
                     lane / length * length,
                     parts.len() as u32,
                 );
-                access.finish(b.store(piece, b.offset_by(address, offset)));
+                access.finish(b.store(piece, b.offset_by(address(lane), offset)));
             }
         }
     }

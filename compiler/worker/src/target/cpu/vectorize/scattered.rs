@@ -49,25 +49,26 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// An address for each lane, which for idle ones is the dummy.
-    pub(super) fn lane_addresses(&self, addresses: Addresses) -> Vec<Value> {
+    /// An address for each lane, which for idle ones is the dummy. Each is computed only when it is
+    /// asked for, since there are not the registers for all.
+    pub(super) fn lane_addresses(&self, addresses: Addresses) -> Box<dyn Fn(u32) -> Value + '_> {
         let b = &self.b;
-        let lanes = 0..i64::from(self.width);
         if let (Addresses::Strided { base, stride }, true) = (addresses, self.mask.is_full()) {
-            return lanes
-                .map(|lane| b.offset(base, Value::i64(lane.wrapping_mul(stride))))
-                .collect();
+            return Box::new(move |lane| {
+                b.offset(base, Value::i64(stride.wrapping_mul(lane.into())))
+            });
         }
         let pointers = self.pointers(addresses);
         if let Some((base, indices, scale)) =
             self.split_pointers(pointers).filter(|_| self.mask.is_full())
         {
-            let offset = |lane| b.mul(indices.lane(b, lane), Value::i64(scale));
-            return lanes.map(|lane| b.offset(base, offset(lane))).collect();
+            return Box::new(move |lane| {
+                b.offset(base, b.mul(indices.lane(b, lane.into()), Value::i64(scale)))
+            });
         }
         let dummy = b.cast(Opcode::AddrSpaceCast, self.dummy, pointers.ty().element());
         let pointers = self.mask.choose(b, pointers, self.splat(dummy));
-        lanes.map(|lane| b.extract(pointers, Value::i64(lane))).collect()
+        Box::new(move |lane| b.extract(pointers, Value::i64(lane.into())))
     }
 
     /// A scalar base, and indices with their scale, if that is how the pointers were made.
@@ -112,10 +113,11 @@ impl Vectorizer<'_> {
                 0,
             );
         }
-        let place = |vector, (lane, address)| {
-            b.insert(vector, access.finish(b.load(access.element, address)), Value::i32(lane))
-        };
-        (0..).zip(self.lane_addresses(addresses)).fold(ty.poison(), place)
+        let address = self.lane_addresses(addresses);
+        (0..self.width).fold(ty.poison(), |vector, lane| {
+            let element = access.finish(b.load(access.element, address(lane)));
+            b.insert(vector, element, Value::i32(lane as i32))
+        })
     }
 
     pub(super) fn scatter(&self, access: Access, addresses: Addresses, vector: Value) {
@@ -129,8 +131,10 @@ impl Vectorizer<'_> {
             );
             return;
         }
-        for (lane, address) in (0..).zip(self.lane_addresses(addresses)) {
-            access.finish(self.b.store(self.b.extract(vector, Value::i32(lane)), address));
+        let address = self.lane_addresses(addresses);
+        for lane in 0..self.width {
+            let element = self.b.extract(vector, Value::i32(lane as i32));
+            access.finish(self.b.store(element, address(lane)));
         }
     }
 }
