@@ -367,7 +367,9 @@ impl Vectorizer<'_> {
                     Some((any, _)) if value.ty().is_scalar() => {
                         b.select(any, value, b.read(variable))
                     }
-                    _ => mask.choose(b, value, b.read(variable)),
+                    // Lanes that go another way may write too, since they will write again when they
+                    // come. A loop's exit then needs no mask of its own.
+                    _ => self.mask.choose(b, value, b.read(variable)),
                 };
                 b.store(value, variable);
             }

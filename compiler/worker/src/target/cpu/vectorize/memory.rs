@@ -160,6 +160,11 @@ impl Vectorizer<'_> {
                 );
             }
         };
+        // AVX-512 can leave gaps out, and fills a cache line with one store.
+        let prefers_run = |stride, has_pieces: bool| match self.isa {
+            CpuIsa::Avx512 => !has_pieces || !access.has_gaps(stride),
+            _ => !has_pieces && !access.has_gaps(stride),
+        };
         match (addresses, self.element_stride(access, addresses), access.piece_length(width)) {
             (Addresses::Strided { base, .. }, Some(0), _) if access.count == 1 => {
                 // The last lane wins, as it would if the lanes took turns.
@@ -167,13 +172,12 @@ impl Vectorizer<'_> {
                 access.finish(b.store(b.extract(parts[0], lane), base));
             }
             (_, Some(stride), _) if stride.unsigned_abs() <= 1 && access.count > 1 => one_by_one(),
-            (_, _, Some(length)) => self.write_pieces(access, addresses, length, parts),
-            (Addresses::Strided { base, .. }, Some(stride), _)
-                if access.forms_run(stride)
-                    && (!access.has_gaps(stride) || self.isa == CpuIsa::Avx512) =>
+            (Addresses::Strided { base, .. }, Some(stride), length)
+                if access.forms_run(stride) && prefers_run(stride, length.is_some()) =>
             {
                 self.write_run(access, base, stride, parts)
             }
+            (_, _, Some(length)) => self.write_pieces(access, addresses, length, parts),
             _ if access.count > 1 => one_by_one(),
             _ => self.scatter(access, addresses, parts[0]),
         }
