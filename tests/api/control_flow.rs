@@ -185,3 +185,29 @@ fn an_index_may_pass_through_many_wide_switches() {
     let expected = (0..200).map(|id| (id..id + 8).map(|at| at % 24).fold(!id, add));
     assert!(results(&Fixture::new(), &source).into_iter().eq(expected));
 }
+
+#[test]
+fn restrict_holds_for_one_call_of_a_function_with_hundreds_of_loops() {
+    let kept = r#"_Pragma("nounroll") for (uint i = 0; i <= zero; i++) w[1] = w[1] * 3 + w[0];"#;
+    let loops = format!("{kept} {}", "for (int i = 0; i < 2; i++) w[i] += i;".repeat(134));
+    let source = format!(
+        "static inline __attribute__((always_inline))
+        void step_(global uint *restrict to, global uint *restrict from, uint zero) {{
+            uint w[2] = {{zero, 0}};
+            {loops} to[zero] = *from * 5 + w[1]; {loops}
+        }}
+        kernel void test(global uint *a, global uint *b, uint zero) {{
+            #pragma unroll
+            for (int turn = 0; turn < 3; turn++) {{
+                step_(a, b, zero);
+                global uint *old = a;
+                a = b, b = old;
+            }}
+        }}"
+    );
+    let fixture = Fixture::new();
+    let [a, b] = [1u32, 2].map(|value| fixture.buffer(&[value]));
+    let arguments = [Arg::Object(&a), Arg::Object(&b), Arg::value(&0)];
+    fixture.run(&fixture.kernel(source, ""), &arguments, &[1], &[]);
+    assert_eq!([a, b].map(|buffer| fixture.read::<u32>(&buffer)[0]), [4404, 854]);
+}

@@ -6,6 +6,7 @@
 #include <deque>
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/IR/Dominators.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -93,6 +94,14 @@ void dropSharedLifetimes(Function &function, const Partition &partition) {
   }
 }
 
+// A scope of `restrict` may hold for only one turn of a loop, and a part would be cut off from the
+// mark that says so.
+void dropAliasScopes(Function &function) {
+  for (Instruction &instruction : instructions(function))
+    for (unsigned kind : {LLVMContext::MD_alias_scope, LLVMContext::MD_noalias})
+      instruction.setMetadata(kind, nullptr);
+}
+
 void extract(const Part &part, const CodeExtractorAnalysisCache &cache) {
   SetVector<Value *> inputs, outputs;
   Function *function = CodeExtractor(part.blocks).extractCodeRegion(cache, inputs, outputs);
@@ -119,6 +128,7 @@ extern "C" bool TrefoilSplitIntoParts(Function *function) {
     formLCSSARecursively(*loop, dominators, &loops, nullptr);
   Partition partition(*function, loops);
   dropSharedLifetimes(*function, partition);
+  dropAliasScopes(*function);
   CodeExtractorAnalysisCache cache(*function);
   for (const Part &part : partition.parts)
     if (part.loops > 0)
