@@ -75,7 +75,8 @@ impl Vectorizer<'_> {
     pub(super) fn load(&self, load: Value) -> Vec<Value> {
         let Some(access) = self.access(load, load.ty()) else { return self.replicate(load) };
         self.keep_order(load);
-        self.with_addresses(access, |addresses| match access.packed() {
+        let packed = access.packed();
+        self.with_addresses(packed.unwrap_or(access), |addresses| match packed {
             Some(packed) => self.recut(&self.read(packed, addresses), access.element),
             None => self.read(access, addresses),
         })
@@ -117,7 +118,7 @@ impl Vectorizer<'_> {
             Shape::Likely(stride) => {
                 // For a guess that seldom fails, a loop spares the build some code for each lane.
                 let loops = self.analysis.probable_stride(address).is_some()
-                    && !self.scatters_at_once(access.packed().unwrap_or(access));
+                    && !self.scatters_at_once(access);
                 let failed = || if loops { self.replicate(access.original) } else { scattered() };
                 self.either(self.holds(address), || strided(stride), failed)
             }
