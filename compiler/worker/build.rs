@@ -4,6 +4,7 @@ fn main() {
     let prefix = std::env::var("LLVM_SYS_221_PREFIX").expect("LLVM_SYS_221_PREFIX is set");
     println!("cargo::rerun-if-env-changed=LLVM_SYS_221_PREFIX");
     println!("cargo::rerun-if-changed=src/frontend/clang.cpp");
+    println!("cargo::rerun-if-changed=src/frontend/overloads.h");
     println!("cargo::rerun-if-changed=src/frontend/reflection.h");
     cc::Build::new()
         .cpp(true)

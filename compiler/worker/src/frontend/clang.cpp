@@ -1,5 +1,6 @@
 // Runs Clang in this process. clang.rs is the other side.
 
+#include "overloads.h"
 #include "reflection.h"
 
 #include <clang/AST/Attr.h>
@@ -151,6 +152,7 @@ class Generate : public clang::ASTFrontendAction {
     auto owned = clang::CreateLLVMCodeGen(compiler, file, context);
     generator = owned.get();
     std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+    consumers.push_back(std::make_unique<BuiltinOverloads>());
     consumers.push_back(std::make_unique<KeepInlineBodies>());
     consumers.push_back(std::make_unique<MendNullQueues>());
     consumers.push_back(std::move(owned));
@@ -177,9 +179,12 @@ class Reflect : public clang::ASTFrontendAction {
   Host host;
 
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &, StringRef) override {
-    return std::make_unique<KernelDescriber>([this](bool isArgument, const std::string &fields) {
+    std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+    consumers.push_back(std::make_unique<BuiltinOverloads>());
+    consumers.push_back(std::make_unique<KernelDescriber>([this](bool isArgument, const std::string &fields) {
       host.declare(host.state, isArgument, fields.data(), fields.size());
-    });
+    }));
+    return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
   }
 
 public:
