@@ -191,6 +191,13 @@ fn double_functions_are_accurate() {
     check_all::<f64>();
 }
 
+/// PyOpenCL's tests hold `atan` to less than two ULP from numpy's, which may itself be one off.
+#[test]
+fn the_arc_tangent_is_within_one_ulp_where_it_passes_one() {
+    let x: Vec<_> = (0..20_000u16).map(|step| 1.56 + f32::from(step) / 1024.).collect();
+    check("", &x, &x, &[("atan(x)", [1.; 3], &|x, _| f_atan(x))]);
+}
+
 fn check_flushed<T: Real>() {
     let (x, y) = samples::<T>(2000);
     for &(name, limits, reference) in UNARY {

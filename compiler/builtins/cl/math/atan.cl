@@ -3,13 +3,20 @@
 #include "coefficients.h"
 #include "floating.h"
 
-// The angle of the point (x, y), in a unit of which `half_turn` make 180 degrees.
+// The angle of the point (x, y), in a unit of which `half_turn` make 180 degrees. It is a number
+// of quarter turns, plus or minus the arc tangent of `ratio`.
 HELPER T angle(T y, T x, T ratio, T half_turn) {
-    T z = ratio * ratio;
-    T a = multiply_add(ratio * z, POLYNOMIAL(z, ATAN_TERMS), ratio);
-    a = half_turn != 1 ? a : ratio == 1 ? (T)0.25f : a * (T)M_1_PI;
-    a = magnitude(y) > magnitude(x) ? half_turn / 2 - a : a;
-    return with_sign(has_sign(x) ? half_turn - a : a, y);
+    bool steep = magnitude(y) > magnitude(x);
+    T turns = steep ? (T)0.5f : has_sign(x) ? 1 : 0, t = steep != has_sign(x) ? -ratio : ratio;
+    T z = t * t, terms = POLYNOMIAL(z, ATAN_TERMS);
+    if (half_turn == 1) {
+        T a = ratio == 1 ? t / 4 : multiply_add(t * z, terms, t) * (T)M_1_PI;
+        return with_sign(turns + a, y);
+    }
+    // What the leading sum loses joins the small terms, so that only the last step rounds much.
+    T head = turns * PI_0, sum = head + t;
+    T rest = multiply_add(turns, PI_1, head - sum + t);
+    return with_sign(sum + multiply_add(t * z, terms, rest), y);
 }
 
 // The smaller magnitude over the larger.
