@@ -53,3 +53,20 @@ fn every_loop_has_one_way_in() {
         }
     }
 }
+
+#[test]
+fn a_required_group_size_bounds_the_registers() {
+    let ptx = assembly(
+        "sm_90",
+        "__attribute__((reqd_work_group_size(32, 8, 2))) kernel void test(global int *out) { *out = 1; }",
+    );
+    assert!(ptx.contains(".maxntid 512"), "{ptx}");
+}
+
+#[test]
+fn any_card_gets_the_ptx_of_the_nearest_one_before_it() {
+    for (card, target) in [(70, 70), (73, 72), (88, 87), (89, 89), (103, 90), (121, 90)] {
+        let ptx = assembly(&format!("sm_{card}"), common::KERNEL);
+        assert!(ptx.contains(&format!(".target sm_{target}\n")), "{ptx}");
+    }
+}

@@ -21,8 +21,8 @@ const WARP_SIZE: u32 = 32;
 /// The first version that lets a kernel's parameters pass 4 KiB.
 const FEATURES: &str = "+ptx81";
 
-/// Newer cards run its PTX too.
-const NEWEST_CAPABILITY: u32 = 90;
+/// The capabilities that this version of PTX knows. A card runs the PTX of any earlier one.
+const CAPABILITIES: [u32; 8] = [70, 72, 75, 80, 86, 87, 89, 90];
 
 pub fn compile(
     module: Module,
@@ -31,7 +31,8 @@ pub fn compile(
     options: CodeOptions,
     emit: Emit,
 ) -> Result<Vec<u8>, String> {
-    let processor = format!("sm_{}", target.capability.min(NEWEST_CAPABILITY));
+    let capability = CAPABILITIES.into_iter().rfind(|&known| known <= target.capability);
+    let processor = format!("sm_{}", capability.ok_or("the card is older than sm_70")?);
     let optimizer =
         Optimizer { machine: Machine::new("nvptx64-nvidia-cuda", &processor, FEATURES)? };
     let entries = gpu::lower(target, &module, kernels, options, &optimizer)?;
@@ -87,6 +88,11 @@ fn make_kernel(
     entry.set_calling_convention(KERNEL_CONVENTION);
     entry.add_attribute(Place::Parameter(0), Attribute::of_type("byval", parameter));
     entry.add_attribute(Place::Parameter(0), Attribute::text("nvvm.grid_constant", ""));
+    if info.required_local_size.is_some() {
+        // Without it the assembler may take more registers than such a group can have.
+        let most = gpu::max_group_size(info).to_string();
+        entry.add_attribute(Place::Function, Attribute::text("nvvm.maxntid", &most));
+    }
     Ok(kernel)
 }
 
