@@ -3,7 +3,7 @@
 use trefoil_tests::*;
 
 /// Runs 200 work-items in groups of 100, and gives what they leave in as many zeroes.
-fn results(fixture: &Fixture, source: &str) -> Vec<u32> {
+pub fn results(fixture: &Fixture, source: &str) -> Vec<u32> {
     let out = fixture.buffer(&[0u32; 200]);
     fixture.run(&fixture.kernel(source, ""), &[Arg::Object(&out)], &[200], &[100]);
     fixture.read(&out)
@@ -53,24 +53,6 @@ fn a_local_index_may_wrap_in_the_work_items_that_do_not_use_it() {
     let mut expected = vec![0; 200];
     (expected[5], expected[105]) = (1, 2);
     assert_eq!(results(&Fixture::new(), source), expected);
-}
-
-#[test]
-fn work_items_get_their_turn_at_a_spin_lock() {
-    let Some(fixture) = on_cpu() else { return };
-    let loops = [
-        "for (bool done = false; !done;) if (atomic_cmpxchg(out, 0, 1) == 0) { GUARDED; done = true; }",
-        "while (atomic_xchg(out, 1)) {} GUARDED;",
-        "barrier(CLK_GLOBAL_MEM_FENCE); while (atomic_or(out, 1) & 1) {} GUARDED;",
-        "uint ticket = atomic_inc(out + 2); while (atomic_add(out + 3, 0) != ticket) {} GUARDED; atomic_inc(out + 3);",
-    ];
-    for body in loops {
-        let source = format!(
-            "#define GUARDED out[1] += get_global_id(0); mem_fence(CLK_GLOBAL_MEM_FENCE); atomic_xchg(out, 0)
-            kernel void test(volatile global uint *out) {{ {body} }}"
-        );
-        assert_eq!(results(&fixture, &source)[..2], [0, 199 * 100], "{body}");
-    }
 }
 
 #[test]

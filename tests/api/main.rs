@@ -3,6 +3,7 @@
 #![allow(deprecated, reason = "most applications still use the old calls")]
 
 mod access_patterns;
+mod alignment;
 mod buffers;
 mod builtins;
 mod children;
@@ -18,6 +19,7 @@ mod large;
 mod launches;
 mod lifetimes;
 mod mesa;
+mod names;
 mod programs;
 mod queues;
 mod rewrites;
@@ -27,3 +29,4 @@ mod spirv;
 mod svm;
 mod tallies;
 mod vectors;
+mod waits;

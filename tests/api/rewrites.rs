@@ -139,3 +139,47 @@ fn a_divisor_may_be_a_shifted_one() {
         assert_eq!(out, [v[0] / power(v[1]), v[0] % power(input[0]), signed, halved]);
     }
 }
+
+/// With functions that stay out of line, the CPU's private pointers are only offsets.
+#[test]
+fn private_arrays_may_be_copied_by_any_means_in_a_large_program() {
+    let steps: String = (0..100)
+        .map(|i| format!("x = x * {}u + (x >> {}) ^ y; y += x ^ {i}u;", 2 * i + 3, i % 13 + 1))
+        .collect();
+    let calls: String = (0..30).map(|i| format!("x = stir(x, {i});")).collect();
+    type Change = fn(&mut [u32; 16]);
+    let moves: [(&str, Change); 5] = [
+        ("__builtin_memmove(a + 1, a, n * 4);", |a| a.copy_within(..15, 1)),
+        ("__builtin_memmove(a, a + 1, n * 4);", |a| a.copy_within(1.., 0)),
+        ("__builtin_memmove(a + 2, a, 40);", |a| a.copy_within(..10, 2)),
+        ("__builtin_memcpy_inline(a, a + 8, 20);", |a| a.copy_within(8..13, 0)),
+        ("__builtin_memset_inline(a + 3, 0, 12);", |a| a[3..6].fill(0)),
+    ];
+    let kernel = |(index, (code, _)): (usize, &(&str, _))| {
+        format!(
+            "kernel void test{index}(global uint *out, int n) {{
+                uint id = get_global_id(0), a[16];
+                for (int i = 0; i < 16; i++) a[i] = id * 100 + i;
+                {code}
+                out[id] = n ? a[id % 16] : stir(id, 0);
+            }}"
+        )
+    };
+    let source = format!(
+        "uint stir(uint x, uint y) {{ {steps} return x ^ y; }}
+        kernel void large(global uint *out) {{ uint x = get_global_id(0); {calls} *out = x; }} {}",
+        moves.iter().enumerate().map(kernel).collect::<String>()
+    );
+    let fixture = Fixture::new();
+    let (program, out) = (fixture.program(source, ""), fixture.buffer(&[0u32; 32]));
+    for (index, (code, change)) in moves.into_iter().enumerate() {
+        let kernel = kernel_of(&program, &format!("test{index}"));
+        fixture.run(&kernel, &[Arg::Object(&out), Arg::value(&15i32)], &[32], &[]);
+        let expected = (0..32).map(|id| {
+            let mut array = std::array::from_fn(|i| id * 100 + i as u32);
+            change(&mut array);
+            array[id as usize % 16]
+        });
+        assert_eq!(fixture.read::<u32>(&out), Vec::from_iter(expected), "{code}");
+    }
+}

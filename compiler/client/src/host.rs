@@ -13,16 +13,11 @@ impl CpuTarget {
     pub fn host() -> Self {
         let avx2 = has!("avx2", "fma", "bmi1", "bmi2", "f16c", "lzcnt", "movbe");
         let avx512 = avx2 && has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
-        let ladder = [
-            ("avx512", CpuIsa::Avx512, avx512),
-            ("avx2", CpuIsa::Avx2, avx2),
-            ("sse2", CpuIsa::Sse2, true),
-        ];
-        let start = Setting::CpuIsa.parse("avx512, avx2 or sse2", |wanted| {
-            ladder.iter().position(|(name, ..)| *name == wanted)
-        });
-        let best = ladder[start.unwrap_or(0)..].iter().find(|(.., present)| *present);
-        Self { isa: best.map_or(CpuIsa::Sse2, |(_, isa, _)| *isa), width: forced_width() }
+        let ladder = [(CpuIsa::Avx512, avx512), (CpuIsa::Avx2, avx2)];
+        let most = Setting::CpuIsa.parse("avx512, avx2 or sse2", CpuIsa::named);
+        let is_allowed = |isa: CpuIsa| most.is_none_or(|most| isa <= most);
+        let best = ladder.into_iter().find(|&(isa, is_present)| is_present && is_allowed(isa));
+        Self { isa: best.map_or(CpuIsa::Sse2, |(isa, _)| isa), width: forced_width() }
     }
 }
 

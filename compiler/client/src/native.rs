@@ -177,8 +177,9 @@ pub struct CpuKernel {
     /// Whether chunks are sub-groups, which the first variant cuts from the linear local id.
     /// Else each row is cut on its own.
     pub linear_chunks: bool,
-    /// Whether each chunk must be one work-item, because they may wait for one another's locks.
-    pub takes_turns: bool,
+    /// Whether a work-item may wait for another. Groups must then start in order, and as many at
+    /// once as there are threads.
+    pub may_wait: bool,
     /// In the variants' [`CpuRun`]s it has changed places with dimension 0.
     pub lane_dimension: usize,
     /// If that is not 0, a variant whose lanes do run along 0. It takes any chunk.

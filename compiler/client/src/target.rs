@@ -75,7 +75,7 @@ impl CpuTarget {
 }
 
 /// The instruction sets that the CPU device tells apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum CpuIsa {
     /// Any x86-64.
     Sse2,
@@ -86,6 +86,15 @@ pub enum CpuIsa {
 }
 
 impl CpuIsa {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "sse2" => Some(Self::Sse2),
+            "avx2" => Some(Self::Avx2),
+            "avx512" => Some(Self::Avx512),
+            _ => None,
+        }
+    }
+
     pub fn vector_bytes(self) -> u32 {
         match self {
             Self::Sse2 => 16,

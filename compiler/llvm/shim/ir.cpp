@@ -24,9 +24,7 @@ void TrefoilLinkNeeded(Module *module, Module *other) {
   Linker::linkModules(*module, std::unique_ptr<Module>(other), Linker::LinkOnlyNeeded);
 }
 
-char *TrefoilDemangledName(Function *function) {
-  return LLVMCreateMessage(demangle(function->getName()).c_str());
-}
+char *TrefoilDemangle(const char *symbol) { return LLVMCreateMessage(demangle(symbol).c_str()); }
 
 Function *TrefoilCloneFunction(Function *function) {
   ValueToValueMapTy map;

@@ -130,11 +130,6 @@ impl Function {
         self.0.name()
     }
 
-    /// The name as the program's author would write it.
-    pub fn demangled_name(self) -> String {
-        crate::take_message(llvm!(TrefoilDemangledName(self.0.0)))
-    }
-
     pub fn ty(self) -> Type {
         Type(llvm!(LLVMGlobalGetValueType(self.raw())))
     }

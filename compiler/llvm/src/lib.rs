@@ -43,6 +43,11 @@ use std::ffi::{CStr, CString, c_char};
 
 const NO_NAME: *const c_char = c"".as_ptr();
 
+/// A symbol as a program's author would write it.
+pub fn demangle(symbol: &str) -> String {
+    take_message(llvm!(shim::TrefoilDemangle(c_string(symbol).as_ptr())))
+}
+
 fn c_string(text: &str) -> CString {
     CString::new(text).expect("names given to LLVM hold no NUL")
 }

@@ -17,7 +17,7 @@ unsafe extern "C" {
     pub fn TrefoilPromoteVariables(function: LLVMValueRef);
     pub fn TrefoilInlineCall(call: LLVMValueRef) -> bool;
     pub fn TrefoilLinkNeeded(module: LLVMModuleRef, other: LLVMModuleRef);
-    pub fn TrefoilDemangledName(function: LLVMValueRef) -> *mut c_char;
+    pub fn TrefoilDemangle(symbol: *const c_char) -> *mut c_char;
     pub fn TrefoilCloneFunction(function: LLVMValueRef) -> LLVMValueRef;
     pub fn TrefoilCopyAttributes(to: LLVMValueRef, from: LLVMValueRef);
     pub fn TrefoilDeleteBody(function: LLVMValueRef);

@@ -13,8 +13,8 @@ use trefoil_compiler::features::Abilities;
 use trefoil_compiler::protocol::{Action, Job};
 use trefoil_compiler::spirv::Spirv;
 use trefoil_compiler::{
-    Access, AmdgpuTarget, Argument, ArgumentKind, Binary, BinaryKind, Compiler, CpuTarget, Input,
-    KernelInfo, Language, NvptxTarget, Options, Preprocessor, Source, Stage, Target, rocm,
+    Access, AmdgpuTarget, Argument, ArgumentKind, Binary, BinaryKind, Compiler, CpuIsa, CpuTarget,
+    Input, KernelInfo, Language, NvptxTarget, Options, Preprocessor, Source, Stage, Target, rocm,
 };
 
 use crate::pipeline::{self, Failed, Report};
@@ -27,7 +27,7 @@ struct Arguments {
     /// OpenCL C, unless its name ends in .spv, .wgsl, .glsl or .comp
     #[arg(required_unless_present = "print_rocm")]
     file: Option<PathBuf>,
-    /// cpu (this machine's), gfxNNN, sm_NN, or generic for the front end alone
+    /// cpu (this machine's), avx512, avx2, sse2, gfxNNN, sm_NN, or generic for the front end alone
     #[arg(long, value_parser = parse_target, default_value = "cpu")]
     target: TargetName,
     /// What to write
@@ -56,11 +56,16 @@ fn parse_target(name: &str) -> Result<TargetName, String> {
     Ok(TargetName::Device(match (name, capability) {
         ("generic", _) => return Ok(TargetName::Generic),
         ("cpu", _) => Target::Cpu(CpuTarget::host()),
+        _ if let Some(isa) = CpuIsa::named(name) => {
+            Target::Cpu(CpuTarget { isa, ..CpuTarget::host() })
+        }
         (_, Some(capability @ 70..)) => Target::Nvptx(NvptxTarget { capability }),
         _ if AmdgpuTarget::PROCESSORS.contains(&name) => Target::Amdgpu(AmdgpuTarget::new(name)),
         _ => {
             let chips = AmdgpuTarget::PROCESSORS.join(", ");
-            return Err(format!("the targets are cpu, generic, sm_NN from sm_70 on, {chips}"));
+            return Err(format!(
+                "the targets are cpu, avx512, avx2, sse2, generic, sm_NN from sm_70 on, {chips}"
+            ));
         }
     }))
 }

@@ -9,6 +9,7 @@ use trefoil_builtins::{Definition, Signature};
 use trefoil_compiler::{CodeOptions, CpuIsa, Target};
 use trefoil_llvm::{Builder, Function, Module, Opcode, Type, Value};
 
+use crate::passes::symbols::source_name;
 use crate::{primitives, spir};
 
 /// The float functions whose `native_` forms are as accurate as unsafe maths asks.
@@ -56,7 +57,7 @@ pub fn link(module: &Module, target: &Target, options: &CodeOptions) -> Result<(
     };
     let missing = wanted.iter().filter(is_missing);
     let log: Vec<_> =
-        missing.map(|f| format!("error: undefined function {}\n", f.demangled_name())).collect();
+        missing.map(|f| format!("error: undefined function {}\n", source_name(*f))).collect();
     if !log.is_empty() {
         return Err(log.concat());
     }

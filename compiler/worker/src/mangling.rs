@@ -110,7 +110,7 @@ pub fn call_plain(
     let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
     let function = module.declare(symbol, result.function(&types));
     if function.ty() != result.function(&types) {
-        return Err(format!("{} is used with several types", function.demangled_name()));
+        return Err(format!("{} is used with several types", trefoil_llvm::demangle(symbol)));
     }
     function.set_calling_convention(spir::FUNCTION_CONVENTION);
     Ok(b.call(function, arguments))

@@ -66,3 +66,20 @@ fn code_grows_only_with_the_number_of_swizzles() {
     };
     assert!(length(12) < 3 * length(6));
 }
+
+/// LLVM 22's legalizer loops for ever on some shuffles of what arithmetic on bytes gives.
+#[test]
+fn bytes_and_shorts_may_be_stored_with_gaps() {
+    let mut source = String::new();
+    for (ty, stride) in
+        ["uchar", "ushort"].into_iter().flat_map(|ty| [2, 3, 4, -2].map(|s| (ty, s)))
+    {
+        source += &format!(
+            "kernel void {ty}_{}(global {ty} *o, global const {ty} *a, global const int *m) {{
+                int i = get_global_id(0); o[{stride} * i] = a[i] ^ m[i];
+            }}",
+            stride + 2
+        );
+    }
+    assert!(common::assembly("avx512", &source).contains("{%k"));
+}

@@ -9,7 +9,7 @@ use trefoil_pipe::{
 use trefoil_util::clock;
 
 use crate::launch;
-use crate::pool::{Pool, Task};
+use crate::pool::{Pool, Schedule, Task};
 use crate::screen::CpuResource;
 
 /// The unit in which a long run of bytes is shared among threads.
@@ -33,7 +33,7 @@ impl CpuContext {
         work: impl Fn(usize, usize) + Send + Sync + 'static,
     ) -> Result<()> {
         let pieces = size.div_ceil(PIECE_SIZE) as u64;
-        self.pool.run(Pieces { size, work }, pieces, true, &mut self.arena).map(drop)
+        self.pool.run(Pieces { size, work }, pieces, Schedule::Shared, &mut self.arena).map(drop)
     }
 
     fn transfer(&mut self, to: &HostMemory, from: &HostMemory, transfer: Transfer) -> Result<()> {

@@ -93,11 +93,7 @@ pub fn next_run(header: &LaunchHeader, kernel: &CpuKernel, first: [u64; 3], coun
         end_x: first[0] + (left[0].min(before_boundary) / enqueued[0]).clamp(1, count),
         size: size.map(|size| size as u32),
         first_item: 0,
-        step: if kernel.takes_turns || size[0] > before_boundary {
-            1
-        } else {
-            kernel.variants[0].width
-        },
+        step: if size[0] > before_boundary { 1 } else { kernel.variants[0].width },
         streams: 0,
     }
 }
@@ -155,7 +151,7 @@ mod tests {
             cooperates,
             observes_groups: true,
             linear_chunks: false,
-            takes_turns: false,
+            may_wait: false,
             lane_dimension: 0,
             unturned: None,
             walks_columns: false,

@@ -12,7 +12,7 @@ use trefoil_pipe::{Error, HostMemory, Launch, Result};
 use crate::contest::{Code, Contest, Heats};
 use crate::float_mode::FloatMode;
 use crate::grid;
-use crate::pool::{Pool, SOLO_TIME, Task};
+use crate::pool::{Pool, SOLO_TIME, Schedule, Task};
 use crate::program::CpuProgram;
 use crate::tallies::{self, Copies, Original};
 
@@ -112,7 +112,12 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
         groups.first = groups.hold_heats(0..2, 1, arena)?.start;
     }
     let count = count - groups.first;
-    let time = pool.run(groups, count, expected > SOLO_TIME.as_nanos() as f32, arena)?;
+    let schedule = match expected > SOLO_TIME.as_nanos() as f32 {
+        _ if kernel.may_wait => Schedule::InOrder,
+        true => Schedule::Shared,
+        false => Schedule::SoloFirst,
+    };
+    let time = pool.run(groups, count, schedule, arena)?;
     history.item_time.store((time.as_nanos() as f32 / items).to_bits(), Relaxed);
     Ok(())
 }

@@ -26,6 +26,17 @@ const SPIN_TIME: Duration = Duration::from_micros(100);
 /// A thread takes this fraction of what is left in a share, so pieces shrink towards the end.
 const PIECES: u64 = 8;
 
+/// How the units of a job get to the threads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Schedule {
+    /// The caller starts alone, as the job may be over before another thread could wake.
+    SoloFirst,
+    /// Each thread starts on a share of its own.
+    Shared,
+    /// Each thread takes the next unit, one at a time, as a unit may wait for another.
+    InOrder,
+}
+
 pub trait Task: Send + Sync {
     fn run(&self, units: Range<u64>, arena: &mut Arena) -> Result<()>;
 }
@@ -48,6 +59,8 @@ struct Helpers {
 struct Share {
     next: AtomicU64,
     end: u64,
+    /// A thread takes this fraction of what is left.
+    pieces: u64,
 }
 
 struct Job<T: ?Sized> {
@@ -80,10 +93,10 @@ impl Pool {
         &self,
         task: impl Task + 'static,
         units: u64,
-        looks_long: bool,
+        schedule: Schedule,
         arena: &mut Arena,
     ) -> Result<Duration> {
-        let time = self.run_timed(task, units, looks_long, arena);
+        let time = self.run_timed(task, units, schedule, arena);
         arena.finish();
         time
     }
@@ -92,13 +105,14 @@ impl Pool {
         &self,
         task: impl Task + 'static,
         units: u64,
-        looks_long: bool,
+        schedule: Schedule,
         arena: &mut Arena,
     ) -> Result<Duration> {
         let start = Instant::now();
         let mut done = 0;
         let alone = self.threads == 1 || units == 1;
-        while done < units && (alone || !looks_long && start.elapsed() < 2 * SOLO_TIME) {
+        let starts_alone = schedule == Schedule::SoloFirst;
+        while done < units && (alone || starts_alone && start.elapsed() < 2 * SOLO_TIME) {
             let end = if alone {
                 units
             } else {
@@ -110,7 +124,7 @@ impl Pool {
         if done == units {
             return Ok(start.elapsed());
         }
-        let own = done + self.share(task, done..units, arena)?;
+        let own = done + self.share(task, done..units, schedule, arena)?;
         Ok(start
             .elapsed()
             .mul_f64(units as f64 / own.max(units.div_ceil(self.threads.into())) as f64))
@@ -131,15 +145,19 @@ impl Pool {
         &self,
         task: impl Task + 'static,
         units: Range<u64>,
+        schedule: Schedule,
         arena: &mut Arena,
     ) -> Result<u64> {
         let count = units.end - units.start;
-        let parts = count.min(self.threads.into());
+        let threads = count.min(self.threads.into());
+        let (parts, pieces) =
+            if schedule == Schedule::InOrder { (1, count) } else { (threads, PIECES) };
         let bound = |part: u64| {
             units.start + (u128::from(count) * u128::from(part) / u128::from(parts)) as u64
         };
-        let share =
-            |part| CachePadded::new(Share { next: bound(part).into(), end: bound(part + 1) });
+        let share = |part| {
+            CachePadded::new(Share { next: bound(part).into(), end: bound(part + 1), pieces })
+        };
         let (finished, on_finish) = bounded(1);
         let job: Invitation = Arc::new(Job {
             shares: (0..parts).map(share).collect(),
@@ -149,7 +167,7 @@ impl Pool {
             task,
         });
 
-        for helper in self.helpers().iter().take(parts as usize - 1) {
+        for helper in self.helpers().iter().take(threads as usize - 1) {
             // A helper with a full queue is busy enough.
             let _ = helper.try_send(job.clone());
         }
@@ -164,7 +182,7 @@ impl Pool {
 impl Job<dyn Task> {
     /// Works through one share, then takes from the others. Returns the units run.
     fn work(&self, own: usize, arena: &mut Arena) -> u64 {
-        let mut done = 0;
+        let (own, mut done) = (own % self.shares.len(), 0);
         for share in self.shares[own..].iter().chain(&self.shares[..own]) {
             while let Some(units) = share.take() {
                 done += units.end - units.start;
@@ -187,7 +205,7 @@ impl Job<dyn Task> {
 
 impl Share {
     fn take(&self) -> Option<Range<u64>> {
-        let after = |next: u64| next + (self.end - next).div_ceil(PIECES);
+        let after = |next: u64| next + (self.end - next).div_ceil(self.pieces);
         let start = self
             .next
             .fetch_update(Relaxed, Relaxed, |next| (next < self.end).then(|| after(next)))
@@ -253,7 +271,8 @@ mod tests {
     }
 
     fn run_pair(pool: &Pool, work: impl Fn(u64) + Send + Sync + 'static) -> bool {
-        pool.run(Pair(std::sync::Barrier::new(2), work), 2, true, &mut Arena::default()).is_ok()
+        pool.run(Pair(std::sync::Barrier::new(2), work), 2, Schedule::Shared, &mut Arena::default())
+            .is_ok()
     }
 
     #[test]
@@ -278,9 +297,9 @@ mod tests {
     fn every_unit_runs_once() {
         let pool = Pool::new(5);
         for units in [1, 2, 5, 7, 100_003] {
-            for looks_long in [false, true] {
+            for schedule in [Schedule::SoloFirst, Schedule::Shared, Schedule::InOrder] {
                 let counts = Arc::new((0..units).map(|_| AtomicU64::new(0)).collect::<Vec<_>>());
-                pool.run(Count(counts.clone()), units, looks_long, &mut Arena::default()).unwrap();
+                pool.run(Count(counts.clone()), units, schedule, &mut Arena::default()).unwrap();
                 assert!(counts.iter().all(|count| count.load(Relaxed) == 1));
             }
         }

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use trefoil_llvm::{Attribute, Function, Machine, Module, Place};
 
+use crate::passes::symbols::source_name;
+
 const PREFIX: &str = "__trefoil_rocm";
 
 /// The functions of floats and doubles that are taken. `T` is the type's letter in mangled names.
@@ -57,7 +59,7 @@ pub fn link(module: &Module, machine: &Machine, files: &[PathBuf]) -> Result<(),
         })?;
     }
     if let Some(missing) = super::undefined(&library).next() {
-        return Err(format!("ROCm's device libraries lack {}", missing.demangled_name()));
+        return Err(format!("ROCm's device libraries lack {}", source_name(missing)));
     }
 
     let is_wanted = |name: &str| waiting.iter().any(|wanted| &wanted[PREFIX.len()..] == name);

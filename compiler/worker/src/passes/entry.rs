@@ -9,7 +9,8 @@ use crate::{primitives, spir};
 
 /// Adds a function that takes the launch block and calls the kernel.
 pub fn add(module: &Module, index: usize, info: &KernelInfo) -> Function {
-    let kernel = module.function(&info.name).expect("reflection found the kernel in this module");
+    let kernel = module.function(&super::symbols::qualified(&info.name));
+    let kernel = kernel.expect("reflection found the kernel in this module");
     let entry = module.add_function(
         &native::entry_name(index),
         Type::void().function(&[Type::pointer(spir::CONSTANT)]),

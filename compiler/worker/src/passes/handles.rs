@@ -6,7 +6,7 @@ use crate::spir;
 
 pub fn lower(module: &Module) {
     module.remap_types(&[], spir::CONSTANT);
-    for function in module.functions() {
+    for function in module.functions().into_iter().filter(|function| function.is_declaration()) {
         let name = function.name();
         let opcode = if name.contains("__trefoil_handle") || name.contains("__trefoil_from_handle")
         {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use trefoil_llvm::{Attribute, Function, Module, Opcode, Place, Value};
 
+use super::symbols::source_name;
 use crate::primitives;
 use crate::target::Optimizer;
 
@@ -29,8 +30,6 @@ pub fn all(
     }
     for global in module.globals() {
         match global.initializer() {
-            // `llvm.used` and its kin would keep what nothing needs.
-            _ if global.value().name().starts_with("llvm.") => global.erase(),
             Some(_) => global.make_internal(),
             None if global.value().is_used() => {
                 return Err(format!("undefined variable {}", global.value().name()));
@@ -67,7 +66,7 @@ fn visit(
         Some(false) => {
             return Err(format!(
                 "{} is recursive, which OpenCL does not allow",
-                function.demangled_name()
+                source_name(function)
             ));
         }
         None => finished.insert(function, false),
@@ -82,7 +81,7 @@ fn visit(
         if call.ty().function(&types) != callee.ty() {
             return Err(format!(
                 "{} is called with other types than it is defined with",
-                callee.demangled_name()
+                source_name(callee)
             ));
         }
         visit(callee, finished, order)?;

@@ -2,10 +2,14 @@
 
 pub mod blocks;
 pub mod entry;
+pub mod flow;
 pub mod handles;
 pub mod inline;
 pub mod local;
 pub mod parts;
 pub mod printf;
+pub mod progress;
 pub mod reducible;
 pub mod retarget;
+pub mod symbols;
+pub mod waits;

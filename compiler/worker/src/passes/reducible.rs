@@ -7,6 +7,12 @@ use trefoil_llvm::Function;
 /// The passes that give each loop one way in. LLVM's own crashes on a switch in such a loop, or into one.
 pub const REPAIR: &str = "lower-switch,fix-irreducible";
 
+/// The passes that leave a function reducible, with simplified loops in loop-closed SSA form.
+pub fn normalization(function: Function) -> String {
+    let simplify = "loop-simplify,lcssa";
+    if is_reducible(function) { simplify.into() } else { format!("{REPAIR},{simplify}") }
+}
+
 /// Whether each loop has one way in: no back edge can be reached without passing its target.
 pub fn is_reducible(function: Function) -> bool {
     let blocks = function.reverse_post_order();

@@ -11,6 +11,8 @@ use super::gpu::{self, Gpu};
 use super::{Emit, Optimizer, image};
 use crate::library::rocm;
 use crate::passes::retarget::Mapping;
+use crate::passes::waits::{self, Dialect};
+use crate::passes::{progress, reducible};
 use crate::spir;
 
 const KERNEL_CONVENTION: u32 = 91;
@@ -20,6 +22,14 @@ const SMALL_GROUP_SIZE: u32 = 256;
 
 /// Instructions of a block.
 const SCHEDULED_TOGETHER: usize = 1000;
+
+const DIALECT: Dialect =
+    Dialect { private_space: AmdgpuTarget::MAPPING.spaces[spir::PRIVATE as usize], is_convergent };
+
+fn is_convergent(instruction: Value) -> bool {
+    let intrinsic = instruction.callee().filter(|callee| callee.is_intrinsic());
+    intrinsic.is_some_and(|callee| callee.attribute(Place::Function, "convergent").is_some())
+}
 
 pub fn compile(
     module: Module,
@@ -38,6 +48,13 @@ pub fn compile(
         rocm::link(&module, &optimizer.machine, &libraries.files(target, options))?;
     }
     gpu::optimize(&module, &entries, &optimizer)?;
+    // LLVM's optimiser would undo it, so this comes last.
+    for entry in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        if waits::are_possible(entry, DIALECT) {
+            optimizer.run_on(entry, &reducible::normalization(entry))?;
+            progress::ensure(entry, &waits::find(entry, DIALECT), DIALECT, &optimizer)?;
+        }
+    }
     // It finds the registers and implicit arguments that a kernel does not need.
     optimizer.run(&module, "amdgpu-attributor")?;
     module.functions().into_iter().for_each(bound_scheduling);

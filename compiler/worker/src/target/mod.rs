@@ -77,6 +77,7 @@ pub fn compile(
         }
     }
     passes::blocks::lower(&module, kernels);
+    passes::symbols::qualify(&module);
     passes::printf::lower(&module)?;
     let bytes = match target {
         Target::Cpu(cpu) => cpu::compile(module, kernels, cpu, options, emit)?,

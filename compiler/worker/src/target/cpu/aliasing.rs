@@ -11,8 +11,8 @@ use trefoil_compiler::abi::BufferArgument;
 use trefoil_llvm::{Builder, IntPredicate, Module, Opcode, Type, Value};
 
 use super::item::{Item, Parameter};
-use super::vectorize::Flow;
 use crate::passes::entry::load_invariant;
+use crate::passes::flow::Flow;
 use crate::spir;
 use crate::target::Optimizer;
 

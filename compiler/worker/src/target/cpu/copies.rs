@@ -1,4 +1,4 @@
-//! Spells out `memcpy` and `memset` as loads and stores, which can be widened.
+//! Spells out `memcpy`, `memmove` and `memset` as loads and stores, which can be widened.
 
 use trefoil_llvm::{Builder, Function, IntPredicate, Layout, Opcode, Place, Type, TypeKind, Value};
 
@@ -8,13 +8,15 @@ const UNROLL_LIMIT: i64 = 32;
 /// So many words fill a piece of a transposition.
 const BATCH: usize = 4;
 
+/// The intrinsics that are spelt out.
+pub const COPIES: [&str; 5] =
+    ["llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove", "llvm.memset", "llvm.memset.inline"];
+
 pub fn expand(function: Function) {
     for call in function.instructions() {
-        let is_copy = match call.callee().and_then(Function::intrinsic_name).as_deref() {
-            Some("llvm.memcpy") => true,
-            Some("llvm.memset") => false,
-            _ => continue,
-        };
+        let name = call.callee().and_then(Function::intrinsic_name);
+        let Some(name) = name.filter(|name| COPIES.contains(&name.as_str())) else { continue };
+        let (is_copy, may_overlap) = (!name.starts_with("llvm.memset"), name == "llvm.memmove");
         let (to, from, length) = (call.operand(0), call.operand(1), call.operand(2));
         let size = element_size(call, if is_copy { 2 } else { 1 }, function.layout());
         let ty = Type::int(size * 8);
@@ -33,22 +35,36 @@ pub fn expand(function: Function) {
         match length.as_int().filter(|&length| length <= UNROLL_LIMIT * i64::from(size)) {
             Some(length) => {
                 let offsets: Vec<_> = (0..length).step_by(size as usize).map(Value::i64).collect();
-                offsets.chunks(BATCH).for_each(|batch| move_all(&Builder::before(call), batch));
+                let batch = if may_overlap { UNROLL_LIMIT as usize } else { BATCH };
+                offsets.chunks(batch).for_each(|batch| move_all(&Builder::before(call), batch));
             }
             None => {
                 let (before, after) = (call.block(), call.split_block());
                 before.terminator().erase();
                 let b = Builder::at_end(before);
                 let length = b.resize(length, Type::int(64));
+                let (step, last) =
+                    (Value::i64(size.into()), b.sub(length, Value::i64(size.into())));
+                let descends =
+                    if may_overlap { lies_above(&b, to, from) } else { Value::bool(false) };
                 b.when(b.icmp(IntPredicate::Ne, length, Value::i64(0)), || {
-                    b.count(Value::i64(0), length, Value::i64(size.into()), |offset| {
-                        move_all(&b, &[offset])
+                    b.count(Value::i64(0), length, step, |offset| {
+                        move_all(&b, &[b.select(descends, b.sub(last, offset), offset)])
                     });
                 });
                 b.jump(after);
             }
         }
         call.erase();
+    }
+}
+
+/// Compared as pointers where that is possible, private arrays can still be interleaved.
+fn lies_above(b: &Builder, one: Value, other: Value) -> Value {
+    let address = |pointer| b.cast(Opcode::PtrToInt, pointer, Type::int(64));
+    match one.ty() == other.ty() {
+        true => b.icmp(IntPredicate::Ugt, one, other),
+        false => b.icmp(IntPredicate::Ugt, address(one), address(other)),
     }
 }
 

@@ -76,7 +76,7 @@ pub struct Traits {
     pub has_barriers: bool,
     pub cooperates: bool,
     pub observes_groups: bool,
-    pub takes_turns: bool,
+    pub may_wait: bool,
     /// The dimension that has changed places with 0.
     pub lane_dimension: usize,
     pub required_row: Option<u32>,
@@ -278,7 +278,15 @@ impl Item {
         traits.has_barriers =
             !primitives::calls(module, self.function, primitives::BARRIER).is_empty();
         traits.cooperates = traits.has_barriers || traits.uses_sub_groups || is_used(&Local);
+        // Such an order costs nothing, since one thread runs the whole group.
+        let orders_group = |atomic: Value| {
+            atomic.is_atomic()
+                && atomic.sync_scope() == "workgroup"
+                && (atomic.is(Opcode::CmpXchg)
+                    || atomic.ordering() != Ordering::LLVMAtomicOrderingMonotonic)
+        };
         traits.observes_groups = traits.cooperates
+            || self.function.instructions().into_iter().any(orders_group)
             || GROUP.iter().chain(&LOCAL).any(is_used)
             || reads(offset_of!(LaunchHeader, group_count), offset_of!(LaunchHeader, work_dim));
         local_size

@@ -7,7 +7,7 @@ use trefoil_compiler::{CpuIsa, CpuTarget};
 use trefoil_llvm::{Attribute, FileKind, Function, Machine, Module, Place};
 use trefoil_util::debug::Flag;
 
-use super::{batches, majority, masks};
+use super::{batches, majority, masks, shuffles};
 use crate::STACK_SIZE;
 use crate::target::{Emit, Optimizer};
 
@@ -131,6 +131,8 @@ fn generate_alone(module: Module, target: &CpuTarget, emit: Emit) -> Result<Vec<
         if target.isa != CpuIsa::Avx512 {
             function.blocks().into_iter().for_each(majority::share_differences);
             masks::legalize(function, target.isa.vector_bytes() / 4);
+        } else {
+            shuffles::hide_sources(function);
         }
         optimizer.run_on(function, "adce")?;
     }

@@ -5,6 +5,7 @@
 //! loops over the chunks of a group.
 
 mod aliasing;
+mod alignment;
 mod barriers;
 mod batches;
 mod copies;
@@ -18,13 +19,14 @@ mod majority;
 mod masks;
 mod prefetch;
 mod private;
+mod shuffles;
 mod subroutines;
 mod tallies;
 mod vectorize;
 
 use trefoil_compiler::native::{self, CpuCode, CpuKernel, CpuVariant};
 use trefoil_compiler::{CodeOptions, CpuIsa, CpuTarget, KernelInfo, KernelUsage, Target, abi};
-use trefoil_llvm::{Attribute, Function, Module, Opcode, Place};
+use trefoil_llvm::{Attribute, Function, Module, Opcode, Place, Value};
 use trefoil_util::debug;
 
 use self::item::{Item, Traits};
@@ -33,7 +35,9 @@ use self::subroutines::Subroutines;
 use self::vectorize::axis::{self, Axis};
 use self::vectorize::{Callees, Plan, Plans};
 use super::{Emit, Optimizer, image};
-use crate::passes::{inline, parts};
+use crate::passes::waits::{self, Dialect};
+use crate::passes::{inline, parts, progress, reducible};
+use crate::{primitives, spir};
 
 /// Nothing here threads jumps or unswitches loops on a condition that may differ by lane.
 const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
@@ -53,13 +57,25 @@ const ONE_THREAD: &str = "singlethread";
 const HINTS: [&str; 4] =
     ["llvm.assume", "llvm.lifetime.start", "llvm.lifetime.end", "llvm.prefetch"];
 
+const DIALECT: Dialect = Dialect { private_space: spir::PRIVATE, is_convergent };
+
+/// A barrier, or a sub-group call that all lanes make. A sub-group's barrier is a fence by now.
+fn is_convergent(instruction: Value) -> bool {
+    match instruction.callee().map(Function::name).as_deref() {
+        Some(primitives::BARRIER) => true,
+        Some(primitives::SUB_GROUP_BALLOT | primitives::SUB_GROUP_SHUFFLE) => {
+            instruction.arguments().last() == Some(&Value::bool(true))
+        }
+        _ => instruction.is(Opcode::Fence) && instruction.sync_scope() == ONE_THREAD,
+    }
+}
+
 struct Compilation<'a> {
     module: &'a Module,
     target: &'a CpuTarget,
     optimizer: &'a Optimizer,
     flushes_denormals: bool,
     subroutines: Subroutines,
-    subroutines_wait_for_lock: bool,
     callees: Callees<'a>,
 }
 
@@ -75,6 +91,7 @@ pub fn compile(
     let entries = super::add_entries(&module, kernels, &Target::Cpu(target.clone()), options)?;
     // x86 lays types out as spir64 does, and takes all its address spaces to be the same one.
     optimizer.machine.adopt(&module);
+    alignment::relax(&module);
     widen_device_scope(&module);
     barriers::fence(&module);
     division::make_safe(&module);
@@ -89,7 +106,6 @@ pub fn compile(
         optimizer: &optimizer,
         flushes_denormals: options.contains(CodeOptions::DENORMS_ARE_ZERO),
         subroutines: Subroutines::default(),
-        subroutines_wait_for_lock: false,
         callees: Callees::new(&module, target.isa),
     };
     kept.into_iter().try_for_each(|function| compilation.subroutine(function))?;
@@ -161,27 +177,21 @@ impl Compilation<'_> {
             }
         }
         copies::expand(function);
-        if self.target.native_width() == 1 {
-            return Ok(());
+        let preparation = reducible::normalization(function);
+        match self.target.native_width() {
+            1 => self.optimizer.run_on(function, &preparation),
+            _ => self.optimizer.run_on(function, &format!("{SPLIT_VECTORS},{preparation}")),
         }
-        let preparation = vectorize::preparation(function);
-        self.optimizer.run_on(function, &format!("{SPLIT_VECTORS},{preparation}"))
     }
 
     fn tidy(&self, function: Function) -> Result<(), String> {
         self.optimizer
-            .run_on(function, &format!("early-cse,adce,{}", vectorize::preparation(function)))
-    }
-
-    /// For an optimised function. Without lanes, none can hold up another.
-    fn waits_for_lock(&self, function: Function) -> bool {
-        self.target.native_width() > 1 && vectorize::waits_for_lock(function)
+            .run_on(function, &format!("early-cse,adce,{}", reducible::normalization(function)))
     }
 
     /// Its callees must have come first.
     fn subroutine(&mut self, function: Function) -> Result<(), String> {
         self.optimize(function)?;
-        self.subroutines_wait_for_lock |= self.waits_for_lock(function);
         let frame = self.subroutines.add(self.module, function);
         private::flatten(frame, self.target.native_width(), &mut self.subroutines.private_size);
         self.subroutines.pass_frame(frame);
@@ -195,11 +205,15 @@ impl Compilation<'_> {
         self.optimize(item.function)?;
         let local_size = item.finish(module, &mut traits);
         traits.calls_subroutines = self.subroutines.are_called_by(item.function);
-        traits.takes_turns = !traits.uses_sub_groups
-            && (self.waits_for_lock(item.function)
-                || traits.calls_subroutines && self.subroutines_wait_for_lock);
+        let waits = waits::find(item.function, DIALECT);
+        traits.may_wait = !waits.is_empty();
+        traits.observes_groups |= traits.may_wait;
+        if traits.may_wait && native_width > 1 {
+            progress::ensure(item.function, &waits, DIALECT, self.optimizer)?;
+            self.tidy(item.function)?;
+        }
 
-        let has_choices = native_width > 1 && !traits.calls_subroutines;
+        let has_choices = native_width > 1 && !traits.calls_subroutines && !traits.may_wait;
         let tallies = if has_choices { tallies::specialize(item, info) } else { Vec::new() };
         let may_turn = has_choices && !traits.uses_sub_groups;
         let axis = if may_turn { axis::choose(item, native_width) } else { Axis::default() };
@@ -235,7 +249,6 @@ impl Compilation<'_> {
             prints: info.usage.prints,
         };
         info.remark = match info.usage.simd_width {
-            _ if traits.takes_turns => "not vectorized, as it has a spin lock".into(),
             1 => "not vectorized, as TREFOIL_CPU_WIDTH is 1".into(),
             width => format!("vectorized, up to {width} work-items side by side"),
         };
@@ -251,7 +264,7 @@ impl Compilation<'_> {
             lane_dimension: axis.dimension,
             unturned,
             walks_columns: axis.walks_columns,
-            takes_turns: traits.takes_turns,
+            may_wait: traits.may_wait,
             flushes_denormals: self.flushes_denormals,
             streamed_bytes,
             tallies,

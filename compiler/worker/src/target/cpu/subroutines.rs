@@ -8,8 +8,11 @@ use std::collections::{HashMap, HashSet};
 
 use trefoil_llvm::{Builder, Function, Module, Opcode, Place, Type, Value};
 
+use super::HINTS;
+use super::copies::COPIES;
 use super::exponents::Step;
 use super::private::Frame;
+use crate::passes::waits;
 use crate::spir;
 
 /// A kernel that has more instructions than this, with all inlined, makes a program large.
@@ -24,13 +27,8 @@ pub fn choose(functions: &[Function]) -> Vec<Function> {
     for &function in functions {
         inlined_sizes.insert(function, size(function, &inlined_sizes));
     }
-    // A pointer into a flat private memory cannot be made generic.
-    let leaves_private = |cast: &Value| {
-        cast.is(Opcode::AddrSpaceCast)
-            && [cast.ty(), cast.operand(0).ty()].contains(&Type::pointer(spir::PRIVATE))
-    };
     if inlined_sizes.values().all(|&size| size <= LARGE_KERNEL)
-        || functions.iter().any(|function| function.instructions().iter().any(leaves_private))
+        || functions.iter().flat_map(|function| function.instructions()).any(needs_private_address)
     {
         return Vec::new();
     }
@@ -57,6 +55,23 @@ pub fn choose(functions: &[Function]) -> Vec<Function> {
     chosen
 }
 
+/// Where there are subroutines a private pointer is only an offset, which [`private::flatten`]
+/// turns into an address for plain loads and stores, and for nothing else.
+///
+/// [`private::flatten`]: super::private::flatten
+fn needs_private_address(instruction: Value) -> bool {
+    let is_private = |value: &Value| value.ty().address_space() == Some(spir::PRIVATE);
+    let is_lowered = |name: String| COPIES.iter().chain(&HINTS).any(|known| *known == name);
+    match instruction.opcode() {
+        Some(Opcode::AddrSpaceCast) => [instruction, instruction.operand(0)].iter().any(is_private),
+        Some(Opcode::Call) => {
+            let intrinsic = instruction.callee().and_then(Function::intrinsic_name);
+            !intrinsic.is_none_or(is_lowered) && instruction.arguments().iter().any(is_private)
+        }
+        _ => instruction.is_atomic() && instruction.address().is_some_and(|at| is_private(&at)),
+    }
+}
+
 /// With those callees inlined that have a size.
 fn size(function: Function, sizes: &HashMap<Function, usize>) -> usize {
     let size = |instruction: Value| {
@@ -65,7 +80,8 @@ fn size(function: Function, sizes: &HashMap<Function, usize>) -> usize {
     function.instructions().into_iter().map(size).fold(0, usize::saturating_add)
 }
 
-/// Primitives and `local` variables are lowered onto a kernel's own parameters.
+/// Primitives and `local` variables are lowered onto a kernel's own parameters, and its waits and
+/// fences decide how it is run.
 fn needs_kernel(instruction: Value, bound: &HashSet<Function>) -> bool {
     fn is_local_variable(value: Value) -> bool {
         match value.as_global() {
@@ -82,6 +98,7 @@ fn needs_kernel(instruction: Value, bound: &HashSet<Function>) -> bool {
         bound.contains(&callee) || is_primitive && Step::of(callee).is_none()
     };
     instruction.callee().is_some_and(is_bound)
+        || waits::synchronizes(instruction, spir::PRIVATE)
         || instruction.operands().into_iter().any(is_local_variable)
 }
 

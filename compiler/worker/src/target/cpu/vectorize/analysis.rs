@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use trefoil_llvm::{Function, Layout, Opcode, Type, Value};
 
-use super::flow::{BlockId, Edge, Flow, LoopId, Node};
 use super::shape::{self, Rule, Shape};
+use crate::passes::flow::{BlockId, Edge, Flow, LoopId, Node};
 use crate::target::cpu::item::{Item, Parameter};
 use crate::{primitives, spir};
 

@@ -6,8 +6,8 @@
 use trefoil_llvm::{IntPredicate, Opcode, Value};
 
 use super::Vectorizer;
-use super::flow::Edge;
 use super::shape::Shape;
+use crate::passes::flow::Edge;
 
 /// Either may be false although it is so.
 #[derive(Clone, Copy)]

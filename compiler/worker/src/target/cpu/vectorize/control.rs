@@ -9,9 +9,9 @@ use trefoil_llvm::{Block, IntPredicate, Opcode, Type, Value};
 
 use super::Vectorizer;
 use super::analysis::Reach;
-use super::flow::{BlockId, Edge, LoopId, Node};
 use super::lanes::{Lanes, Mask, part_types};
 use super::shape::Shape;
+use crate::passes::flow::{BlockId, Edge, LoopId, Node};
 use crate::primitives;
 
 /// Up to this many instructions cost less to run for no lane than to jump over.

@@ -12,10 +12,8 @@ mod bounds;
 mod calls;
 mod control;
 mod elementwise;
-mod flow;
 mod guess;
 mod lanes;
-mod locks;
 mod memory;
 pub mod rows;
 mod runs;
@@ -33,23 +31,14 @@ use trefoil_llvm::{Builder, Function, IntPredicate, Layout, Type, Value};
 
 use self::analysis::Analysis;
 use self::control::Inbox;
-use self::flow::Node;
 use self::lanes::{Lanes, Mask};
 use self::streams::Streams;
 use super::item::{Item, Parameter};
 use super::machine_code::HUGE_FUNCTION;
-use crate::passes::reducible::{REPAIR, is_reducible};
+use crate::passes::flow::Node;
 
 pub use self::calls::Callees;
-pub use self::flow::Flow;
-pub use self::locks::waits_for_lock;
 pub use self::width::{Plan, Plans, plan};
-
-/// The passes that give a function the form that the vectorizer needs.
-pub fn preparation(function: Function) -> String {
-    let simplify = "loop-simplify,lcssa";
-    if is_reducible(function) { simplify.into() } else { format!("{REPAIR},{simplify}") }
-}
 
 struct Vectorizer<'a> {
     analysis: &'a Analysis,

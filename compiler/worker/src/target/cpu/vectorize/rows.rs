@@ -5,8 +5,8 @@ use trefoil_compiler::CpuIsa;
 use trefoil_llvm::{Block, Layout, Opcode, Value};
 
 use super::analysis::Analysis;
-use super::flow::Node;
-use super::preparation;
+use crate::passes::flow::Node;
+use crate::passes::reducible::normalization;
 use crate::spir;
 use crate::target::Optimizer;
 use crate::target::cpu::item::Item;
@@ -26,7 +26,7 @@ pub fn merge(item: Item, width: u32, optimizer: &Optimizer) -> Result<(), String
             analysis.flow.blocks[header].terminator().ask_to_unroll(UNROLL_COUNT);
         }
         let passes = "loop-unroll<O2;no-partial;no-runtime;no-peeling>,simplifycfg";
-        optimizer.run_on(function, &format!("{passes},{}", preparation(function)))?;
+        optimizer.run_on(function, &format!("{passes},{}", normalization(function)))?;
         analysis = Analysis::of_item(item, width);
     }
 

@@ -10,10 +10,10 @@ use trefoil_llvm::{Opcode, TypeKind, Value};
 
 use super::analysis::{Analysis, inputs};
 use super::arithmetic::{is_slow_division, scalar_bits};
-use super::flow::Node;
 use super::lanes::part_types;
 use super::shape::Shape;
 use super::streams;
+use crate::passes::flow::Node;
 use crate::target::cpu::item::{Item, Traits};
 
 /// Past this many instructions, a second variant costs more build time than it is likely to save.
@@ -62,7 +62,7 @@ impl Plan {
 pub fn plan(item: Item, traits: Traits, target: &CpuTarget) -> Plans {
     let general = Plan::general;
     let native = target.native_width();
-    if native == 1 || traits.takes_turns || traits.calls_subroutines {
+    if native == 1 || traits.may_wait || traits.calls_subroutines {
         return Plans {
             vector: vec![general(native)],
             scalar: None,
