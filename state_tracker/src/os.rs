@@ -1,5 +1,6 @@
 //! What the state tracker needs of the C library.
 
+use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 pub fn page_size() -> usize {
@@ -7,15 +8,43 @@ pub fn page_size() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// Writes through C's `stdout`, so that the text keeps its place among the application's.
-pub fn print(text: &[u8]) {
-    unsafe extern "C" {
-        static stdout: *mut libc::FILE;
+/// C's `stdout`, in which text keeps its place among the application's. No other thread writes
+/// to it while this lives.
+pub struct Stdout(*mut libc::FILE);
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    fn flockfile(file: *mut libc::FILE);
+    fn funlockfile(file: *mut libc::FILE);
+}
+
+impl Stdout {
+    pub fn lock() -> Self {
+        // SAFETY: the C library keeps this stream for the life of the process.
+        unsafe {
+            let stream = stdout;
+            flockfile(stream);
+            Self(stream)
+        }
     }
-    // SAFETY: `text` is readable, and the C library locks its stream.
-    unsafe {
-        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-        libc::fflush(stdout);
+}
+
+impl io::Write for Stdout {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        // SAFETY: `text` is readable, and the stream is live.
+        Ok(unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), self.0) })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        // SAFETY: the stream is live.
+        if unsafe { libc::fflush(self.0) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
+}
+
+impl Drop for Stdout {
+    fn drop(&mut self) {
+        // SAFETY: this thread has locked the stream, as a pointer cannot be sent to another.
+        unsafe { funlockfile(self.0) }
     }
 }
 

@@ -4,7 +4,7 @@ use trefoil_tests::*;
 
 const ON_DEVICE: u64 = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 
-fn device_queue(fixture: &Fixture, flags: u64) -> Owned {
+pub fn device_queue(fixture: &Fixture, flags: u64) -> Owned {
     let properties = [CL_QUEUE_PROPERTIES.into(), ON_DEVICE | flags, 0];
     let (context, device) = (*fixture.context, fixture.device());
     Owned::queue(

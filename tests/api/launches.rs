@@ -104,46 +104,6 @@ fn a_required_size_is_used_when_none_is_given() {
 }
 
 #[test]
-fn printf_keeps_its_place_among_the_host_s_lines() {
-    let printed = in_own_process(|| {
-        let fixture = Fixture::new();
-        let kernel = fixture
-            .kernel(r#"kernel void test(int n) { printf("device %d %s\n", n, "says"); }"#, "");
-        let print = libc::puts;
-        for n in 0..2 {
-            call!(print(c"host".as_ptr()));
-            fixture.run(&kernel, &[Arg::value(&n)], &[1], &[]);
-        }
-    });
-    assert!(
-        printed
-            .as_ref()
-            .is_none_or(|text| text.contains("host\ndevice 0 says\nhost\ndevice 1 says\n")),
-        "{printed:?}"
-    );
-}
-
-#[test]
-fn printf_drops_whole_records_when_its_buffer_is_full() {
-    let printed = in_own_process(|| {
-        let fixture = Fixture::new();
-        fixture.run(
-            &fixture.kernel(r#"kernel void test(void) { printf("<%d>\n", 7); }"#, ""),
-            &[],
-            &[1 << 18],
-            &[],
-        );
-    });
-    if let Some(text) = printed {
-        let whole = text.matches("<7>\n").count();
-        assert!(
-            (1 << 14..1 << 18).contains(&whole) && text.matches('<').count() == whole,
-            "{whole}"
-        );
-    }
-}
-
-#[test]
 fn a_native_kernel_gets_a_copy_of_its_arguments_with_pointers_for_buffers() {
     unsafe extern "C" fn store(arguments: *mut c_void) {
         // SAFETY: the arguments are a value and a buffer that holds one.

@@ -15,6 +15,11 @@ kernel void features(global float *out, global atomic_int *count, local float *s
     own += twice(id & 1 ? (float *)shared : &own) + read_imagef(image, sampler, (float2)own).x;
     if (atomic_fetch_add_explicit(count, 1, memory_order_acq_rel, memory_scope_work_group) == 0)
         printf("%d %v2hlf\n", nowhere ? *nowhere : launches++, (float2)own);
+    if (own < 0) {
+        printf("%s\n", (global char *)out);
+        __builtin_trap();
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
     out[id] = own;
     nowhere = (global int *)out;
 }

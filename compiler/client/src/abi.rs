@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 /// Raised by any change to this file's layouts. Code made for another version is compiled again.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The alignment of the largest OpenCL type, `long16`. Buffers, local memory
 /// arguments and the start of dynamic local memory all have it.
@@ -26,10 +26,12 @@ pub struct LaunchHeader {
     /// The size that was enqueued. The last group of a dimension may be smaller.
     pub local_size: [u32; 3],
     pub work_dim: u32,
-    /// The address of a [`PrintfHeader`], or zero for a kernel that does not print.
-    pub printf_buffer: u64,
+    /// The address of a [`HostcallState`], or zero for a kernel that neither prints nor traps.
+    pub hostcall_state: u64,
     /// The address of an [`EnqueueHeader`], or zero for a kernel that does not enqueue.
     pub enqueue_buffer: u64,
+    /// Tells apart the launches that share a [`HostcallState`]. They are counted from 1.
+    pub id: u64,
 }
 
 /// A `global` or `constant` pointer. All fields are zero for a null pointer.
@@ -96,15 +98,67 @@ pub struct PipeHeader {
     pub state: [u32; 30],
 }
 
-/// The start of the `printf` buffer; records follow.
+/// What kernels keep in the device's memory to send messages to the host while they run.
+/// Only they write it, since a GPU's atomic operations do not exclude the host's.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-pub struct PrintfHeader {
-    /// Bytes of records that kernels have claimed. The host sets it to zero.
-    pub used: u32,
-    /// Bytes after this header.
-    pub capacity: u32,
+pub struct HostcallState {
+    /// The [id](LaunchHeader::id) of the last launch that has trapped.
+    pub trapped: u64,
+    /// On the CPU the address of a [`HostcallHandler`]. On a GPU that of a ring in the host's
+    /// memory: [`HOSTCALL_PACKETS`] packets that only kernels write, and then a `u32` that only
+    /// the host writes, which is the first ticket that there is no room for.
+    pub host: u64,
+    /// Each packet takes the next ticket, and that place in the ring. Tickets wrap.
+    pub tickets: u32,
+    /// A copy of the ring's last word, which may lag.
+    pub limit: u32,
+    pub unused: u64,
 }
+
+pub const HOSTCALL_PACKETS: u32 = 16384;
+
+/// Takes a packet from a kernel on the CPU. Returns its message's number, a new one if that is zero.
+pub type HostcallHandler = Box<dyn Fn(HostcallPacket) -> u32 + Send + Sync>;
+
+/// A piece of a message. Those of one message come in order, with others between them.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+pub struct HostcallPacket {
+    /// In a ring it is written last, as the ticket plus 1.
+    pub sequence: u32,
+    /// The low half of the launch's id.
+    pub launch: u32,
+    /// No other unfinished message has this number.
+    pub message: u32,
+    /// The bytes of `data` that count, and in a message's last packet one of the flags.
+    pub control: u32,
+    pub data: [u64; 6],
+}
+
+impl HostcallPacket {
+    pub const DATA_SIZE: usize = 48;
+    /// The message is the items of a [`printf`](crate::printf) record.
+    pub const PRINT: u32 = 1 << 8;
+    /// The message is one packet, with a place in [`TRAPS`] and the work-item's global id.
+    pub const TRAP: u32 = 1 << 9;
+
+    pub fn bytes(&self) -> &[u8] {
+        &bytemuck::bytes_of(&self.data)[..usize::from(self.control as u8).min(Self::DATA_SIZE)]
+    }
+}
+
+pub struct Trap {
+    pub intrinsic: &'static str,
+    /// What the application is told.
+    pub name: &'static str,
+}
+
+pub const TRAPS: [Trap; 3] = [
+    Trap { intrinsic: "llvm.trap", name: "__builtin_trap()" },
+    Trap { intrinsic: "llvm.debugtrap", name: "__builtin_debugtrap()" },
+    Trap { intrinsic: "llvm.ubsantrap", name: "a sanitizer's trap" },
+];
 
 /// The start of the buffer that kernels enqueue into; records follow.
 #[repr(C)]
@@ -164,6 +218,7 @@ pub struct DeviceEvent {
     pub times: [u64; 2],
 }
 
-const _: () = assert!(size_of::<LaunchHeader>() == 128);
+const _: () = assert!(size_of::<LaunchHeader>() == 136);
+const _: () = assert!(size_of::<HostcallPacket>() == 64);
 const _: () = assert!(size_of::<ImageArgument>() == 40);
 const _: () = assert!(size_of::<PipeHeader>() == MAX_ALIGNMENT);

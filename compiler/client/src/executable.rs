@@ -68,7 +68,8 @@ pub struct KernelUsage {
     /// The dimension that they lie along.
     pub simd_dimension: usize,
     pub sub_group_size: u32,
-    pub prints: bool,
+    /// Whether it prints or traps, and so needs a [`HostcallState`](crate::abi::HostcallState).
+    pub calls_host: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

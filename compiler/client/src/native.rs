@@ -264,6 +264,10 @@ pub type CpuEntry = unsafe extern "C" fn(
     run: &CpuRun,
 );
 
+/// The function that code for the CPU imports to reach a [`HostcallHandler`](crate::abi::HostcallHandler).
+/// It takes the state, and then a packet's fields from `launch` on.
+pub const CPU_HOSTCALL: &str = "__trefoil_hostcall";
+
 /// The symbol of a kernel, by its index in [`Executable::kernels`](crate::Executable).
 pub fn entry_name(kernel: usize) -> String {
     format!("__kernel_{kernel}")

@@ -15,7 +15,8 @@ use crate::{primitives, spir};
 /// The float functions whose `native_` forms are as accurate as unsafe maths asks.
 const RELAXED: [&str; 9] = ["cos", "exp", "exp10", "exp2", "log", "log2", "powr", "sin", "tan"];
 
-const CPU_SUB_GROUPS: [(&str, &str); 4] = [
+const CPU_PRIMITIVES: [(&str, &str); 5] = [
+    ("__hostcall", primitives::HOSTCALL),
     ("_Z16get_sub_group_idv", primitives::CHUNK_ID),
     ("_Z18get_num_sub_groupsv", primitives::CHUNK_COUNT),
     ("_Z18get_sub_group_sizev", primitives::CHUNK_SIZE),
@@ -117,9 +118,9 @@ fn define_all(library: &Module, replacements: &[(String, String)]) -> Result<(),
 /// The library's functions for which a target has something else.
 fn replacements(target: &Target) -> Vec<(String, String)> {
     let has_rocm = matches!(target, Target::Amdgpu(chip) if chip.rocm.is_some());
-    let chunks = CPU_SUB_GROUPS.iter().filter(|_| matches!(target, Target::Cpu(_)));
+    let cpu = CPU_PRIMITIVES.iter().filter(|_| matches!(target, Target::Cpu(_)));
     let own =
-        own_replacements(target).iter().chain(chunks).map(|&(from, to)| (from.into(), to.into()));
+        own_replacements(target).iter().chain(cpu).map(|&(from, to)| (from.into(), to.into()));
     own.chain(has_rocm.then(rocm::replacements).into_iter().flatten()).collect()
 }
 

@@ -28,6 +28,12 @@ pub const CHUNK_ID: &str = "__trefoil_chunk_id";
 pub const CHUNK_SIZE: &str = "__trefoil_chunk_size";
 pub const LANE: &str = "__trefoil_lane";
 
+/// Takes the place of the library's `__hostcall` on the CPU, whose driver defines it.
+pub const HOSTCALL: &str = trefoil_compiler::native::CPU_HOSTCALL;
+
+/// Reads the word that tells whether the launch has trapped.
+pub const POLL: &str = "__trefoil_poll";
+
 /// Returns where the memory of the group's `local` arguments starts.
 pub const DYNAMIC_LOCAL: &str = "__trefoil_dynamic_local";
 

@@ -132,8 +132,8 @@ fn arguments_are_naturally_aligned_in_the_launch_block() {
         let value = |size| ArgumentKind::Value { size };
         let layout: Vec<_> = kernel.arguments.iter().map(|a| (a.offset, a.kind)).collect();
         let expected = [
-            (128, value(1)),
-            (129, value(5)),
+            (136, value(1)),
+            (137, value(5)),
             (144, value(16)),
             (160, ArgumentKind::Local),
             (168, ArgumentKind::Global),

@@ -8,6 +8,7 @@ mod context;
 mod float_mode;
 mod grid;
 mod host;
+mod hostcall;
 mod launch;
 mod pool;
 mod program;

@@ -83,6 +83,9 @@ impl CpuProgram {
 
 /// LLVM calls the C library for large copies, and for the maths that SSE2 has no instruction for.
 fn host_function(name: &str) -> Option<u64> {
+    if name == native::CPU_HOSTCALL {
+        return Some(crate::hostcall::hostcall as *const () as u64);
+    }
     let name = CString::new(name).ok()?;
     [c"libm.so.6", c"libgcc_s.so.1"].iter().find_map(|library| {
         // SAFETY: both names end in NUL. These system libraries are never closed.

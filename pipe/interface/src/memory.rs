@@ -140,6 +140,14 @@ impl HostMemory {
         unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
     }
 
+    /// A word that a running device may write, or read. The offset must be aligned for it.
+    pub fn atomic_word(&self, offset: usize) -> &std::sync::atomic::AtomicU32 {
+        let word = self.range(offset, size_of::<u32>()).cast::<u32>();
+        assert!(word.is_aligned(), "the word at {offset} is not aligned");
+        // SAFETY: the word is in bounds and aligned, and an atomic one may change at any time.
+        unsafe { std::sync::atomic::AtomicU32::from_ptr(word) }
+    }
+
     /// Copies a box from `source`. A row that is its own destination is left alone.
     pub fn copy_from(&self, source: &Self, transfer: Transfer) {
         let len = transfer.extent[0];

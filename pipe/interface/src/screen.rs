@@ -24,6 +24,13 @@ pub trait Screen: Send + Sync {
     /// is `System`, `memory` is whole pages.
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>>;
 
+    /// Allocates `size` bytes of the host's memory, in which the host and a kernel see each
+    /// other's atomic loads and stores while it runs.
+    /// The default is for a device whose memory is all like that.
+    fn create_coherent_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
+        self.create_resource(size)
+    }
+
     /// Makes all of a dma-buf reachable by kernels, with no copy. What others write to it shows
     /// in the commands that follow a flush, and what commands write is there once they have finished.
     fn import_dma_buf(&self, _memory: &DmaBuf) -> Result<Arc<dyn Resource>> {

@@ -11,7 +11,10 @@ pub enum NvidiaResource {
         textures: Textures,
         allocation: Allocation,
     },
-    Host(Pinned),
+    Host {
+        pinned: Pinned,
+        address: u64,
+    },
 }
 
 impl NvidiaResource {
@@ -21,7 +24,7 @@ impl NvidiaResource {
             Self::Device { textures, allocation } => {
                 allocation.addresses().contains(&address).then_some(textures)
             }
-            Self::Host(_) => None,
+            Self::Host { .. } => None,
         }
     }
 }
@@ -30,14 +33,14 @@ impl Resource for NvidiaResource {
     fn address(&self) -> u64 {
         match self {
             Self::Device { allocation, .. } => allocation.addresses().start,
-            Self::Host(pinned) => pinned.memory().address() as u64,
+            Self::Host { address, .. } => *address,
         }
     }
 
     fn host_memory(&self) -> Option<HostMemory> {
         match self {
             Self::Device { .. } => None,
-            Self::Host(pinned) => Some(pinned.memory().clone()),
+            Self::Host { pinned, .. } => Some(pinned.memory().clone()),
         }
     }
 }

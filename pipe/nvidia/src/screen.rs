@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use trefoil_compiler::native::PAGE_SIZE;
 use trefoil_compiler::{Executable, NvptxTarget, Target};
 use trefoil_pipe::{ComputeCaps, Context, HostMemory, Identity, Program, Resource, Result, Screen};
 use trefoil_util::clock;
@@ -59,7 +60,17 @@ impl Screen for NvidiaScreen {
     }
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(NvidiaResource::Host(Pinned::new(&self.context()?, memory)?)))
+        let address = memory.address() as u64;
+        let pinned = Pinned::new(&self.context()?, memory)?;
+        Ok(Arc::new(NvidiaResource::Host { pinned, address }))
+    }
+
+    fn create_coherent_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
+        let context = self.context()?;
+        let pages = HostMemory::allocate_pages(size.next_multiple_of(PAGE_SIZE))?;
+        let pinned = Pinned::new(&context, pages)?;
+        let address = pinned.device_address(&context)?;
+        Ok(Arc::new(NvidiaResource::Host { pinned, address }))
     }
 
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {

@@ -50,6 +50,10 @@ impl Screen for AmdScreen {
         Ok(Arc::new(AmdResource(Buffer::over(&self.card.device, &memory)?)))
     }
 
+    fn create_coherent_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
+        Ok(Arc::new(AmdResource(Buffer::new(&self.card.device, Heap::Commands, size)?)))
+    }
+
     fn import_dma_buf(&self, memory: &DmaBuf) -> Result<Arc<dyn Resource>> {
         Ok(Arc::new(AmdResource(Buffer::import(&self.card.device, memory.as_fd())?)))
     }

@@ -12,6 +12,7 @@ use trefoil_compiler::abi::{
 use trefoil_pipe::{self as pipe, HostMemory, Resource};
 
 use super::block::Block;
+use super::hostcall::Listener;
 use super::{Device, Grid, KernelCode, device, limits};
 use crate::error::Result;
 
@@ -24,6 +25,7 @@ const ROOT: u32 = 0;
 pub struct Children<'a> {
     device: &'a Device,
     parent: &'a KernelCode,
+    listener: Option<&'a mut Listener>,
     /// The header that each kernel starts with.
     header: EnqueueHeader,
     commands: HostMemory,
@@ -61,6 +63,7 @@ impl<'a> Children<'a> {
         parent: &'a KernelCode,
         block: &Block,
         default_queue: usize,
+        listener: Option<&'a mut Listener>,
     ) -> Result<Self> {
         let commands = HostMemory::allocate(HEADER_SIZE + limits::DEVICE_QUEUE_SIZE as usize)?;
         let events =
@@ -82,7 +85,16 @@ impl<'a> Children<'a> {
         };
         commands.write(0, bytes_of(&header));
         let tasks = [(ROOT, Task { unfinished: 1, ..Task::default() })].into();
-        Ok(Self { device, parent, header, commands, events, waiting: VecDeque::new(), tasks })
+        Ok(Self {
+            device,
+            parent,
+            listener,
+            header,
+            commands,
+            events,
+            waiting: VecDeque::new(),
+            tasks,
+        })
     }
 
     /// For `LaunchHeader::enqueue_buffer`.
@@ -90,14 +102,15 @@ impl<'a> Children<'a> {
         self.commands.address() as u64
     }
 
-    /// Call it once the parent has been recorded. Returns when all descendants have ended.
+    /// Call it once the parent has been recorded. Returns when all descendants have ended,
+    /// or one has trapped.
     pub fn run(
         mut self,
         context: &mut dyn pipe::Context,
-        printf_buffer: u64,
         resources: &[Arc<dyn Resource>],
     ) -> Result<()> {
         device::drain(context)?;
+        self.check_for_trap(self.parent)?;
         self.collect(ROOT)?;
         self.finish_part(ROOT, CL_COMPLETE);
         let mut passed_over = 0;
@@ -117,11 +130,12 @@ impl<'a> Children<'a> {
             let mut status = statuses().min().unwrap_or(CL_COMPLETE);
             command.wait_list.iter().for_each(|&event| self.update(event, |e| e.references -= 1));
             let started = self.device.screen.timestamp();
-            if status == CL_COMPLETE
-                && command.record.kernel_index != EnqueueRecord::MARKER
-                && let Err(error) = self.launch(&command, context, printf_buffer, resources)
-            {
-                status = error.code;
+            if status == CL_COMPLETE && command.record.kernel_index != EnqueueRecord::MARKER {
+                let code = self.parent.sibling(command.record.kernel_index as usize);
+                if let Err(error) = self.launch(&code, &command, context, resources) {
+                    status = error.code;
+                }
+                self.check_for_trap(&code)?;
             }
             if command.record.event != 0 {
                 let (ended, task) = (self.device.screen.timestamp(), self.task(command.task));
@@ -135,37 +149,39 @@ impl<'a> Children<'a> {
         Ok(())
     }
 
+    fn check_for_trap(&mut self, ended: &KernelCode) -> Result<()> {
+        self.listener.as_mut().map_or(Ok(()), |listener| listener.finish(&ended.info().name))
+    }
+
     fn launch(
         &self,
+        code: &KernelCode,
         Command { record, local_sizes, literal, .. }: &Command,
         context: &mut dyn pipe::Context,
-        printf_buffer: u64,
         resources: &[Arc<dyn Resource>],
     ) -> Result<()> {
-        let (code, caps) = (self.parent.sibling(record.kernel_index as usize), self.device.caps());
+        let caps = self.device.caps();
         let [offset, size, local] = [record.global_offset, record.global_size, record.local_size]
             .map(|sides| sides.map(|side| side as usize));
         let grid = Grid::new(record.work_dim, offset, size)?;
         if grid.is_empty() {
             return Ok(());
         }
-        let local = grid.local_size((!local.contains(&0)).then_some(local), &code, caps)?;
+        let local = grid.local_size((!local.contains(&0)).then_some(local), code, caps)?;
 
-        let mut block = Block::new(&code);
+        let mut block = Block::new(code);
         let (first, locals) = code.info().arguments.split_at(1);
         let (address, length) = (literal.address() as u64, literal.len() as u64);
         block.put(&first[0], bytes_of(&BufferArgument::whole(address, length)));
         for (argument, &size) in locals.iter().zip(local_sizes) {
             block.put_local(argument, size as usize);
         }
-        block.check_memory(&code, caps)?;
-        let enqueue_buffer = self.address();
-        block.set_header(LaunchHeader {
-            printf_buffer,
-            enqueue_buffer,
-            ..grid.header(local, caps)?
-        });
-        context.launch(block.launch(&code, resources))?;
+        block.check_memory(code, caps)?;
+        let mut header =
+            LaunchHeader { enqueue_buffer: self.address(), ..grid.header(local, caps)? };
+        self.listener.iter().for_each(|listener| listener.connect(&mut header));
+        block.set_header(header);
+        context.launch(block.launch(code, resources))?;
         device::drain(context)
     }
 

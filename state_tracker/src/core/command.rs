@@ -14,7 +14,9 @@ pub trait Work: Send {
     fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()>;
 
     /// Runs on the host once the device is done, before the event completes.
-    fn complete(&mut self) {}
+    fn complete(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl<F: FnMut(&mut dyn pipe::Context) -> Result<()> + Send> Work for F {
@@ -98,7 +100,7 @@ impl Recorded {
         let times = catch_panic(|| {
             let profile = outcome?;
             device.clone()?;
-            work.iter_mut().for_each(|work| work.complete());
+            work.iter_mut().try_for_each(|work| work.complete())?;
             Ok(profile.map(|at| [at.submitted, at.started.nanoseconds(), at.ended.nanoseconds()]))
         });
         // Whoever sees the event end may count on its objects being free.

@@ -15,6 +15,7 @@ use crate::object::Header;
 
 /// Limits that the state tracker sets, for every device.
 pub mod limits {
+    /// That of a GPU's ring. It is emptied while kernels run, so they may print any amount.
     pub const PRINTF_BUFFER_SIZE: usize = 1 << 20;
     pub const PIPE_PACKET_SIZE: u32 = 1 << 16;
     pub const DEVICE_QUEUE_SIZE: u32 = 64 << 20;

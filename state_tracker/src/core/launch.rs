@@ -5,20 +5,19 @@ use std::sync::Arc;
 use bytemuck::bytes_of;
 use opencl_sys::*;
 use smallvec::SmallVec;
-use trefoil_compiler::abi::{BufferArgument, LaunchHeader, PrintfHeader};
+use trefoil_compiler::abi::BufferArgument;
 use trefoil_compiler::{Argument, ArgumentKind};
-use trefoil_pipe::{self as pipe, HostMemory, Resource, Screen, Transfer};
+use trefoil_pipe::{self as pipe, Resource};
 
 use super::block::Block;
 use super::children::Children;
+use super::hostcall::{Hostcalls, Listener};
 use super::transfer::Operand;
 use super::{
     Access, ArgumentValue, Device, Grid, Kernel, KernelCode, Memory, MemoryKind, Queue, Work,
-    limits,
 };
 use crate::error::Result;
 use crate::object::Object;
-use crate::os;
 
 struct Launch {
     code: KernelCode,
@@ -27,14 +26,10 @@ struct Launch {
     enqueuer: Option<(Arc<Device>, usize)>,
     operands: Vec<(Operand, Access)>,
     resources: SmallVec<[Arc<dyn Resource>; 4]>,
-    printf: Option<Printf>,
-}
-
-/// The buffer is made when the launch is recorded, so that queued launches hold none.
-struct Printf {
-    screen: Arc<dyn Screen>,
-    /// What the kernel wrote, once it has finished.
-    output: Option<HostMemory>,
+    /// For a kernel that prints or traps.
+    hostcalls: Option<(Arc<Device>, Arc<Hostcalls>)>,
+    /// It is made when the launch is recorded, so that queued launches hold none.
+    listener: Option<Listener>,
 }
 
 /// There is no work in an empty grid.
@@ -56,7 +51,8 @@ pub fn new(
         }),
         operands: Vec::new(),
         resources: SmallVec::new(),
-        printf: info.usage.prints.then(|| Printf { screen: device.screen.clone(), output: None }),
+        hostcalls: info.usage.calls_host.then(|| (device.clone(), queue.hostcalls.clone())),
+        listener: None,
     };
 
     // Declared before the lock is taken, so that no object's last reference goes under it.
@@ -155,71 +151,28 @@ fn check_length(Argument { name, least_size, .. }: &Argument, length: usize) -> 
     Ok(())
 }
 
-const PRINTF_HEADER_SIZE: usize = size_of::<PrintfHeader>();
-const PRINTF_SIZE: usize = PRINTF_HEADER_SIZE + limits::PRINTF_BUFFER_SIZE;
-
-impl Printf {
-    fn empty_buffer(&self, context: &mut dyn pipe::Context) -> Result<Arc<dyn Resource>> {
-        let buffer = self.screen.create_resource(PRINTF_SIZE)?;
-        let header = PrintfHeader { used: 0, capacity: limits::PRINTF_BUFFER_SIZE as u32 };
-        let layout = pipe::Layout::linear(0, PRINTF_HEADER_SIZE);
-        context.fill(&buffer, layout, [PRINTF_HEADER_SIZE, 1, 1], bytes_of(&header))?;
-        Ok(buffer)
-    }
-
-    fn collect(
-        &mut self,
-        context: &mut dyn pipe::Context,
-        buffer: &Arc<dyn Resource>,
-    ) -> Result<()> {
-        self.output = buffer.host_memory();
-        if self.output.is_none() {
-            let copy = HostMemory::allocate(PRINTF_SIZE)?;
-            context.read(&copy, buffer, Transfer::linear(0, 0, PRINTF_SIZE))?;
-            self.output = Some(copy);
-        }
-        Ok(())
-    }
-}
-
 impl Work for Launch {
     fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()> {
         for (operand, access) in &self.operands {
             operand.acquire(*access)?;
         }
-        let printf_buffer =
-            self.printf.as_ref().map(|printf| printf.empty_buffer(context)).transpose()?;
-        self.resources.extend(printf_buffer.clone());
+        let mut header = self.block.header();
+        if let Some((device, hostcalls)) = &self.hostcalls {
+            let listener = self.listener.insert(hostcalls.listen(device, context)?);
+            listener.connect(&mut header);
+            self.resources.extend(listener.resources().iter().cloned());
+        }
         let children = self.enqueuer.as_ref().map(|(device, default_queue)| {
-            Children::new(device, &self.code, &self.block, *default_queue)
+            Children::new(device, &self.code, &self.block, *default_queue, self.listener.as_mut())
         });
         let children = children.transpose()?;
-        let header = LaunchHeader {
-            printf_buffer: printf_buffer.as_ref().map_or(0, |buffer| buffer.address()),
-            enqueue_buffer: children.as_ref().map_or(0, Children::address),
-            ..self.block.header()
-        };
+        header.enqueue_buffer = children.as_ref().map_or(0, Children::address);
         self.block.set_header(header);
         context.launch(self.block.launch(&self.code, &self.resources))?;
-        if let Some(children) = children {
-            children.run(context, header.printf_buffer, &self.resources)?;
-        }
-        match self.printf.as_mut().zip(printf_buffer) {
-            Some((printf, buffer)) => printf.collect(context, &buffer),
-            None => Ok(()),
-        }
+        children.map_or(Ok(()), |children| children.run(context, &self.resources))
     }
 
-    fn complete(&mut self) {
-        let Some(output) = self.printf.as_ref().and_then(|printf| printf.output.as_ref()) else {
-            return;
-        };
-        let mut header = PrintfHeader::default();
-        output.read(0, bytemuck::bytes_of_mut(&mut header));
-        let mut records = vec![0; limits::PRINTF_BUFFER_SIZE.min(header.used as usize)];
-        if !records.is_empty() {
-            output.read(PRINTF_HEADER_SIZE, &mut records);
-            os::print(&trefoil_compiler::printf::render(&records));
-        }
+    fn complete(&mut self) -> Result<()> {
+        self.listener.as_mut().map_or(Ok(()), |listener| listener.finish(&self.code.info().name))
     }
 }

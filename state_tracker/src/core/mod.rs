@@ -10,6 +10,7 @@ mod external;
 pub mod features;
 mod format;
 mod grid;
+mod hostcall;
 mod image;
 mod kernel;
 pub mod launch;

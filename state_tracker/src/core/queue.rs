@@ -6,6 +6,7 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 
 use super::event::Dependency;
+use super::hostcall::Hostcalls;
 use super::scheduler::Scheduler;
 use super::sync::Mutex;
 use super::{Command, Context, Device, Event};
@@ -23,6 +24,7 @@ pub struct Queue {
     /// As the application gave them.
     pub properties: Vec<cl_queue_properties>,
     pub(super) scheduler: Arc<Scheduler>,
+    pub(super) hostcalls: Arc<Hostcalls>,
     order: Mutex<Order>,
     /// The first failure of the device that no call has returned yet.
     fault: Mutex<Option<Error>>,
@@ -64,6 +66,7 @@ impl Queue {
             domain,
             flags,
             properties,
+            hostcalls: Arc::default(),
             order: Mutex::default(),
             fault: Mutex::default(),
         }))

@@ -25,13 +25,13 @@ fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kern
     let info = KernelInfo {
         name: "increment".into(),
         arguments: [
-            (ArgumentKind::Global, 128),
-            (ArgumentKind::Local, 152),
-            (ArgumentKind::Local, 156),
+            (ArgumentKind::Global, 136),
+            (ArgumentKind::Local, 160),
+            (ArgumentKind::Local, 164),
         ]
         .map(argument)
         .into(),
-        block_size: 160,
+        block_size: 168,
         usage: KernelUsage { local_size: 96, simd_width: 32, ..KernelUsage::default() },
         ..KernelInfo::default()
     };
@@ -59,14 +59,14 @@ fn the_block_holds_the_grid_and_aligned_local_offsets() {
     let buffer = rig.buffer(CL_MEM_COPY_HOST_PTR, &[0; 4]);
     run(&rig, 0, &kernel(&rig, ArgumentValue::Memory(Arc::downgrade(&buffer)), [130, 4])).unwrap();
     let (block, _) = rig.screens[0].last_launch.lock().clone();
-    let header: LaunchHeader = bytemuck::pod_read_unaligned(&block[..128]);
+    let header: LaunchHeader = bytemuck::pod_read_unaligned(&block[..size_of::<LaunchHeader>()]);
     assert_eq!(
         (header.work_dim, header.global_offset, header.global_size),
         (2, [5, 6, 0], [128, 10, 1])
     );
     assert_eq!((header.local_size, header.group_count), ([64, 1, 1], [2, 10, 1]));
     assert_eq!(
-        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&block[152..]).map(|local| local.offset),
+        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&block[160..]).map(|local| local.offset),
         [0, 256]
     );
 }

@@ -11,6 +11,10 @@ mod queue;
 #[path = "../../src/core/scheduler.rs"]
 mod scheduler;
 
+mod hostcall {
+    pub type Hostcalls = ();
+}
+
 use std::sync::Arc;
 
 pub use self::command::{Command, Work};

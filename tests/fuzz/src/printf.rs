@@ -1,15 +1,15 @@
 //! `printf` records. Those that C could print must come out as the C library prints them.
 
 use std::ffi::CString;
+use std::io::Cursor;
 
 use fastrand::Rng;
-use trefoil_compiler::printf::render;
 
 use crate::Fuzzer;
 use crate::mutate::{self, pick};
 
-/// The longest text of one component: the widest field, after the digits of the largest double.
-const LONGEST: usize = 4095 + 320;
+/// Rendering stops at this many bytes, as a few digits of a width can ask for gigabytes.
+const LONGEST: usize = 1 << 16;
 
 pub struct Records;
 
@@ -65,6 +65,13 @@ impl Call {
     }
 }
 
+fn render(records: &[u8]) -> Vec<u8> {
+    let mut text = Cursor::new([0; LONGEST]);
+    let ended = trefoil_compiler::printf::render(records, &mut text);
+    assert!(ended.is_ok() || text.position() == LONGEST as u64);
+    text.get_ref()[..text.position() as usize].to_vec()
+}
+
 fn record(items: [&[u8]; 2]) -> Vec<u8> {
     let mut bytes = vec![0; 4];
     for item in items {
@@ -81,7 +88,7 @@ impl Fuzzer for Records {
         let mut records = Vec::new();
         for _ in 0..mutate::few(random) {
             let extras =
-                ["", "v2hl", "v3", "v16h", "v0", "99999999999999999999", "s", "c", "p", "%"];
+                ["", "v2hl", "v3", "v16h", "v0", "99999999999999999999", "s", "c", "p", "%", "*"];
             let mut format = Call::new(pick::<&str>(&extras, random), random).format.into_bytes();
             if random.bool() {
                 mutate::bytes(&mut format, 0..usize::MAX, random);
@@ -102,8 +109,6 @@ impl Fuzzer for Records {
         let [ours, theirs] = [ours, call.by_the_c_library()].map(String::from_utf8);
         assert_eq!(ours, theirs, "{} of {:#x}", call.format, call.bits);
 
-        let text = render(records);
-        assert!(text.len() <= records.len() * LONGEST);
-        !text.is_empty()
+        !render(records).is_empty()
     }
 }

@@ -28,7 +28,7 @@ pub enum Heap {
     Code,
     /// System memory that the host caches.
     Gtt,
-    /// System memory that the GPU does not cache, for what it reads once.
+    /// System memory that the GPU does not cache, for what it reads once or shares with the host.
     Commands,
 }
 

@@ -103,6 +103,7 @@ functions! {
     cuMemAlloc_v2(&mut u64, usize);
     cuMemFree_v2(u64);
     cuMemHostRegister_v2(*mut u8, usize, c_uint);
+    cuMemHostGetDevicePointer_v2(&mut u64, *mut u8, c_uint);
     cuMemHostUnregister(*mut u8);
     cuModuleLoadDataEx(&mut Handle, *const c_char, c_uint, *const c_int, *mut usize);
     cuModuleUnload(Handle);

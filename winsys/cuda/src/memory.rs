@@ -63,6 +63,13 @@ impl Pinned {
     pub fn memory(&self) -> &HostMemory {
         &self.memory
     }
+
+    /// Where kernels see the pages. On some systems it is not where the host does.
+    pub fn device_address(&self, context: &Context) -> Result<u64> {
+        let mut address = 0;
+        call_in!(context, cuMemHostGetDevicePointer_v2(&mut address, self.memory.as_ptr(), 0))?;
+        Ok(address)
+    }
 }
 
 impl Drop for Pinned {

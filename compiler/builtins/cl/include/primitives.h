@@ -10,8 +10,9 @@ struct launch_header {
     ulong first_group[3];
     uint local_size[3];
     uint work_dim;
-    ulong printf_buffer;
+    ulong hostcall_state;
     ulong enqueue_buffer;
+    ulong id;
 };
 
 struct buffer_argument {
@@ -40,9 +41,29 @@ struct pipe_header {
     ulong unused[13];
 };
 
-struct printf_header {
-    uint used;
-    uint capacity;
+struct hostcall_state {
+    ulong trapped;
+    ulong host;
+    uint tickets;
+    uint limit;
+    ulong unused;
+};
+
+struct hostcall_packet {
+    uint sequence;
+    uint launch;
+    uint message;
+    uint control;
+    ulong data[6];
+} __attribute__((aligned(64)));
+
+// A packet's data as parameters, so that it needs no private memory.
+#define PACKET_DATA ulong a, ulong b, ulong c, ulong d, ulong e, ulong f
+#define HOSTCALL_PACKETS 16384
+
+struct hostcall_ring {
+    struct hostcall_packet packets[HOSTCALL_PACKETS];
+    uint limit;
 };
 
 struct enqueue_header {

@@ -1,6 +1,11 @@
 //! The floating-point conversions. The C library's would follow the application's locale.
 
-use super::{Conversion, pad};
+use std::io::{Result, Write};
+
+use super::{Field, Text};
+
+/// No double has more decimal places than this, and Rust's formatting takes only so many.
+const MOST_PLACES: usize = 1074;
 
 /// The value of a half, float or double of `size` bytes.
 pub fn widen(bits: u64, size: usize) -> f64 {
@@ -11,32 +16,43 @@ pub fn widen(bits: u64, size: usize) -> f64 {
     }
 }
 
-pub fn render(conversion: &Conversion, value: f64, text: &mut Vec<u8>) {
+pub fn render(field: &Field<'_>, value: f64, out: &mut impl Write) -> Result<()> {
+    let conversion = field.conversion;
     let mut prefix = conversion.sign(value.is_sign_negative() && !value.is_nan()).to_owned();
     let magnitude = value.abs();
-    let precision = conversion.precision.unwrap_or(6);
-    let mut body = if value.is_finite() {
+    let wanted = field.precision.unwrap_or(6);
+    let precision = wanted.min(MOST_PLACES);
+    let (mut digits, mut exponent) = if value.is_finite() {
         let (mut digits, exponent) = match conversion.specifier.to_ascii_lowercase() {
             b'f' => fixed(magnitude, precision),
             b'e' => scientific(magnitude, precision),
             b'g' => general(magnitude, precision.max(1), conversion.alternate),
             _ => {
                 prefix += "0x";
-                hexadecimal(magnitude, conversion.precision)
+                hexadecimal(magnitude, field.precision.map(|_| precision))
             }
         };
         if conversion.alternate && !digits.contains('.') {
             digits.push('.');
         }
-        digits + &exponent
+        (digits, exponent)
     } else {
-        String::from(if value.is_nan() { "nan" } else { "inf" })
+        (String::from(if value.is_nan() { "nan" } else { "inf" }), String::new())
     };
     if conversion.specifier.is_ascii_uppercase() {
-        prefix.make_ascii_uppercase();
-        body.make_ascii_uppercase();
+        for part in [&mut prefix, &mut digits, &mut exponent] {
+            part.make_ascii_uppercase();
+        }
     }
-    pad(conversion, &prefix, body.as_bytes(), value.is_finite(), text);
+    let drops_zeros = conversion.specifier.eq_ignore_ascii_case(&b'g') && !conversion.alternate;
+    let text = Text {
+        prefix: &prefix,
+        body: digits.as_bytes(),
+        trailing_zeros: if value.is_finite() && !drops_zeros { wanted - precision } else { 0 },
+        suffix: &exponent,
+        ..Text::default()
+    };
+    field.write(text, value.is_finite(), out)
 }
 
 /// The digits, and the exponent that follows them.

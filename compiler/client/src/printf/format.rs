@@ -1,13 +1,18 @@
 //! The format language of OpenCL C's `printf`.
 
-/// Bounds a width or a precision, and so the text that a few bytes can ask for.
-const MAX_FIELD: usize = 4095;
-
 #[derive(Debug, PartialEq)]
 pub enum Piece<'a> {
     Text(&'a [u8]),
-    /// Takes one argument.
+    /// Takes one argument, after those for its width and precision.
     Conversion(Conversion),
+}
+
+/// A width or a precision.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Count {
+    Number(usize),
+    /// It is written as `*`.
+    Argument,
 }
 
 #[derive(Debug, PartialEq)]
@@ -17,8 +22,8 @@ pub struct Conversion {
     pub(super) left: bool,
     pub(super) zeros: bool,
     pub(super) alternate: bool,
-    pub(super) width: usize,
-    pub(super) precision: Option<usize>,
+    pub width: Count,
+    pub precision: Option<Count>,
     pub(super) components: usize,
     pub(super) integer_size: usize,
     positive_sign: &'static str,
@@ -49,9 +54,9 @@ pub fn pieces(mut format: &[u8]) -> impl Iterator<Item = Piece<'_>> {
 
 fn conversion(mut rest: &[u8]) -> Option<(Piece<'_>, &[u8])> {
     let flags = take_while(&mut rest, |byte| b"-+ #0".contains(&byte));
-    let width = take_number(&mut rest);
-    let precision = take_number_after(b'.', &mut rest);
-    let components = take_number_after(b'v', &mut rest).unwrap_or(1);
+    let width = take_count(&mut rest);
+    let precision = take(b'.', &mut rest).then(|| take_count(&mut rest));
+    let components = if take(b'v', &mut rest) { take_number(&mut rest) } else { 1 };
     let integer_size = match take_while(&mut rest, |byte| b"hltz".contains(&byte)) {
         b"hh" => 1,
         b"h" => 2,
@@ -90,10 +95,13 @@ fn take_while<'a>(rest: &mut &'a [u8], accept: impl Fn(u8) -> bool) -> &'a [u8] 
 fn take_number(rest: &mut &[u8]) -> usize {
     take_while(rest, |byte| byte.is_ascii_digit())
         .iter()
-        .fold(0, |number, digit| (number * 10 + usize::from(digit - b'0')).min(MAX_FIELD))
+        .fold(0, |number, digit| number.saturating_mul(10).saturating_add((digit - b'0').into()))
 }
 
-fn take_number_after(marker: u8, rest: &mut &[u8]) -> Option<usize> {
-    *rest = rest.strip_prefix(&[marker])?;
-    Some(take_number(rest))
+fn take(marker: u8, rest: &mut &[u8]) -> bool {
+    rest.strip_prefix(&[marker]).map(|after| *rest = after).is_some()
+}
+
+fn take_count(rest: &mut &[u8]) -> Count {
+    if take(b'*', rest) { Count::Argument } else { Count::Number(take_number(rest)) }
 }

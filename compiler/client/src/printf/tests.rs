@@ -1,4 +1,8 @@
-use super::render;
+fn render(records: &[u8]) -> Vec<u8> {
+    let mut text = Vec::new();
+    super::render(records, &mut text).unwrap();
+    text
+}
 
 fn record(format: &str, arguments: &[&[u8]]) -> Vec<u8> {
     let mut items = Vec::new();
@@ -68,6 +72,21 @@ fn vectors_and_strings() {
     assert_eq!(print("%4.1v3hlf %#v2hhx", &[floats, &[0xfa, 0]]), " 1.0, 2.0, 3.0 0xfa,0");
     assert_eq!(print("%v2hg", &[&[0x00, 0x3c, 0x00, 0xb8]]), "1,-0.5");
     assert_eq!(print("[%-4.2s][%s]", &[b"abc", b""]), "[ab  ][]");
+}
+
+#[test]
+fn widths_and_precisions_may_be_large_or_arguments() {
+    let (zeros, half) = ("0".repeat(99_999), 0.5f64.to_le_bytes());
+    let [seven, minus_three] = [7, -3].map(i32::to_le_bytes);
+    assert_eq!(print("%.100000d", &[&seven]), format!("{zeros}7"));
+    assert_eq!(print("%0100000d", &[&seven]), format!("{zeros}7"));
+    assert_eq!(print("%.100000f", &[&half]), format!("0.5{zeros}"));
+    assert_eq!(print("%.99999e", &[&half]), format!("5.{zeros}e-01"));
+    assert_eq!(print("%.99999a", &[&half]), format!("0x1.{zeros}p-1"));
+    assert_eq!(print("%#.100000g %.100000g", &[&half, &half]), format!("0.5{zeros} 0.5"));
+    assert_eq!(print("[%*.*d]", &[&minus_three, &minus_three, &seven]), "[7  ]");
+    assert_eq!(print("[%*.*s]", &[&seven, &2i32.to_le_bytes(), b"abc"]), "[     ab]");
+    assert_eq!(print("[%2147483648d|%d]", &[&seven, &minus_three]), "[|-3]");
 }
 
 #[test]

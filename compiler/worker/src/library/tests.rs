@@ -63,5 +63,5 @@ fn printf_copies_strings_but_not_what_other_pointers_point_to() {
           ret i32 %r
         }"#;
     let linked = link(text, CpuIsa::Avx2, CodeOptions::empty()).unwrap();
-    assert_eq!(linked.matches("call spir_func i32 @__printf_string_length").count(), 1);
+    assert_eq!(linked.matches("call spir_func i32 @__printf_length_constant").count(), 1);
 }

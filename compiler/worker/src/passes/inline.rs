@@ -5,7 +5,9 @@ use std::collections::HashMap;
 
 use trefoil_llvm::{Attribute, Function, Module, Opcode, Place, Value};
 
+use super::hostcall::is_sender;
 use super::symbols::source_name;
+use super::trap;
 use crate::primitives;
 use crate::target::Optimizer;
 
@@ -43,12 +45,20 @@ pub fn all(
     entries.iter().try_for_each(|&entry| visit(entry, &mut finished, &mut order))?;
     let kept = keep(&order);
     let kept_names: Vec<_> = kept.iter().map(|function| function.name()).collect();
-    for function in
-        order.into_iter().filter(|function| !entries.contains(function) && !kept.contains(function))
-    {
-        function.add_attribute(Place::Function, Attribute::flag("alwaysinline"));
+    let inline = |functions: Vec<Function>| {
+        for function in functions {
+            function.add_attribute(Place::Function, Attribute::flag("alwaysinline"));
+        }
+        optimizer.run(module, &format!("cgscc(inline<only-mandatory>,{TIDY}),globaldce"))
+    };
+    let is_delayed = |function: &Function| trap::delays_inlining(module, *function);
+    order.retain(|each| !entries.contains(each) && !kept.contains(each) && !is_delayed(each));
+    let has_delayed = module.functions().iter().any(is_delayed);
+    inline(order)?;
+    if has_delayed {
+        entries.iter().try_for_each(|&entry| trap::add_exits(module, entry, optimizer))?;
+        inline(module.functions().into_iter().filter(|&each| is_sender(each)).collect())?;
     }
-    optimizer.run(module, &format!("cgscc(inline<only-mandatory>,{TIDY}),globaldce"))?;
     for &entry in entries {
         primitives::lower(module, entry, primitives::LAUNCH, |_, _| Some(entry.parameters()[0]));
     }

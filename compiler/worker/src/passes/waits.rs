@@ -59,6 +59,23 @@ pub fn find(function: Function, dialect: Dialect) -> Vec<Wait> {
     waits.map(describe).collect()
 }
 
+/// The headers of the loops that do not count up or down to a bound, and so may never end.
+/// The function must be [normalized](super::reducible::normalization).
+pub fn uncounted(function: Function) -> Vec<Block> {
+    let flow = Flow::new(function);
+    let is_counted = |&header: &LoopId| {
+        let cycle = Loop::without_polls(&flow, header);
+        cycle.exit_tests().into_iter().any(|(test, _)| {
+            let is_bounded = |side| {
+                cycle.is_induction(test.operand(side)) && cycle.is_invariant(test.operand(1 - side))
+            };
+            test.int_predicate().and_then(is_greater).is_some()
+                && [0, 1].into_iter().any(is_bounded)
+        })
+    };
+    flow.loops().filter(|header| !is_counted(header)).map(|header| flow.blocks[header]).collect()
+}
+
 struct Loop<'a> {
     flow: &'a Flow,
     header: LoopId,
@@ -70,12 +87,15 @@ struct Loop<'a> {
 }
 
 impl<'a> Loop<'a> {
-    fn new(flow: &'a Flow, header: LoopId, dialect: Dialect) -> Self {
+    fn without_polls(flow: &'a Flow, header: LoopId) -> Self {
         let blocks = flow.subtree(Node::Block(header));
         let instructions: Vec<_> =
             blocks.iter().flat_map(|&block| flow.blocks[block].instructions()).collect();
-        let mut this =
-            Self { flow, header, blocks: HashSet::from_iter(blocks), instructions, polls: vec![] };
+        Self { flow, header, blocks: HashSet::from_iter(blocks), instructions, polls: vec![] }
+    }
+
+    fn new(flow: &'a Flow, header: LoopId, dialect: Dialect) -> Self {
+        let mut this = Self::without_polls(flow, header);
         // A fence makes a plain load see news too. That of a barrier is no sign of a wait.
         let has_fence = this.instructions.iter().any(|each| each.is(Opcode::Fence))
             && !this.instructions.iter().copied().any(dialect.is_convergent);

@@ -55,6 +55,7 @@ pub fn compile(
             progress::ensure(entry, &waits::find(entry, DIALECT), DIALECT, &optimizer)?;
         }
     }
+    gpu::lower_hostcalls(&module);
     // It finds the registers and implicit arguments that a kernel does not need.
     optimizer.run(&module, "amdgpu-attributor")?;
     module.functions().into_iter().for_each(bound_scheduling);
@@ -178,7 +179,7 @@ impl Gpu for AmdgpuTarget {
         self.wave_size()
     }
 
-    fn barrier(&self, b: &Builder) {
+    fn barrier(&self, b: &Builder, _: bool) {
         fenced(b, "workgroup", "llvm.amdgcn.s.barrier");
     }
 

@@ -6,13 +6,17 @@ use trefoil_llvm::{Attribute, Block, Builder, Function, Module, Place, Type, Val
 
 use super::Optimizer;
 use crate::passes::retarget::{self, Mapping};
-use crate::passes::{inline, local, parts};
+use crate::passes::{inline, local, parts, trap};
 use crate::{primitives, spir};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
 /// The variable of no size at which the memory of `local` arguments starts.
 pub const DYNAMIC_LOCAL_NAME: &str = "dynamic_local";
+
+/// The library's function that waits for room in the ring. It is inlined last, or its ballot would
+/// be taken for a place where all lanes must meet, and each loop around it for a wait.
+const HOSTCALL: &str = "__hostcall";
 
 /// Pointers are in the target's address spaces.
 pub trait Gpu {
@@ -26,7 +30,8 @@ pub trait Gpu {
 
     fn target(&self) -> Target;
     fn sub_group_size(&self) -> u32;
-    fn barrier(&self, b: &Builder);
+    /// `may_trap` tells that some lanes of a sub-group may be on their way out instead.
+    fn barrier(&self, b: &Builder, may_trap: bool);
     fn sub_group_barrier(&self, b: &Builder);
     /// `is_whole` tells that all lanes of the sub-group make the call.
     fn shuffle(&self, b: &Builder, value: Value, lane: Value, is_whole: bool) -> Value;
@@ -43,7 +48,8 @@ pub fn lower<G: Gpu>(
     optimizer: &Optimizer,
 ) -> Result<Vec<Function>, String> {
     let entries = super::add_entries(module, kernels, &gpu.target(), options)?;
-    inline::all(module, &entries, optimizer, |_| Vec::new())?;
+    let keep = |all: &[Function]| all.iter().copied().filter(|f| f.name() == HOSTCALL).collect();
+    inline::all(module, &entries, optimizer, keep)?;
     let dynamic_local = module.add_global(DYNAMIC_LOCAL_NAME, Type::bytes(0), spir::LOCAL).value();
     dynamic_local.set_alignment(abi::MAX_ALIGNMENT as u32);
     for (info, entry) in kernels.iter_mut().zip(entries) {
@@ -79,7 +85,20 @@ pub fn lower<G: Gpu>(
         entry.remove_attribute(Place::Parameter(0), "noalias");
         entry
     };
+    if let Some(hostcall) = module.function(HOSTCALL) {
+        lower_primitives(gpu, module, hostcall);
+        hostcall.add_attribute(Place::Function, Attribute::flag("noinline"));
+        // LLVM would change or copy an internal function.
+        hostcall.value().share_between_objects();
+    }
     Ok((0..kernels.len()).map(finish).collect())
+}
+
+/// The last step before code generation: lowers what `printf` and traps have kept from the optimiser.
+pub fn lower_hostcalls(module: &Module) {
+    module.calls(HOSTCALL).into_iter().for_each(|call| assert!(call.inline(), "it is defined"));
+    module.function(HOSTCALL).into_iter().for_each(Function::erase);
+    trap::lower_polls(module);
 }
 
 pub fn optimize(
@@ -128,8 +147,9 @@ fn lower_primitives<G: Gpu>(gpu: &G, module: &Module, entry: Function) {
     lower(primitives::SUB_GROUP_BALLOT, &|b, arguments| {
         Some(b.resize(gpu.ballot(b, arguments[0], is_true(arguments[1])), Type::int(64)))
     });
+    let may_trap = !primitives::calls(module, entry, primitives::POLL).is_empty();
     lower(primitives::BARRIER, &|b, _| {
-        gpu.barrier(b);
+        gpu.barrier(b, may_trap);
         None
     });
     lower(primitives::SUB_GROUP_BARRIER, &|b, _| {

@@ -59,16 +59,18 @@ pub fn compile(
     let variables_size = variables.map(|global| module.layout().size(global.ty())).sum();
 
     module.strip_debug_info();
-    let printing = callers(module.function("printf"));
+    let calling_host =
+        callers(module.function("printf").into_iter().chain(passes::trap::intrinsics(&module)));
     let needy = module.functions().into_iter().filter(|&f| passes::blocks::needs_enqueue_buffer(f));
     let enqueueing = callers(needy);
     let is_among = |info: &KernelInfo, functions: &HashSet<Function>| {
         module.function(&info.name).is_some_and(|kernel| functions.contains(&kernel))
     };
-    let blocks_print = kernels.iter().any(|info| info.is_block && is_among(info, &printing));
+    let blocks_call_host =
+        kernels.iter().any(|info| info.is_block && is_among(info, &calling_host));
     for info in kernels.iter_mut() {
         info.enqueues = is_among(info, &enqueueing);
-        info.usage.prints = is_among(info, &printing) || info.enqueues && blocks_print;
+        info.usage.calls_host = is_among(info, &calling_host) || info.enqueues && blocks_call_host;
         if info.enqueues && !matches!(target, Target::Cpu(_)) {
             return Err(format!(
                 "kernel '{}': the device lacks __opencl_c_device_enqueue",
@@ -79,6 +81,7 @@ pub fn compile(
     passes::blocks::lower(&module, kernels);
     passes::symbols::qualify(&module);
     passes::printf::lower(&module)?;
+    passes::trap::lower(&module);
     let bytes = match target {
         Target::Cpu(cpu) => cpu::compile(module, kernels, cpu, options, emit)?,
         Target::Amdgpu(chip) => amdgpu::compile(module, kernels, chip, options, emit)?,

@@ -36,7 +36,7 @@ use self::vectorize::axis::{self, Axis};
 use self::vectorize::{Callees, Plan, Plans};
 use super::{Emit, Optimizer, image};
 use crate::passes::waits::{self, Dialect};
-use crate::passes::{inline, parts, progress, reducible};
+use crate::passes::{inline, parts, progress, reducible, trap};
 use crate::{primitives, spir};
 
 /// Nothing here threads jumps or unswitches loops on a condition that may differ by lane.
@@ -119,6 +119,7 @@ pub fn compile(
         module.functions().into_iter().for_each(|any| exponents::put_back(&module, any, |_| true));
         steps.into_iter().for_each(Function::erase);
     }
+    trap::lower_polls(&module);
     optimizer.run(&module, "globaldce")?;
     module.functions().into_iter().for_each(|function| compilation.describe_denormals(function));
 
@@ -246,7 +247,7 @@ impl Compilation<'_> {
             simd_width: plans.last().map_or(native_width, |plan| plan.width),
             simd_dimension: axis.dimension,
             sub_group_size: native_width,
-            prints: info.usage.prints,
+            calls_host: info.usage.calls_host,
         };
         info.remark = match info.usage.simd_width {
             1 => "not vectorized, as TREFOIL_CPU_WIDTH is 1".into(),

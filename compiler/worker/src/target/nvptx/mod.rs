@@ -39,6 +39,7 @@ pub fn compile(
     let finish = |(&entry, info)| make_kernel(&module, entry, info, &optimizer);
     let native = entries.iter().zip(&*kernels).map(finish).collect::<Result<_, _>>()?;
     gpu::optimize(&module, &entries, &optimizer)?;
+    gpu::lower_hostcalls(&module);
     for (index, info) in kernels.iter_mut().enumerate() {
         let entry = module.function(&native::entry_name(index)).expect("entries are kept");
         // Around such a loop CUDA 13.0's assembler lets threads part, and yet share a counter.
@@ -141,8 +142,9 @@ impl Gpu for NvptxTarget {
         WARP_SIZE
     }
 
-    fn barrier(&self, b: &Builder) {
-        b.intrinsic("llvm.nvvm.barrier.cta.sync.aligned.all", Type::void(), &[Value::i32(0)]);
+    fn barrier(&self, b: &Builder, may_trap: bool) {
+        let form = if may_trap { "all" } else { "aligned.all" };
+        b.intrinsic(&format!("llvm.nvvm.barrier.cta.sync.{form}"), Type::void(), &[Value::i32(0)]);
     }
 
     fn sub_group_barrier(&self, b: &Builder) {

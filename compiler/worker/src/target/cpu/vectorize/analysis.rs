@@ -120,6 +120,7 @@ impl Analysis {
         let operands = self.input_shapes(instruction);
         match instruction.callee().map(Function::name).as_deref() {
             Some(primitives::BARRIER | primitives::SUB_GROUP_BALLOT) => Shape::Uniform,
+            Some(primitives::HOSTCALL) => Shape::Varying,
             Some(primitives::SUB_GROUP_SHUFFLE) if operands[..2].contains(&Shape::Uniform) => {
                 Shape::Uniform
             }

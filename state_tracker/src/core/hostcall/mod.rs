@@ -1,0 +1,115 @@
+//! The messages that running kernels send to the host: `printf`'s records, and traps.
+//!
+//! A kernel on the CPU calls the host. One on a GPU writes to its queue's [`Ring`].
+
+mod inbox;
+mod ring;
+
+use std::sync::Arc;
+
+use bytemuck::bytes_of;
+use opencl_sys::*;
+use trefoil_compiler::abi::{HostcallHandler, HostcallState, LaunchHeader};
+use trefoil_pipe::{self as pipe, DeviceKind, HostMemory, Resource};
+
+use self::inbox::Inbox;
+use self::ring::Ring;
+use super::Device;
+use super::sync::Mutex;
+use crate::error::Result;
+
+/// The bytes of records at which a thread of the CPU device stops to print them.
+const CPU_BACKLOG: usize = 64 << 10;
+
+/// What a queue keeps for its launches. It holds nothing until one of them needs it.
+#[derive(Default)]
+pub struct Hostcalls {
+    ring: Mutex<Option<Arc<Ring>>>,
+}
+
+/// Takes the messages of one launch, and of its children. Dropping it prints what is left.
+pub struct Listener {
+    inbox: Arc<Inbox>,
+    id: u64,
+    route: Route,
+}
+
+enum Route {
+    /// The state holds the handler's address.
+    Call {
+        state: HostMemory,
+        _handler: Box<HostcallHandler>,
+    },
+    Ring {
+        ring: Arc<Ring>,
+        has_finished: bool,
+    },
+}
+
+impl Hostcalls {
+    /// Call it just before the launch is recorded on `context`.
+    pub fn listen(&self, device: &Device, context: &mut dyn pipe::Context) -> Result<Listener> {
+        if device.screen.identity().kind == DeviceKind::Cpu {
+            return Listener::by_call();
+        }
+        let mut kept = self.ring.lock();
+        let ring = kept.take().filter(|ring| !ring.is_broken());
+        let ring = kept.insert(ring.map_or_else(|| Ring::new(device, context), Ok)?).clone();
+        let (inbox, id) = (ring.inbox.clone(), ring.begin_launch()?);
+        Ok(Listener { inbox, id, route: Route::Ring { ring, has_finished: false } })
+    }
+}
+
+impl Listener {
+    fn by_call() -> Result<Self> {
+        let inbox = Arc::new(Inbox::default());
+        let shared = inbox.clone();
+        let handler: Box<HostcallHandler> = Box::new(Box::new(move |packet| {
+            let (message, backlog) = shared.receive(&packet);
+            if backlog >= CPU_BACKLOG {
+                shared.print();
+            }
+            message
+        }));
+        let (state, host) =
+            (HostMemory::allocate(size_of::<HostcallState>())?, &raw const *handler as u64);
+        state.write(0, bytes_of(&HostcallState { host, ..HostcallState::default() }));
+        Ok(Self { inbox, id: 1, route: Route::Call { state, _handler: handler } })
+    }
+
+    /// Makes a launch send its messages here.
+    pub fn connect(&self, header: &mut LaunchHeader) {
+        header.id = self.id;
+        header.hostcall_state = match &self.route {
+            Route::Call { state, .. } => state.address() as u64,
+            Route::Ring { ring, .. } => ring.state_address(),
+        };
+    }
+
+    /// What the launch must be able to reach.
+    pub fn resources(&self) -> &[Arc<dyn Resource>] {
+        match &self.route {
+            Route::Call { .. } => &[],
+            Route::Ring { ring, .. } => &ring.resources,
+        }
+    }
+
+    /// Call it once `kernel` has run to its end. It fails if that was a trap.
+    pub fn finish(&mut self, kernel: &str) -> Result<()> {
+        if let Route::Ring { ring, has_finished } = &mut self.route {
+            ring.drain();
+            *has_finished = true;
+        }
+        let Some(trap) = self.inbox.take_trap(self.id as u32) else { return Ok(()) };
+        bail!(CL_OUT_OF_RESOURCES, "kernel '{kernel}' has stopped at {trap}")
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Route::Ring { ring, has_finished } = &self.route {
+            ring.end_launch(*has_finished);
+        }
+        self.inbox.print();
+    }
+}
