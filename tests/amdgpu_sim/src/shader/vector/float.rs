@@ -174,6 +174,10 @@ fn particular(name: &str) -> Option<Function> {
         "cvt_pkrtz_f16_f32" | "cvt_pk_rtz_f16_f32" => {
             op(|a: f32, b: f32| toward_zero(a) | toward_zero(b) << 16)
         }
+        "cvt_pk_u16_f32" => op(|a: f32, b: f32| u32::from(a as u16) | u32::from(b as u16) << 16),
+        "cvt_pk_i16_f32" => {
+            op(|a: f32, b: f32| u32::from(a as i16 as u16) | u32::from(b as i16 as u16) << 16)
+        }
         "cvt_f32_i32" => op(|a: i32| a as f32),
         "cvt_f32_u32" => op(|a: u32| a as f32),
         "cvt_f64_i32" => op(|a: i32| f64::from(a)),
