@@ -9,8 +9,7 @@ fn random_kernels_compute_what_they_do_on_the_processor() {
     platform();
     let digests = |driver, chip| {
         let mut command = Command::new(built_file("trefoil-random"));
-        // LLVM 22 gets the switch of seed 13 wrong, but for the guard in emit.cpp.
-        command.args(["13", "3"]).env("TREFOIL_DRIVERS", driver).env("AMDGPU_SIM_CHIPS", chip);
+        command.args(["0", "12"]).env("TREFOIL_DRIVERS", driver).env("AMDGPU_SIM_CHIPS", chip);
         let ended = command.env("LD_PRELOAD", library()).output().unwrap();
         assert!(ended.status.success(), "{chip}: {}", String::from_utf8_lossy(&ended.stderr));
         String::from_utf8(ended.stdout).unwrap()
@@ -18,6 +17,53 @@ fn random_kernels_compute_what_they_do_on_the_processor() {
     let expected = digests("cpu", GENERATIONS[0]);
     for chip in GENERATIONS {
         assert_eq!(digests("radeonsi", chip), expected, "{chip}");
+    }
+}
+
+/// LLVM 22 gets this switch wrong, but for `KeepPhisApart` in emit.cpp.
+#[test]
+fn a_switch_that_falls_through_computes_what_it_does_on_the_processor() {
+    let source = "
+        uint mix2(uint2 v) { return v.x * 3u + v.y; }
+        uint mix4(uint4 v) { return mix2(v.lo) * 5u + mix2(v.hi); }
+        kernel void test(global const uint *in, global uint *out, uint u0, uint u1, uint u2) {
+            const int x = get_global_id(0) - get_global_offset(0);
+            const int item = (get_global_id(2) * get_global_size(1) + get_global_id(1)) * get_global_size(0) + x;
+            uint v0 = item * 77u, v1 = v0, v2 = v0, v3 = u2, v4 = x, large[512];
+            for (int i = 0; i < 512; i++) large[i] = item ^ i;
+            switch (in[u2 + 7] % 5u) {
+            case 0: case 3:
+                v1 = u1;
+            case 1:
+                if (v1 % 5u < 1u) {
+                    uint8 words = ((global const uint8 *)in)[v4 * 2u / (u0 + 1u | 1u) % 2047u];
+                    out[item] = mix4(words.lo) * 7u + mix4(words.hi);
+                    return;
+                }
+                break;
+            default:
+                v1 += (int)(x - 16u) / ((int)(in[clamp(x, 0, 2047)] >> 1) | 1);
+            }
+            for (uint i = v0 % 5u; i < 512; i += 5) v3 += large[i] ^ i;
+            out[item] = (((v0 * 31u + v1) * 31u + v2) * 31u + v3) * 31u + v4;
+        }";
+    for chip in GENERATIONS {
+        ask(Driver::Trefoil, chip, &[], |devices| {
+            let [card, processor] = [devices[0], devices[1]].map(|device| {
+                let fixture = Fixture::over(&[device]);
+                let kernel = fixture.kernel(source, "");
+                let input = fixture.buffer(&Vec::from_iter(0..16384u32));
+                let out = empty_buffer(&fixture, 256);
+                [0u32, 1, 2, 3, 4].map(|case| {
+                    let [u0, u1, u2] = [&1, &8, &case].map(Arg::value);
+                    let arguments = [Arg::Object(&input), Arg::Object(&out), u0, u1, u2];
+                    fixture.run(&kernel, &arguments, &[64], &[64]);
+                    fixture.read::<u32>(&out)
+                })
+            });
+            assert_eq!(card, processor);
+            String::new()
+        });
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::kernel::{ARRAY_LENGTH, Generator, INDICES, VARIABLES};
 
 impl Generator {
-    pub fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.random.usize(..choices.len())]
     }
 
@@ -145,6 +145,7 @@ impl Generator {
                 1 | 2 => self.load(),
                 3 if self.has_arrays => format!("(uint){}", self.private_element()),
                 4 => self.uniform(),
+                7 if self.has_types => self.folded_value(),
                 5 if self.has_structs => self.struct_load(),
                 6 if let Some(length) = self.large_length => {
                     format!("large[{}]", self.index(length))

@@ -1,17 +1,32 @@
-//! Random statements, and the kernel around them.
+//! A random kernel. A short one is a few stores; a long one has control flow, barriers and atomics.
+
+use crate::types::Type;
+use crate::unions::Union;
 
 pub const VARIABLES: usize = 5;
 pub const ARRAY_LENGTH: usize = 8;
 /// Input indices are below this.
 pub const INDICES: usize = 2048;
-/// Enough for `INDICES` of the largest type that is read.
-pub const INPUT_WORDS: usize = INDICES * 8;
-/// The words of output that each work-item owns.
-pub const OUTPUT_SLOTS: usize = 20;
+/// No grid has more work-items.
+pub const MAX_ITEMS: usize = 2048;
+/// The planes of words at the start of a long kernel's output.
+pub const WORD_PLANES: usize = 20;
 /// The size of a `nested`.
 pub const NESTED_WORDS: usize = 16;
 
-const PRELUDE: &str = "
+/// Only a CPU takes a cast to a vector at any element's address, so others get `vloadn`.
+pub const PRELUDE: &str = "
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
+#ifdef MISALIGNED_CASTS
+#define LOAD(type, lanes, pointer) (*(global const type##lanes *)(pointer))
+#define STORE(type, lanes, pointer, value) (*(global type##lanes *)(pointer) = value)
+#else
+#define LOAD(type, lanes, pointer) vload##lanes(0, pointer)
+#define STORE(type, lanes, pointer, value) vstore##lanes(value, 0, pointer)
+#endif
 typedef struct { ulong wide; ushort narrow; uint2 pair; } record;
 typedef struct __attribute__((packed)) { uchar tag; uint word; ushort narrow; ulong wide; } packed;
 typedef struct { uchar tag; packed inner[2]; record plain; struct { ushort parts[3]; uchar last; } tail; } nested;
@@ -22,9 +37,6 @@ uint mix4(uint4 v) { return mix2(v.lo) * 5u + mix2(v.hi); }
 uint mix8(uint8 v) { return mix4(v.lo) * 7u + mix4(v.hi); }
 
 ";
-
-const PARAMETERS: &str = "global const uint *in, global uint *out, global uint *counters, \
-    uint u0, uint u1, uint u2, nested given";
 
 /// Enough calls of a large function that the compiler keeps it as one.
 const CALLS: usize = 24;
@@ -55,28 +67,70 @@ const STRUCTS: &str = "
     nests[1].inner[1] = pack(item);
 ";
 
+/// What the host must know of a kernel's buffers and grid.
+pub struct Layout {
+    /// What `in`, `second` and `out` point to.
+    pub types: [Type; 3],
+    /// The sizes of `in` and `second`.
+    pub input_bytes: [usize; 2],
+    /// The bytes of `out` that each work-item owns.
+    pub output_bytes: usize,
+    /// Where `twin` aliases `out`, it starts this many bytes before it.
+    pub twin_shift: usize,
+    /// The buffers need this alignment, if it is more than that of their elements.
+    pub least_alignment: usize,
+    /// A short kernel is written for one number of dimensions, and for no offset.
+    pub dimensions: Option<usize>,
+}
+
+pub struct Case {
+    pub seed: u64,
+    /// The kernel, named by [`name`]. It follows the [`PRELUDE`].
+    pub source: String,
+    pub layout: Layout,
+    pub knows_groups: bool,
+    pub needs_fp16: bool,
+    /// In OpenCL C 3.0 the last group may be short.
+    pub is_opencl_c_3: bool,
+}
+
+impl Case {
+    pub fn new(seed: u64) -> Self {
+        let mut generator = Generator::new(seed);
+        let source = generator.kernel();
+        let Generator { layout, knows_groups, needs_fp16, .. } = generator;
+        Self { seed, source, layout, knows_groups, needs_fp16, is_opencl_c_3: seed % 2 == 1 }
+    }
+}
+
 pub struct Generator {
     seed: u64,
+    pub layout: Layout,
+    pub is_short: bool,
+    pub needs_fp16: bool,
+    /// The elements of the output that a short kernel may read.
+    pub owned: Vec<String>,
+    /// Whether a long kernel computes with other types than `uint`.
+    pub has_types: bool,
+    /// The type of a long kernel's strided stores, and their stride.
+    pub stored: (Type, usize),
+    pub has_twin: bool,
+    pub union: Option<Union>,
     pub random: fastrand::Rng,
     pub knows_groups: bool,
     pub has_arrays: bool,
     pub has_structs: bool,
     /// Of the private array `large`, if there is one.
     pub large_length: Option<usize>,
-    has_barriers: bool,
+    pub has_barriers: bool,
     /// Of the loops around the statement being made.
     pub counters: Vec<String>,
     /// Labels ahead that a `goto` can reach without passing a barrier.
-    exits: Vec<String>,
-    may_break: bool,
-    names: u32,
+    pub exits: Vec<String>,
+    pub may_break: bool,
+    pub names: u32,
     /// Statements left before the generator stops opening blocks.
-    budget: u32,
-}
-
-/// One kernel for each seed, named by [`name`].
-pub fn program(seeds: &[u64]) -> String {
-    seeds.iter().fold(PRELUDE.into(), |text, &seed| text + &Generator::new(seed).kernel())
+    pub budget: u32,
 }
 
 pub fn name(seed: u64) -> String {
@@ -84,12 +138,30 @@ pub fn name(seed: u64) -> String {
 }
 
 impl Generator {
-    pub fn new(seed: u64) -> Self {
+    fn new(seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let has_barriers = random.bool();
+        let is_short = random.bool();
+        let has_barriers = !is_short && random.bool();
         Self {
             seed,
-            knows_groups: has_barriers || random.bool(),
+            layout: Layout {
+                types: [Type::UINT; 3],
+                // The largest type that is read at any index has 32 bytes.
+                input_bytes: [INDICES * 32, 4],
+                output_bytes: WORD_PLANES * 4,
+                // Every device lets a sub-buffer start at a page.
+                twin_shift: if random.u32(..3) == 0 { 4096 } else { 0 },
+                least_alignment: if is_short { 1 } else { 8 },
+                dimensions: None,
+            },
+            is_short,
+            needs_fp16: false,
+            owned: Vec::new(),
+            has_types: false,
+            stored: (Type::UINT, 1),
+            has_twin: random.u32(..3) == 0,
+            union: None,
+            knows_groups: has_barriers || !is_short && random.bool(),
             has_arrays: random.u32(..3) == 0,
             has_structs: false,
             large_length: None,
@@ -105,13 +177,29 @@ impl Generator {
     }
 
     fn kernel(&mut self) -> String {
-        let calls = self.has_arrays && self.random.u32(..16) == 0;
+        let calls = !self.is_short && self.has_arrays && self.random.u32(..16) == 0;
         let subroutine = if calls { self.subroutine() } else { String::new() };
+        let body = if self.is_short { self.short_body() } else { self.long_body(calls) };
+        let [input, second, output] = self.layout.types;
+        format!(
+            "{subroutine}\nkernel void {}(global const {input} *in, global const {second} *second,\n        \
+             global const int *order, global {output} *out, global {output} *twin,\n        \
+             global uint *counters, uint u0, uint u1, uint u2, nested given) {{{body}}}\n",
+            name(self.seed)
+        )
+    }
+
+    fn long_body(&mut self, calls: bool) -> String {
         // The subroutine cannot see these.
         self.has_structs = self.random.u32(..4) == 0;
         self.large_length = (self.random.u32(..8) == 0).then(|| 64 << self.random.u32(..5));
-        let mut text =
-            format!("{subroutine}\nkernel void {}({PARAMETERS}) {{{IDS}", name(self.seed));
+        self.has_types = self.random.bool();
+        if self.has_types {
+            let lanes = self.pick(&[1, 1, 1, 2, 3, 4]);
+            self.stored = (self.scalar_type().with_lanes(lanes), self.random.usize(1..5));
+            self.layout.output_bytes += (self.stored.0.size() * self.stored.1).next_multiple_of(4);
+        }
+        let mut text = IDS.to_owned();
         text.extend((0..VARIABLES).map(|index| {
             format!("    uint v{index} = {};\n", self.pick(&["x", "u2", "in[item]", "item * 77u"]))
         }));
@@ -123,6 +211,13 @@ impl Generator {
             text += &format!(
                 "uint large[{length}];\nfor (int i = 0; i < {length}; i++) large[i] = item ^ i;\n"
             );
+        }
+        if self.random.u32(..4) == 0 {
+            let is_packed = self.random.bool();
+            let union = self.new_union(is_packed);
+            self.union = Some(union);
+            text += &union.declaration();
+            text += "    blob blobs[2] = { ((global const blob *)in)[item], { { 1, 2 } } };\n";
         }
         if self.has_barriers {
             text += &self.repeat(|this| this.group_statement(2));
@@ -149,9 +244,12 @@ impl Generator {
         if let Some(length) = self.large_length {
             text += &format!("for (uint i = v0 % 5u; i < {length}; i += 5) v3 += large[i] ^ i;\n");
         }
+        if let Some(union) = self.union {
+            text += &format!("v4 += blobs[v0 & 1].uchars[v1 % {}u];\n", union.size);
+        }
         let digest =
             (0..VARIABLES).fold("0u".to_owned(), |sum, index| format!("({sum} * 31u + v{index})"));
-        format!("{text}out[item] = {digest};\nend:;\n}}\n")
+        format!("{text}out[item] = {digest};\nend:;\n")
     }
 
     /// A function that works on its caller's arrays and asks for no id.
@@ -177,189 +275,5 @@ impl Generator {
          uint own[2] = {{ v0, 3 }};\n{body}if (v1 & 1u) return v2;\nreturn v0 + v3 + v4;\n}}\n",
             self.seed
         )
-    }
-
-    fn repeat(&mut self, mut make: impl FnMut(&mut Self) -> String) -> String {
-        let mut text = make(self) + "\n";
-        while self.budget > 0 && self.random.u32(..3) != 0 {
-            text += &(make(self) + "\n");
-        }
-        text
-    }
-
-    /// Counts a statement, and gives the depth that is left to it.
-    fn spend(&mut self, depth: u32) -> u32 {
-        let allowed = depth.min(self.budget);
-        self.budget = self.budget.saturating_sub(1);
-        allowed
-    }
-
-    fn block(&mut self, depth: u32) -> String {
-        format!("{{\n{}}}", self.repeat(|this| this.statement(depth - 1)))
-    }
-
-    fn name(&mut self, prefix: &str) -> String {
-        self.names += 1;
-        format!("{prefix}{}", self.names)
-    }
-
-    /// One that all work-items of a group reach together.
-    fn group_statement(&mut self, depth: u32) -> String {
-        let depth = self.spend(depth);
-        let inner = |this: &mut Self| this.repeat(|this| this.group_statement(depth - 1));
-        match self.random.u32(..if depth == 0 { 4 } else { 7 }) {
-            0 if self.random.u32(..6) == 0 => {
-                format!("if ({} % 3u == 1u) {}", self.uniform(), self.early_return())
-            }
-            0 | 1 => self.statement(2),
-            2 | 3 => format!(
-                "shared[me] = {};\nbarrier(CLK_LOCAL_MEM_FENCE);\n{} += shared[{} % size];\nbarrier(CLK_LOCAL_MEM_FENCE);",
-                self.expression(1),
-                self.variable(),
-                self.index(256),
-            ),
-            4 => format!(
-                "if ({} & 1u) {{\n{}}} else {{\n{}}}",
-                self.uniform(),
-                inner(self),
-                inner(self)
-            ),
-            // The compiler cannot know that this one is the same for the whole group.
-            5 => format!("if (in[(uint)me / size + u2] & 1u) {{\n{}}}", inner(self)),
-            _ => {
-                let (counter, limit) = (self.name("i"), self.uniform());
-                format!(
-                    "for (uint {counter} = 0; {counter} < {limit} % 4u; {counter}++) {{\n{}}}",
-                    inner(self)
-                )
-            }
-        }
-    }
-
-    fn statement(&mut self, depth: u32) -> String {
-        let depth = self.spend(depth);
-        match self.random.u32(..if depth == 0 { 9 } else { 19 }) {
-            0 => self.store(),
-            1 if self.has_arrays => format!("{} = {};", self.private_element(), self.expression(1)),
-            2 if self.may_break => {
-                format!("if {} {};", self.condition(1), self.pick(&["break", "continue"]))
-            }
-            3 if !self.exits.is_empty() => {
-                let label = self.exits[self.random.usize(..self.exits.len())].clone();
-                format!("if {} goto {label};", self.condition(1))
-            }
-            4 => self.atomic(),
-            5 if self.is_past_barriers() && self.random.bool() => {
-                format!("if {} {}", self.condition(1), self.early_return())
-            }
-            6 | 7 if self.has_structs => self.struct_statement(),
-            8 if let Some(length) = self.large_length => {
-                format!("large[{}] += {};", self.index(length), self.expression(1))
-            }
-            1..=8 => {
-                let depth = self.random.u32(..5) / 2;
-                format!(
-                    "{} {} {};",
-                    self.variable(),
-                    self.pick(&["=", "+=", "^="]),
-                    self.expression(depth)
-                )
-            }
-            9 | 10 => format!("if {} {}", self.condition(1), self.block(depth)),
-            11 | 12 => {
-                format!("if {} {} else {}", self.condition(1), self.block(depth), self.block(depth))
-            }
-            13 => {
-                let on = if self.random.bool() { self.uniform() } else { self.variable() };
-                let cases = ["case 0: case 3:", "case 1:", "default:"].map(|case| {
-                    format!("{case} {} {}\n", self.block(1), self.pick(&["break;", ""]))
-                });
-                format!("switch ({on} % 5u) {{\n{}}}", cases.concat())
-            }
-            14 => {
-                let label = self.name("skip");
-                self.exits.push(label.clone());
-                let body = self.block(depth);
-                self.exits.pop();
-                format!("{body}\n{label}:;")
-            }
-            15 if self.random.u32(..3) == 0 => self.irreducible_loop(),
-            _ => self.counted_loop(depth),
-        }
-    }
-
-    fn is_past_barriers(&self) -> bool {
-        self.exits.first().is_some_and(|exit| exit == "end")
-    }
-
-    fn early_return(&mut self) -> String {
-        format!("{{ out[item] = {}; return; }}", self.expression(0))
-    }
-
-    fn struct_statement(&mut self) -> String {
-        let [to, from] = [(); 2].map(|()| format!("nests[{}]", self.index(2)));
-        let inner = format!("{to}.inner[{}]", self.index(2));
-        match self.random.u32(..7) {
-            0 => format!("{to} = {from};"),
-            1 => format!("{to} = ((global const nested *)in)[{}];", self.index(INDICES / 2)),
-            2 => format!("{inner} = ((global const packed *)in)[{}];", self.index(INDICES)),
-            3 => format!("{inner} = pack({});", self.expression(1)),
-            4 => format!("((global packed *)(out + 16 * items))[item] = {inner};"),
-            _ => format!("{to}.{} = {};", self.member(), self.expression(1)),
-        }
-    }
-
-    fn counted_loop(&mut self, depth: u32) -> String {
-        let counter = self.name("i");
-        let range = match self.random.u32(..3) {
-            0 => format!("0; {counter} < {} % 5u; {counter}++", self.uniform()),
-            1 => format!("x; {counter} < u2; {counter} += 61u"),
-            _ => format!("{} % 6u; {counter} < 5u; {counter}++", self.variable()),
-        };
-        self.counters.push(counter.clone());
-        let could_break = std::mem::replace(&mut self.may_break, true);
-        let body = self.block(depth);
-        self.may_break = could_break;
-        self.counters.pop();
-        format!("for (uint {counter} = {range}) {body}")
-    }
-
-    /// A loop with two ways in.
-    fn irreducible_loop(&mut self) -> String {
-        let [counter, top, middle] = ["i", "top", "middle"].map(|prefix| self.name(prefix));
-        let (start, enters_late) = (self.variable(), self.condition(0));
-        let [first, second] = [(); 2].map(|()| self.block(1));
-        format!(
-            "{{ uint {counter} = {start} % 4u;\nif {enters_late} goto {middle};\n{top}: {first}\n{middle}: {second}\nif (++{counter} < 4u) goto {top}; }}"
-        )
-    }
-
-    /// The output has [`OUTPUT_SLOTS`] planes of one word for each work-item; some go together as vectors.
-    fn store(&mut self) -> String {
-        let value = self.expression(1);
-        let plane = |number: u32, ty: &str| format!("((global {ty} *)(out + {number} * items))");
-        match self.random.u32(..8) {
-            0 => format!("vstore4((uint4)({value}, v1, v2, v3), item, out + 8 * items);"),
-            1 => format!("vstore3((uint3)({value}, v4, v0), item, out + 12 * items);"),
-            2 => format!(
-                "{}[item * 2 + {}] = {value};",
-                plane(6, "uint"),
-                self.pick(&["0", "1", "(v0 & 1u)"])
-            ),
-            3 => format!("{}[item] = as_uchar4({value});", plane(5, "uchar4")),
-            4 => format!("{}[item] = {value};", plane(4, "uchar")),
-            5 => format!("{}[items - 1 - item] = {value};", plane(3, "uint")),
-            _ => format!("{}[item] += {value};", plane(self.random.u32(1..3), "uint")),
-        }
-    }
-
-    /// Each counter sees one kind of operation, so that their order does not matter.
-    fn atomic(&mut self) -> String {
-        let (value, kind) = (self.expression(0), self.random.usize(..4));
-        let operation = ["add", "xor", "max", "or"][kind];
-        if self.has_barriers && !self.is_past_barriers() && self.random.bool() {
-            return format!("atomic_{operation}(&tally[{kind}], {value});");
-        }
-        format!("atomic_{operation}(&counters[{} + {}], {value});", kind * 16, self.index(16))
     }
 }

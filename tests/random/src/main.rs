@@ -1,25 +1,34 @@
 //! Runs random kernels on the first OpenCL device and prints a digest of each one's
-//! results. The kernels have no races and no undefined behaviour, so all devices, and
-//! all widths of the CPU device, must print the same.
+//! results. The kernels have no races and their results are defined to the bit, so all
+//! devices, and all widths of the CPU device, must print the same.
 
 mod expression;
 mod kernel;
+mod launch;
+mod memory;
+mod short;
+mod statement;
+mod types;
+mod unions;
+mod value;
 
-use std::cell::LazyCell;
-use std::error::Error;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{BufRead, BufReader};
+use std::ops::Range;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Instant;
 
 use clap::Parser;
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
-use opencl3::kernel::{ExecuteKernel, Kernel};
-use opencl3::memory::{Buffer, CL_MEM_COPY_HOST_PTR};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, Device, get_all_devices};
+use opencl3::kernel::Kernel;
 use opencl3::program::Program;
-use opencl3::types::CL_BLOCKING;
 
-use kernel::{Generator, INPUT_WORDS, NESTED_WORDS, OUTPUT_SLOTS};
+use kernel::{Case, PRELUDE};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Parser)]
 struct Arguments {
@@ -31,137 +40,82 @@ struct Arguments {
     /// Run an edited copy of what --show printed, to narrow a difference down.
     #[arg(long, value_name = "FILE")]
     source: Option<PathBuf>,
+    /// Print the seconds that each build took, after the digest.
+    #[arg(long)]
+    times: bool,
+    /// Give up on a seed after this long.
+    #[arg(long, value_name = "SECONDS", default_value_t = 120)]
+    timeout: u32,
+    /// Run the seeds from this one on in this very process, as a debugger needs.
+    #[arg(long, value_name = "SEED")]
+    in_process: Option<u64>,
 }
 
-const LOCAL_SIZES: [[usize; 3]; 12] = [
-    [64, 1, 1],
-    [128, 2, 1],
-    [16, 4, 1],
-    [32, 2, 2],
-    [8, 8, 1],
-    [1, 1, 1],
-    [37, 1, 1],
-    [101, 1, 1],
-    [7, 3, 2],
-    [17, 5, 1],
-    [1, 9, 1],
-    [48, 1, 3],
-];
-
-/// The last two make ids wrap as `int` and as `uint`.
-const OFFSETS: [usize; 6] = [0, 0, 0, 5, (1 << 31) - 43, (1 << 32) - 21];
-
-/// Below 256, as the kernels' indices need.
-const PRIMES: [usize; 6] = [2, 13, 31, 67, 127, 251];
-
-const LAUNCHES: usize = 5;
-
-/// Starting a build takes longer than compiling a kernel, on some platforms.
-const KERNELS_PER_PROGRAM: usize = 10;
-
-/// Odd seeds are OpenCL C 3.0, whose last group may be short.
-fn is_opencl_c_3(seed: u64) -> bool {
-    seed % 2 == 1
-}
-
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result<ExitCode> {
     let arguments = Arguments::parse();
-    let seeds: Vec<_> = (arguments.first_seed..arguments.first_seed + arguments.count).collect();
+    let seeds = arguments.first_seed..arguments.first_seed + arguments.count;
     if arguments.show {
-        println!("{}", kernel::program(&seeds));
-        return Ok(());
+        println!("{PRELUDE}{}", seeds.map(|seed| Case::new(seed).source).collect::<String>());
+    } else if let Some(first) = arguments.in_process {
+        run(first..seeds.end, &arguments)?;
+    } else {
+        return supervise(seeds, arguments.timeout);
     }
-    let device =
-        *get_all_devices(CL_DEVICE_TYPE_ALL)?.first().ok_or("there is no OpenCL device")?;
-    let context = Context::from_device(&Device::new(device))?;
-    let queue = CommandQueue::create_default(&context, 0)?;
-    let edited = arguments.source.map(std::fs::read_to_string).transpose()?;
-    for seeds in seeds.chunks(2 * KERNELS_PER_PROGRAM) {
-        let build = |version_3: bool| {
-            let seeds: Vec<_> =
-                seeds.iter().copied().filter(|&seed| is_opencl_c_3(seed) == version_3).collect();
-            let options = if version_3 { "-w -cl-std=CL3.0" } else { "-w" };
-            let source = edited.clone().unwrap_or_else(|| kernel::program(&seeds));
-            Program::create_and_build_from_source(&context, &source, options)
-                .map_err(|log| format!("seeds {seeds:?}: {log}"))
-        };
-        // Not every platform builds a program without kernels.
-        let programs = [false, true].map(|version_3| LazyCell::new(move || build(version_3)));
-        for &seed in seeds {
-            let program =
-                programs[usize::from(is_opencl_c_3(seed))].as_ref().map_err(String::clone)?;
-            let digest = run(&context, &queue, program, seed)
-                .map_err(|error| format!("seed {seed}: {error}"))?;
-            println!("{seed} {digest:016x}");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Runs the seeds in a child, so that one that crashes or hangs is named and the rest still run.
+fn supervise(mut seeds: Range<u64>, timeout: u32) -> Result<ExitCode> {
+    let mut code = ExitCode::SUCCESS;
+    while !seeds.is_empty() {
+        let mut child = Command::new(std::env::current_exe()?)
+            .args(std::env::args_os().skip(1))
+            .arg(format!("--in-process={}", seeds.start))
+            .stdout(Stdio::piped())
+            .spawn()?;
+        for line in BufReader::new(child.stdout.take().expect("it is piped")).lines() {
+            println!("{}", line?);
+            seeds.next();
         }
+        let status = child.wait()?;
+        match (seeds.next(), status.signal()) {
+            (None, _) if status.success() => break,
+            (None, _) => eprintln!("after the last seed: {status}"),
+            (Some(seed), Some(libc::SIGALRM)) => eprintln!("seed {seed} takes over {timeout} s"),
+            (Some(seed), _) => eprintln!("seed {seed} failed: {status}"),
+        }
+        code = ExitCode::FAILURE;
+    }
+    Ok(code)
+}
+
+fn run(seeds: Range<u64>, arguments: &Arguments) -> Result<()> {
+    let devices = get_all_devices(CL_DEVICE_TYPE_ALL)?;
+    let device = Device::new(*devices.first().ok_or("there is no OpenCL device")?);
+    let context = Context::from_device(&device)?;
+    let queue = CommandQueue::create_default(&context, 0)?;
+    let has_fp16 = device.extensions()?.contains("cl_khr_fp16");
+    let casts =
+        if device.dev_type()? & CL_DEVICE_TYPE_CPU != 0 { "-DMISALIGNED_CASTS" } else { "" };
+    let edited = arguments.source.as_ref().map(std::fs::read_to_string).transpose()?;
+    for seed in seeds {
+        // SAFETY: it only sets a timer, whose signal ends this process.
+        unsafe { libc::alarm(arguments.timeout) };
+        let case = Case::new(seed);
+        if case.needs_fp16 && !has_fp16 {
+            println!("{seed} skipped");
+            continue;
+        }
+        let version = if case.is_opencl_c_3 { "-cl-std=CL3.0" } else { "" };
+        let options = format!("-w -cl-fp32-correctly-rounded-divide-sqrt {version} {casts}");
+        let source = edited.clone().unwrap_or_else(|| format!("{PRELUDE}{}", case.source));
+        let start = Instant::now();
+        let program = Program::create_and_build_from_source(&context, &source, &options)?;
+        let kernel = Kernel::create(&program, &kernel::name(seed))?;
+        let seconds = start.elapsed().as_secs_f64();
+        let digest = launch::run(&context, &queue, &kernel, &case)?;
+        let time = if arguments.times { format!(" {seconds:.2}") } else { String::new() };
+        println!("{seed} {digest:016x}{time}");
     }
     Ok(())
-}
-
-/// The global size, and the local size unless the platform is to choose it.
-fn sizes(seed: u64, random: &mut fastrand::Rng) -> ([usize; 3], Option<[usize; 3]>) {
-    let local = LOCAL_SIZES[random.usize(..LOCAL_SIZES.len())];
-    let mut global = local.map(|size| size * random.usize(1..3));
-    let prime = PRIMES[random.usize(..PRIMES.len())];
-    match random.u32(..16) {
-        0 => global[random.usize(..3)] = 0,
-        1..5 if !Generator::new(seed).knows_groups => return ([prime, global[1], 1], None),
-        1..9 if is_opencl_c_3(seed) => global = [prime, [1, 3, 5][random.usize(..3)], local[2]],
-        _ => {}
-    }
-    (global, Some(local))
-}
-
-fn run(
-    context: &Context,
-    queue: &CommandQueue,
-    program: &Program,
-    seed: u64,
-) -> Result<u64, Box<dyn Error>> {
-    let kernel = Kernel::create(program, &kernel::name(seed))?;
-    let buffer = |words: &mut [u32]| {
-        // SAFETY: the pointer and the length are of one slice, which is copied.
-        unsafe {
-            Buffer::<u32>::create(
-                context,
-                CL_MEM_COPY_HOST_PTR,
-                words.len(),
-                words.as_mut_ptr().cast(),
-            )
-        }
-    };
-    let mut random = fastrand::Rng::with_seed(seed);
-    let input = buffer(
-        &mut (0..INPUT_WORDS).map(|_| random.u32(..) >> random.u32(..32)).collect::<Vec<_>>(),
-    )?;
-
-    let mut digest = DefaultHasher::new();
-    for _ in 0..LAUNCHES {
-        let (global, local) = sizes(seed, &mut random);
-        let offset = [OFFSETS[random.usize(..OFFSETS.len())], 0, 0];
-        let items: usize = global.iter().product();
-        let mut results = [vec![0; items.max(1) * OUTPUT_SLOTS], vec![0; 64]];
-        let [output, counters] = [buffer(&mut results[0])?, buffer(&mut results[1])?];
-        let uniforms = [random.u32(1..3), 1 << random.u32(..8), random.u32(..200)];
-        let given = [(); NESTED_WORDS].map(|()| random.u32(..));
-
-        // SAFETY: the arguments are those that `kernel::program` declares, and the reads block.
-        unsafe {
-            let mut launch = ExecuteKernel::new(&kernel);
-            launch.set_arg(&input).set_arg(&output).set_arg(&counters);
-            for uniform in &uniforms {
-                launch.set_arg(uniform);
-            }
-            launch.set_arg(&given).set_global_work_offsets(&offset).set_global_work_sizes(&global);
-            if let Some(local) = &local {
-                launch.set_local_work_sizes(local);
-            }
-            launch.enqueue_nd_range(queue)?;
-            for (buffer, words) in [output, counters].iter().zip(&mut results) {
-                queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, words, &[])?;
-            }
-        }
-        results.hash(&mut digest);
-    }
-    Ok(digest.finish())
 }

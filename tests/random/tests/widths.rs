@@ -23,6 +23,10 @@ fn assert_same_as_width_1(seeds: [&str; 2], settings: &[(&str, &str)]) {
         (digests(seeds, &[("TREFOIL_CPU_WIDTH", "1")]), digests(seeds, settings));
     assert_eq!(found.lines().count().to_string(), seeds[1]);
     for (expected, found) in expected.lines().zip(found.lines()) {
+        // SSE2 has no halves.
+        if found.ends_with("skipped") && settings.contains(&("TREFOIL_CPU_ISA", "sse2")) {
+            continue;
+        }
         assert_eq!(expected, found, "`trefoil-random --show SEED 1` prints the kernel");
     }
 }
