@@ -10,4 +10,5 @@ mod launches;
 mod mesa;
 mod sharing;
 mod simulator;
+mod timeouts;
 mod transfers;

@@ -47,6 +47,11 @@ pub trait Context: Send {
     /// Starts all recorded commands, without waiting for them.
     fn flush(&mut self) -> Result<Arc<dyn Fence>>;
 
+    /// Whether recording a long command can wait for the device until most of it has run.
+    fn may_block(&self) -> bool {
+        false
+    }
+
     /// Whether every command so far is known to have finished, with no flush needed.
     fn is_idle(&self) -> bool;
 }

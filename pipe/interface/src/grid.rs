@@ -15,6 +15,29 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
+    pub fn group_count(&self) -> u64 {
+        self.groups.into_iter().map(u64::from).product()
+    }
+
+    /// The largest box of up to `most` groups that follows the first `done`, in the hardware's order.
+    pub fn slice(&self, done: u64, most: u64) -> Self {
+        let [width, height, depth] = self.groups.map(u64::from);
+        let plane = width * height;
+        let start = [done % width, done / width % height, done / plane];
+        let groups = if start[0] != 0 || most < width {
+            [most.min(width - start[0]), 1, 1]
+        } else if start[1] != 0 || most < plane {
+            [width, (most / width).min(height - start[1]), 1]
+        } else {
+            [width, height, (most / plane).min(depth - start[2])]
+        };
+        Self {
+            first_group: std::array::from_fn(|dim| self.first_group[dim] + start[dim]),
+            groups: groups.map(|count| count as u32),
+            group_size: self.group_size,
+        }
+    }
+
     /// Makes a copy of the launch block this dispatch's.
     pub fn patch(&self, block: &mut [u8]) {
         let first_group = bytemuck::bytes_of(&self.first_group);
@@ -69,6 +92,26 @@ fn spans(items: u64, size: u32, max_groups: u32) -> impl Iterator<Item = (u64, u
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn slices_of_any_sizes_cover_a_dispatch_in_order() {
+        let ids = |Dispatch { first_group, groups, .. }| {
+            let along = move |dim: usize| (first_group[dim]..).take(groups[dim] as usize);
+            along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| [x, y, z])))
+        };
+        let whole = Dispatch { first_group: [9, 0, 2], groups: [5, 3, 4], group_size: [1; 3] };
+        for sizes in (1..70).flat_map(|first| [1, 4, 11, 31, u64::MAX].map(|next| [first, next])) {
+            let (mut found, mut sizes) = (Vec::new(), sizes.into_iter().cycle());
+            while found.len() < 60 {
+                let most = sizes.next().unwrap();
+                let slice = whole.slice(found.len() as u64, most);
+                assert!((1..=most).contains(&slice.group_count()));
+                found.extend(ids(slice));
+            }
+            assert!(ids(whole).eq(found));
+        }
+        assert_eq!(whole.slice(0, 60), whole);
+    }
 
     #[test]
     fn short_groups_and_long_grids_get_their_own_dispatches() {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use trefoil_compiler::abi::MAX_ALIGNMENT;
-use trefoil_pipe::{HostMemory, Result, Transfer};
+use trefoil_pipe::{HostMemory, Result, Timestamp, Transfer};
 use trefoil_winsys_amdgpu::{Buffer, Device, Heap};
 
 use crate::card::Card;
+use crate::estimate::{BUDGET, Probe};
 use crate::stream::Stream;
 
 /// Small data is staged in buffers of this size.
@@ -15,8 +16,6 @@ const CHUNK_SIZE: usize = 64 << 10;
 
 const MAX_WORDS: usize = 1 << 17;
 const MAX_STAGED: usize = 8 << 20;
-/// The kernel resets the GPU if one submission takes too long.
-const MAX_WORK_ITEMS: u64 = 1 << 27;
 
 /// System memory that both sides reach, for as long as `buffer` is held.
 #[derive(Clone)]
@@ -39,6 +38,35 @@ impl Staging {
     }
 }
 
+/// The GPU's clock at a point in a batch. It is valid once that has run.
+#[derive(Clone)]
+pub struct ClockReading {
+    card: Arc<Card>,
+    ticks: Staging,
+}
+
+impl Timestamp for ClockReading {
+    fn nanoseconds(&self) -> u64 {
+        let mut bytes = [0; 8];
+        self.ticks.host.read(0, &mut bytes);
+        self.card.nanoseconds(u64::from_le_bytes(bytes))
+    }
+}
+
+pub struct Measurement {
+    probe: Probe,
+    start: ClockReading,
+    end: ClockReading,
+}
+
+impl Measurement {
+    /// For when its batch has run.
+    pub fn report(self) {
+        let nanoseconds = self.end.nanoseconds().saturating_sub(self.start.nanoseconds());
+        self.probe.report(nanoseconds as f32 * 1e-9);
+    }
+}
+
 /// The copy that ends a read, once the GPU has staged the bytes.
 pub struct Readback {
     pub to: HostMemory,
@@ -47,12 +75,16 @@ pub struct Readback {
 }
 
 pub struct Batch {
-    device: Arc<Device>,
+    card: Arc<Card>,
     pub stream: Stream,
     /// By address.
     pub buffers: FxHashMap<u64, Arc<Buffer>>,
     pub readbacks: Vec<Readback>,
-    pub work_items: u64,
+    pub measurements: Vec<Measurement>,
+    /// The seconds that its commands are estimated to take.
+    time: f32,
+    /// The length of the stream after the latest measurement.
+    measured_words: usize,
     /// The bytes of all buffers, and of those that are for staging.
     pub size: u64,
     staged: usize,
@@ -61,13 +93,15 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(card: &Card) -> Self {
+    pub fn new(card: &Arc<Card>) -> Self {
         Self {
-            device: card.device.clone(),
+            card: card.clone(),
             stream: Stream::new(card),
             buffers: FxHashMap::default(),
             readbacks: Vec::new(),
-            work_items: 0,
+            measurements: Vec::new(),
+            time: 0.0,
+            measured_words: 0,
             size: 0,
             staged: 0,
             chunk: None,
@@ -79,7 +113,43 @@ impl Batch {
     }
 
     pub fn is_full(&self) -> bool {
-        self.stream.len() >= MAX_WORDS || self.work_items >= MAX_WORK_ITEMS || self.stages_much()
+        self.stream.len() >= MAX_WORDS || self.stages_much()
+    }
+
+    /// An empty batch has time for anything.
+    pub fn has_time_for(&self, time: f32) -> bool {
+        self.time == 0.0 || self.time + time <= BUDGET
+    }
+
+    /// Counts the time of the packets that `record` adds, and measures it if that is worthwhile.
+    pub fn timed(&mut self, probe: Probe, record: impl FnOnce(&mut Stream)) -> Result<()> {
+        self.time += probe.estimate.time(probe.rounds);
+        if !probe.estimate.is_worth_measuring(probe.rounds) {
+            record(&mut self.stream);
+            return Ok(());
+        }
+        let start = match self.measurements.last() {
+            Some(last) if self.measured_words == self.stream.len() => last.end.clone(),
+            _ => self.read_clock()?,
+        };
+        // Nothing may fail once the command is in the stream.
+        let ticks = self.stage(size_of::<u64>())?;
+        record(&mut self.stream);
+        let end = self.read_clock_into(ticks);
+        self.measurements.push(Measurement { probe, start, end });
+        self.measured_words = self.stream.len();
+        Ok(())
+    }
+
+    /// Notes when all commands so far have finished.
+    pub fn read_clock(&mut self) -> Result<ClockReading> {
+        self.stage(size_of::<u64>()).map(|ticks| self.read_clock_into(ticks))
+    }
+
+    fn read_clock_into(&mut self, ticks: Staging) -> ClockReading {
+        self.stream.begin_command();
+        self.stream.timestamp(ticks.address);
+        ClockReading { card: self.card.clone(), ticks }
     }
 
     pub fn stages_much(&self) -> bool {
@@ -106,7 +176,7 @@ impl Batch {
             *taken += padded;
             return Ok(chunk.slice(*taken - padded, size));
         }
-        let chunk = Staging::new(&self.device, padded.max(CHUNK_SIZE))?;
+        let chunk = Staging::new(&self.card.device, padded.max(CHUNK_SIZE))?;
         self.hold(&chunk.buffer);
         self.staged += chunk.host.len();
         Ok(self.chunk.insert((chunk, padded)).0.slice(0, size))

@@ -6,6 +6,8 @@ use trefoil_compiler::AmdgpuTarget;
 use trefoil_winsys_amdgpu::{Device, DeviceInfo};
 
 use crate::chip::{Chip, Generation};
+use crate::estimate::Estimator;
+use crate::transfer;
 
 pub struct Card {
     pub device: Arc<Device>,
@@ -13,6 +15,7 @@ pub struct Card {
     pub wave_size: u32,
     /// The shader engines that have compute units. Cheaper cards have some turned off.
     pub active_engines: u32,
+    pub transfer_costs: Arc<Estimator>,
 }
 
 impl Card {
@@ -39,7 +42,8 @@ impl Card {
             return Err("the kernel reports no compute units, or no clock".into());
         }
         let wave_size = AmdgpuTarget::new(chip.processor).wave_size();
-        Ok(Arc::new(Self { device, chip, wave_size, active_engines }))
+        let transfer_costs = Estimator::new(Some(transfer::ROUND_PRIOR));
+        Ok(Arc::new(Self { device, chip, wave_size, active_engines, transfer_costs }))
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -60,6 +64,12 @@ impl Card {
         let size = info.main_heap(&info.memory).total_heap_size;
         // The kernel leaves out of VRAM what the firmware has taken.
         if info.is_integrated() { size } else { size.next_multiple_of(256 << 20) }
+    }
+
+    /// How many groups of this size give each SIMD a wave, or each compute unit a group.
+    pub fn groups_per_round(&self, group_size: [u32; 3]) -> u64 {
+        let waves = group_size.iter().product::<u32>().div_ceil(self.wave_size);
+        u64::from(self.info().cu_active_number * (self.generation().simds_per_unit / waves).max(1))
     }
 
     pub fn nanoseconds(&self, ticks: u64) -> u64 {

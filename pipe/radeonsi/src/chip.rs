@@ -1,6 +1,6 @@
 //! The chips that the driver knows, and the one table of how their generations differ.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::pm4::{self, Register};
 
@@ -29,6 +29,10 @@ pub struct Generation {
     /// A wave's scratch is counted in units of this many bytes, and has at most that many.
     pub scratch_unit: u32,
     pub max_scratch_units: u32,
+    /// The SOPP opcodes from `s_branch` to `s_cbranch_execnz`.
+    pub branches: RangeInclusive<u32>,
+    /// The SOP1 opcodes of `s_setpc_b64` and `s_swappc_b64`.
+    pub indirect_jumps: [u32; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +69,8 @@ const GFX9: Generation = Generation {
     scratch: Scratch::Descriptor(0),
     scratch_unit: 1024,
     max_scratch_units: (1 << 13) - 1,
+    branches: 0x02..=0x09,
+    indirect_jumps: [0x1d, 0x1e],
 };
 
 const GFX10_3: Generation = Generation {
@@ -87,6 +93,7 @@ const GFX10_3: Generation = Generation {
     ],
     has_rsrc3: true,
     scratch: Scratch::Descriptor(pm4::buffer::RAW_WORDS_GFX10),
+    indirect_jumps: [0x20, 0x21],
     ..GFX9
 };
 
@@ -105,6 +112,8 @@ const GFX11: Generation = Generation {
     scratch: Scratch::BaseRegister,
     scratch_unit: 256,
     max_scratch_units: (1 << 15) - 1,
+    branches: 0x20..=0x26,
+    indirect_jumps: [0x48, 0x49],
     ..GFX10_3
 };
 

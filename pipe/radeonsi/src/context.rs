@@ -10,9 +10,11 @@ use trefoil_pipe::{
 };
 use trefoil_winsys_amdgpu::Buffer;
 
-use crate::batch::{Batch, Staging};
+use crate::batch::Batch;
 use crate::card::Card;
+use crate::estimate::{Estimate, Estimator};
 use crate::screen::AmdResource;
+use crate::shape::Shape;
 use crate::timeline::{AmdFence, Timeline};
 
 pub struct AmdContext {
@@ -25,8 +27,6 @@ pub struct AmdContext {
     pub shared_with_gpu: RangeSet<usize>,
     timeline: Arc<Timeline>,
     last_submission: u64,
-    /// The last submission that was cut short for the memory that it stages.
-    last_bulk_submission: u64,
     /// Why a batch was not submitted. Later commands would miss its results, so they fail too.
     failure: Option<Error>,
 }
@@ -41,7 +41,6 @@ impl AmdContext {
             shared_with_gpu: RangeSet::new(),
             timeline: Timeline::new(&card.device)?,
             last_submission: 0,
-            last_bulk_submission: 0,
             failure: None,
         })
     }
@@ -61,19 +60,32 @@ impl AmdContext {
         // The kernel must find room for all of a submission's buffers at once.
         let is_crowded = self.batch.size > self.card.heap_size() / 2
             && !buffers.clone().all(|buffer| self.batch.holds(buffer));
-        if is_crowded || self.batch.is_full() {
-            let is_bulk = self.batch.stages_much();
+        if self.batch.stages_much() {
+            self.submit_in_step()?;
+        } else if is_crowded || self.batch.is_full() {
             self.submit()?;
-            if is_bulk {
-                // The host fills or empties one batch's staging while the GPU works on another's.
-                let previous =
-                    std::mem::replace(&mut self.last_bulk_submission, self.last_submission);
-                self.timeline.wait(previous)?;
-            }
         }
         buffers.for_each(|buffer| self.batch.hold(buffer));
         self.shared_with_gpu.extend(host_ranges);
         Ok(())
+    }
+
+    /// Leaves a batch that has time for the next slice of some `rounds` of work, and estimates them.
+    pub fn make_time(&mut self, costs: &Estimator, shape: &Shape, rounds: u64) -> Result<Estimate> {
+        let estimate = costs.estimate(shape);
+        if self.batch.has_time_for(estimate.time(rounds.min(estimate.rounds_at_once()))) {
+            return Ok(estimate);
+        }
+        self.submit_in_step()?;
+        Ok(costs.estimate(shape))
+    }
+
+    /// Submits the batch and waits for the one before. The GPU stays busy, while the host gets
+    /// that one's staging memory back and learns from its measurements.
+    fn submit_in_step(&mut self) -> Result<()> {
+        let previous = self.last_submission;
+        self.submit()?;
+        self.timeline.wait(previous)
     }
 
     /// Waits for all commands so far.
@@ -158,10 +170,7 @@ impl Context for AmdContext {
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
         self.prepare([].into_iter())?;
-        let ticks = self.batch.stage(size_of::<u64>())?;
-        self.batch.stream.begin_command();
-        self.batch.stream.timestamp(ticks.address);
-        Ok(Box::new(AmdTimestamp { card: self.card.clone(), ticks }))
+        Ok(Box::new(self.batch.read_clock()?))
     }
 
     fn flush(&mut self) -> Result<Arc<dyn Fence>> {
@@ -169,20 +178,11 @@ impl Context for AmdContext {
         Ok(Arc::new(AmdFence { timeline: self.timeline.clone(), submission: self.last_submission }))
     }
 
+    fn may_block(&self) -> bool {
+        true
+    }
+
     fn is_idle(&self) -> bool {
         self.batch.is_empty() && self.failure.is_none() && self.timeline.is_idle()
-    }
-}
-
-struct AmdTimestamp {
-    card: Arc<Card>,
-    ticks: Staging,
-}
-
-impl Timestamp for AmdTimestamp {
-    fn nanoseconds(&self) -> u64 {
-        let mut bytes = [0; 8];
-        self.ticks.host.read(0, &mut bytes);
-        self.card.nanoseconds(u64::from_le_bytes(bytes))
     }
 }

@@ -8,10 +8,12 @@ use trefoil_winsys_amdgpu::{Buffer, Heap};
 use crate::card::Card;
 use crate::chip::Scratch;
 use crate::context::AmdContext;
+use crate::estimate::Probe;
 use crate::pm4::{self, buffer, initiator, limits, rsrc2};
 use crate::program::{AmdProgram, Kernel, property};
 use crate::scratch::ScratchLayout;
 use crate::screen::AmdResource;
+use crate::stream::Stream;
 
 /// With these, the hardware's count of groups stays within 64 bits.
 const MAX_GROUPS: [u32; 3] = [u32::MAX, u16::MAX as u32, u16::MAX as u32];
@@ -28,24 +30,53 @@ impl AmdContext {
         let (scratch_address, tmpring_size) =
             scratch.as_ref().map_or((0, 0), |(buffer, layout)| (buffer.address(), layout.register));
 
-        // Each part is a command of its own, so a grid of very many can span submissions.
-        for dispatch in launch.dispatches(MAX_GROUPS) {
-            self.prepare(buffers.clone())?;
-            let block = self.batch.stage(launch.block.len())?;
-            if dispatch.first_group == [0; 3] {
-                block.host.write(0, launch.block);
-            } else {
-                let mut patched = launch.block.to_vec();
-                dispatch.patch(&mut patched);
-                block.host.write(0, &patched);
+        let shape = kernel.shape.as_ref().map(|layout| layout.read(&launch)).unwrap_or_default();
+        let card = self.card.clone();
+
+        // Each slice is a command of its own, so a grid can span submissions.
+        let mut dispatches = launch.dispatches(MAX_GROUPS).peekable();
+        while let Some(whole) = dispatches.next() {
+            let (groups, round) = (whole.group_count(), card.groups_per_round(whole.group_size));
+            let mut done = 0;
+            while done < groups {
+                let estimate =
+                    self.make_time(&kernel.costs, &shape, (groups - done).div_ceil(round))?;
+                let slice = whole.slice(done, estimate.rounds_at_once().saturating_mul(round));
+                done += slice.group_count();
+                self.prepare(buffers.clone())?;
+                let block = self.stage_block(launch.block, slice)?;
+                let probe = Probe {
+                    estimator: kernel.costs.clone(),
+                    shape: shape.clone(),
+                    estimate,
+                    rounds: slice.group_count().div_ceil(round),
+                    is_first: slice.first_group == [0; 3],
+                    is_last: done == groups && dispatches.peek().is_none(),
+                };
+                self.batch.timed(probe, |stream| {
+                    stream.begin_dispatch();
+                    let mut registers = Registers { stream, card: &card };
+                    registers.set_kernel(kernel, launch.dynamic_local_size);
+                    registers.set_scratch(scratch_address, tmpring_size);
+                    registers.set_user_data(kernel, block, scratch_address);
+                    registers.dispatch(kernel, slice);
+                })?;
             }
-            self.batch.stream.begin_dispatch();
-            self.set_kernel(kernel, launch.dynamic_local_size);
-            self.set_scratch(scratch_address, tmpring_size);
-            self.set_user_data(kernel, block.address, scratch_address);
-            self.dispatch(kernel, dispatch);
         }
         Ok(())
+    }
+
+    /// Gives the address of a copy of the launch block for one dispatch.
+    fn stage_block(&mut self, block: &[u8], dispatch: Dispatch) -> Result<u64> {
+        let staging = self.batch.stage(block.len())?;
+        if dispatch.first_group == [0; 3] {
+            staging.host.write(0, block);
+        } else {
+            let mut patched = block.to_vec();
+            dispatch.patch(&mut patched);
+            staging.host.write(0, &patched);
+        }
+        Ok(staging.address)
     }
 
     /// Launches run one after another, so all of a context's can share a buffer.
@@ -58,12 +89,20 @@ impl AmdContext {
         };
         Ok((self.scratch.insert(buffer).clone(), layout))
     }
+}
 
+/// Writes a dispatch's registers into a stream.
+struct Registers<'a> {
+    stream: &'a mut Stream,
+    card: &'a Card,
+}
+
+impl Registers<'_> {
     fn set_kernel(&mut self, Kernel { entry, descriptor, .. }: &Kernel, dynamic_local_size: u32) {
         // Where a kernel uses its `local` arguments, the descriptor's size is padded to align them.
         let local_size = descriptor.local_size + dynamic_local_size;
         let local_units = local_size.div_ceil(rsrc2::LDS_UNIT) << rsrc2::LDS_SIZE_SHIFT;
-        let stream = &mut self.batch.stream;
+        let stream = &mut *self.stream;
         stream.set(pm4::COMPUTE_PGM_LO, &pm4::split_aligned(*entry));
         stream.set(pm4::COMPUTE_PGM_RSRC1, &[descriptor.rsrc1, descriptor.rsrc2 | local_units]);
         if self.card.generation().has_rsrc3 {
@@ -72,7 +111,7 @@ impl AmdContext {
     }
 
     fn set_scratch(&mut self, address: u64, tmpring_size: u32) {
-        let stream = &mut self.batch.stream;
+        let stream = &mut *self.stream;
         stream.set(pm4::COMPUTE_TMPRING_SIZE, &[tmpring_size]);
         if address != 0 && self.card.generation().scratch == Scratch::BaseRegister {
             stream.set(pm4::COMPUTE_DISPATCH_SCRATCH_BASE_LO, &pm4::split_aligned(address));
@@ -82,7 +121,7 @@ impl AmdContext {
     /// The first scalar registers of each wave. A kernel may ask for more than it reads.
     fn set_user_data(&mut self, kernel: &Kernel, block: u64, scratch: u64) {
         let wishes: [(u32, &[u32]); 3] = [
-            (property::PRIVATE_SEGMENT_BUFFER, &scratch_descriptor(&self.card, scratch)),
+            (property::PRIVATE_SEGMENT_BUFFER, &scratch_descriptor(self.card, scratch)),
             (property::KERNARG_SEGMENT_PTR, &pm4::split(block)),
             (property::FLAT_SCRATCH_INIT, &pm4::split(scratch)),
         ];
@@ -90,13 +129,13 @@ impl AmdContext {
         let mut words = [0; USER_SGPRS];
         words.iter_mut().zip(values).for_each(|(word, value)| *word = *value);
         let count = kernel.descriptor.rsrc2 >> rsrc2::USER_SGPR_SHIFT & rsrc2::USER_SGPR_MASK;
-        self.batch.stream.set(pm4::COMPUTE_USER_DATA_0, &words[..USER_SGPRS.min(count as usize)]);
+        self.stream.set(pm4::COMPUTE_USER_DATA_0, &words[..USER_SGPRS.min(count as usize)]);
     }
 
     fn dispatch(&mut self, kernel: &Kernel, Dispatch { groups, group_size, .. }: Dispatch) {
         let threads: u32 = group_size.iter().product();
-        let limits = resource_limits(&self.card, threads.div_ceil(self.card.wave_size));
-        let stream = &mut self.batch.stream;
+        let limits = resource_limits(self.card, threads.div_ceil(self.card.wave_size));
+        let stream = &mut *self.stream;
         stream.set(pm4::COMPUTE_RESOURCE_LIMITS, &[limits]);
         stream.set(pm4::COMPUTE_NUM_THREAD_X, &group_size);
         stream.dispatch(
@@ -106,8 +145,6 @@ impl AmdContext {
                 | initiator::ORDER_MODE
                 | if kernel.has(property::WAVEFRONT_SIZE32) { initiator::CS_W32_EN } else { 0 },
         );
-        let items = groups.into_iter().map(u64::from).fold(threads.into(), u64::saturating_mul);
-        self.batch.work_items = self.batch.work_items.saturating_add(items);
     }
 }
 

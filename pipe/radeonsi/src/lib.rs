@@ -2,6 +2,7 @@
 //!
 //! A `context` turns commands into the packets of a `stream`, collects them with their
 //! buffers in a `batch`, and hands that to its `timeline`, which holds it until it has run.
+//! An `estimate` of each command's time decides where batches and grids are cut.
 
 #![forbid(unsafe_code)]
 
@@ -11,10 +12,12 @@ mod card;
 mod chip;
 mod context;
 mod dispatch;
+mod estimate;
 mod pm4;
 mod program;
 mod scratch;
 mod screen;
+mod shape;
 mod stream;
 mod timeline;
 mod transfer;

@@ -1,6 +1,7 @@
 //! Loads code, and reads its kernels' AMDHSA descriptors.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use trefoil_compiler::native::{self, AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
@@ -9,9 +10,16 @@ use trefoil_pipe::{Error, Layout, Program, Result};
 use trefoil_winsys_amdgpu::{Buffer, Heap};
 
 use crate::card::Card;
+use crate::chip::Generation;
+use crate::estimate::Estimator;
+use crate::shape::ShapeLayout;
 
 /// One wave for each SIMD of a GFX9 compute unit.
 pub const PREFERRED_GROUP_SIZE: u32 = 256;
+
+/// The seconds that a round is first taken to need for each word of code without loops.
+/// That allows for scattered accesses to the host's memory.
+const WORD_PRIOR: f32 = 1e-6;
 
 /// The bits of [`AmdhsaDescriptor::properties`]. Those that ask for registers are in their order.
 pub mod property {
@@ -27,6 +35,9 @@ pub mod property {
 pub struct Kernel {
     pub entry: u64,
     pub descriptor: AmdhsaDescriptor,
+    pub costs: Arc<Estimator>,
+    /// Only a kernel with loops has one.
+    pub shape: Option<ShapeLayout>,
     max_group_size: u32,
 }
 
@@ -49,15 +60,32 @@ impl AmdProgram {
         let buffer = Buffer::new(&card.device, Heap::Code, image.size.max(1))?;
         let bytes = image.relocate(buffer.address(), |_| None).map_err(Error::BadCode)?;
 
+        // A kernel's code ends before the next entry or descriptor.
+        let entry_of = |kernel: &AmdgpuKernel, descriptor: &AmdhsaDescriptor| {
+            kernel.descriptor_offset.wrapping_add_signed(descriptor.entry_offset as isize)
+        };
+        let entries =
+            kernels.iter().filter_map(|each| Some(entry_of(each, &each.descriptor(&image)?)));
+        let ends: BTreeSet<_> =
+            entries.chain(kernels.iter().map(|each| each.descriptor_offset)).collect();
+
         let load = |(kernel, info): (&AmdgpuKernel, &KernelInfo)| {
             let bad = |cause| Error::BadCode(format!("the kernel {} {cause}", info.name));
             let descriptor = kernel.descriptor(&image).ok_or_else(|| bad("has no descriptor"))?;
             if descriptor.properties & !property::KNOWN != 0 {
                 return Err(bad("needs a service of ROCm's runtime"));
             }
-            let address = buffer.address() + kernel.descriptor_offset as u64;
-            let entry = address.wrapping_add_signed(descriptor.entry_offset);
-            Ok(Kernel { entry, descriptor, max_group_size: kernel.max_group_size })
+            let start = entry_of(kernel, &descriptor);
+            let end = ends.range(start..).nth(1).copied().unwrap_or(bytes.len());
+            let code = bytes.get(start..end).ok_or_else(|| bad("lies outside its program"))?;
+            let length = length_without_loops(code, card.generation());
+            Ok(Kernel {
+                entry: buffer.address() + start as u64,
+                descriptor,
+                costs: Estimator::new(length.map(|words| words.max(1) as f32 * WORD_PRIOR)),
+                shape: length.is_none().then(|| ShapeLayout::new(info)),
+                max_group_size: kernel.max_group_size,
+            })
         };
         let kernels = kernels.iter().zip(&executable.kernels).map(load).collect::<Result<_>>()?;
         let (host, zeroes) =
@@ -73,6 +101,21 @@ impl AmdProgram {
         let program: &dyn Any = program.as_ref();
         program.downcast_ref().expect("the program is this driver's")
     }
+}
+
+/// The words of code that do work, unless one may be a backward branch or a call. The machine code
+/// is searched because LLVM makes loops of its own. A constant that looks like a branch does no harm.
+fn length_without_loops(code: &[u8], generation: &Generation) -> Option<usize> {
+    const SOP1: u32 = 0x17d;
+    const SOPP: u32 = 0x17f;
+    let mut words = code.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes));
+    words.try_fold(0, |length, word| match word >> 23 {
+        SOPP if generation.branches.contains(&(word >> 16 & 0x7f)) && (word as i16) < 0 => None,
+        SOP1 if generation.indirect_jumps.contains(&(word >> 8 & 0xff)) => None,
+        // These are waits, forward branches and padding.
+        SOPP => Some(length),
+        _ => Some(length + 1),
+    })
 }
 
 impl Program for AmdProgram {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use trefoil_pipe::{Error, Fence, Result};
 use trefoil_winsys_amdgpu::{Buffer, Device, Heap, Ring};
 
-use crate::batch::{Batch, Readback};
+use crate::batch::{Batch, Measurement, Readback};
 
 pub struct Timeline {
     pub ring: Ring,
@@ -26,6 +26,7 @@ struct State {
 struct Submission {
     number: u64,
     readbacks: Vec<Readback>,
+    measurements: Vec<Measurement>,
     _buffers: Vec<Arc<Buffer>>,
 }
 
@@ -45,7 +46,8 @@ impl Timeline {
         commands.host().expect("the host can write commands").write(0, bytes);
         let number = self.ring.submit(&commands, batch.buffers.values().map(Arc::as_ref))?;
         let _buffers = batch.buffers.into_values().chain([commands]).collect();
-        let submission = Submission { number, readbacks: batch.readbacks, _buffers };
+        let Batch { readbacks, measurements, .. } = batch;
+        let submission = Submission { number, readbacks, measurements, _buffers };
         self.state.lock().running.push_back(submission);
         Ok(number)
     }
@@ -87,6 +89,7 @@ impl State {
             for Readback { to, from, transfer } in &submission.readbacks {
                 to.copy_from(&from.host, *transfer);
             }
+            submission.measurements.into_iter().for_each(Measurement::report);
         }
     }
 }

@@ -8,12 +8,20 @@ use trefoil_winsys_amdgpu::Buffer;
 
 use crate::batch::Readback;
 use crate::context::AmdContext;
+use crate::estimate::Probe;
+use crate::shape::Shape;
 
 /// A transfer is recorded in pieces of at most this many bytes and rows.
 const PIECE_SIZE: usize = 4 << 20;
 const PIECE_ROWS: usize = 4096;
 /// The most bytes of a repeated pattern that are staged.
 const PATTERN_RUN: usize = 64 << 10;
+
+/// A round of a transfer is this many bytes, or this many rows.
+const ROUND_SIZE: usize = 64 << 10;
+const ROUND_ROWS: usize = 16;
+/// Its seconds on the slowest bus, one lane of PCIe 1.
+pub const ROUND_PRIOR: f32 = ROUND_SIZE as f32 / 250e6;
 
 impl AmdContext {
     pub fn record_write(
@@ -31,11 +39,16 @@ impl AmdContext {
             return Ok(());
         }
         for piece in pieces(transfer) {
-            self.prepare([to].into_iter())?;
+            let probe = self.prepare_piece(&[to], piece)?;
             let (packed, size) = packed(piece.extent);
             let staging = self.batch.stage(size)?;
             staging.host.copy_from(from, Transfer { to: packed, ..piece });
-            self.copy_rows(to.address(), staging.address, Transfer { from: packed, ..piece });
+            self.copy_rows(
+                probe,
+                to.address(),
+                staging.address,
+                Transfer { from: packed, ..piece },
+            )?;
         }
         Ok(())
     }
@@ -51,10 +64,15 @@ impl AmdContext {
             return Ok(());
         }
         for piece in pieces(transfer) {
-            self.prepare([from].into_iter())?;
+            let probe = self.prepare_piece(&[from], piece)?;
             let (packed, size) = packed(piece.extent);
             let staging = self.batch.stage(size)?;
-            self.copy_rows(staging.address, from.address(), Transfer { to: packed, ..piece });
+            self.copy_rows(
+                probe,
+                staging.address,
+                from.address(),
+                Transfer { to: packed, ..piece },
+            )?;
             let transfer = Transfer { from: packed, ..piece };
             self.batch.readbacks.push(Readback { to: to.clone(), from: staging, transfer });
             self.awaiting_readback.insert(span(to, piece.to, piece.extent));
@@ -69,8 +87,8 @@ impl AmdContext {
         transfer: Transfer,
     ) -> Result<()> {
         for piece in pieces(transfer) {
-            self.prepare([to, from].into_iter())?;
-            self.copy_rows(to.address(), from.address(), piece);
+            let probe = self.prepare_piece(&[to, from], piece)?;
+            self.copy_rows(probe, to.address(), from.address(), piece)?;
         }
         Ok(())
     }
@@ -85,37 +103,48 @@ impl AmdContext {
         let word: [u8; 4] = std::array::from_fn(|index| pattern[index % pattern.len()]);
         let is_one_word = pattern.chunks(4).all(|chunk| word.starts_with(chunk));
         for piece in pieces(Transfer { to: layout, from: layout, extent }) {
-            self.prepare([to].into_iter())?;
+            let probe = self.prepare_piece(&[to], piece)?;
             let (Layout { offset, row_pitch, .. }, length) = (piece.to, piece.extent[0]);
             let rows = piece.to.rows(piece.extent).map(|row| to.address() + row as u64);
             if is_one_word && (offset | row_pitch | length).is_multiple_of(4) {
-                self.batch.stream.begin_command();
-                rows.for_each(|row| self.batch.stream.fill(row, u32::from_le_bytes(word), length));
+                self.batch.timed(probe, |stream| {
+                    stream.begin_command();
+                    rows.for_each(|row| stream.fill(row, u32::from_le_bytes(word), length));
+                })?;
                 continue;
             }
             let run = length.min(PATTERN_RUN);
             let staging = self.batch.stage(run)?;
             staging.host.fill(Layout::linear(0, run), [run, 1, 1], pattern);
-            self.batch.stream.begin_command();
-            for row in rows {
-                for done in (0..length).step_by(run) {
-                    self.batch.stream.copy(
-                        row + done as u64,
-                        staging.address,
-                        run.min(length - done),
-                    );
+            self.batch.timed(probe, |stream| {
+                stream.begin_command();
+                for row in rows {
+                    for done in (0..length).step_by(run) {
+                        stream.copy(row + done as u64, staging.address, run.min(length - done));
+                    }
                 }
-            }
+            })?;
         }
         Ok(())
     }
 
-    fn copy_rows(&mut self, to: u64, from: u64, transfer: Transfer) {
-        let stream = &mut self.batch.stream;
-        stream.begin_command();
-        for (to_row, from_row) in transfer.rows() {
-            stream.copy(to + to_row as u64, from + from_row as u64, transfer.extent[0]);
-        }
+    /// Leaves a batch that has room and time for a piece.
+    fn prepare_piece(&mut self, buffers: &[&Arc<Buffer>], piece: Transfer) -> Result<Probe> {
+        let [length, rows, _] = piece.extent;
+        let rounds = (length * rows).div_ceil(ROUND_SIZE).max(rows.div_ceil(ROUND_ROWS)) as u64;
+        let (estimator, shape) = (self.card.transfer_costs.clone(), Shape::default());
+        let estimate = self.make_time(&estimator, &shape, rounds)?;
+        self.prepare(buffers.iter().copied())?;
+        Ok(Probe { estimator, shape, estimate, rounds, is_first: true, is_last: true })
+    }
+
+    fn copy_rows(&mut self, probe: Probe, to: u64, from: u64, transfer: Transfer) -> Result<()> {
+        self.batch.timed(probe, |stream| {
+            stream.begin_command();
+            for (to_row, from_row) in transfer.rows() {
+                stream.copy(to + to_row as u64, from + from_row as u64, transfer.extent[0]);
+            }
+        })
     }
 }
 

@@ -156,7 +156,7 @@ impl Scheduler {
     /// Starts the ready commands, and waits for none.
     pub fn flush(&self) {
         let state = &mut self.state.lock();
-        if !self.runs_on_host {
+        if !self.runs_on_host && state.context.as_ref().is_some_and(|each| !each.may_block()) {
             while state.can_record() {
                 self.record(state);
             }

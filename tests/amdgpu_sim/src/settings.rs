@@ -11,7 +11,10 @@ pub struct Settings {
     pub chips: Vec<&'static Chip>,
     pub inject: String,
     pub latency: Duration,
+    /// How many times longer shaders and DMA take on the GPU's clock.
+    pub slowdown: u64,
     pub skip_shaders: bool,
+    pub skip_dma: bool,
     pub skip_hazards: bool,
     pub trace_ioctls: bool,
     pub trace_packets: bool,
@@ -34,7 +37,8 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         });
         &*Box::leak(Box::new(Chip { vram_size: chip.vram_size.min(vram_limit << 20), ..*chip }))
     };
-    let [skip_shaders, skip_hazards] = flags("AMDGPU_SIM_SKIP", ["shaders", "hazards"]);
+    let [skip_shaders, skip_dma, skip_hazards] =
+        flags("AMDGPU_SIM_SKIP", ["shaders", "dma", "hazards"]);
     let [trace_ioctls, trace_packets, trace_instructions] =
         flags("AMDGPU_SIM_TRACE", ["ioctls", "packets", "instructions"]);
     let chips = text("AMDGPU_SIM_CHIPS", "gfx900");
@@ -42,7 +46,9 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         chips: chips.split(',').map(chip).collect(),
         inject: text("AMDGPU_SIM_INJECT", ""),
         latency: Duration::from_micros(number("AMDGPU_SIM_LATENCY", "200")),
+        slowdown: number("AMDGPU_SIM_SLOWDOWN", "1"),
         skip_shaders,
+        skip_dma,
         skip_hazards,
         trace_ioctls,
         trace_packets,

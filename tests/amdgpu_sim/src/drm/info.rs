@@ -58,7 +58,7 @@ pub fn query(file: &File, argument: &mut Argument) -> Result {
             None => require(subject < 9, libc::EINVAL).map(|()| vec![0; 8])?,
         },
         0x03 => vec![rings.is_some().into()], // HW_IP_COUNT
-        0x05 => words(&[crate::gpu::clock(chip)]), // TIMESTAMP
+        0x05 => words(&[file.card.clock.ticks()]), // TIMESTAMP
         0x0e => vec![468, 53],                // FW_VERSION
         0x0f | 0x18 | 0x1e => vec![0, 0],     // bytes moved, evictions, CPU page faults
         0x10 => words(&[hidden + visible]),   // VRAM_USAGE

@@ -8,9 +8,10 @@ use std::time::Instant;
 
 use super::fence::{self, Fence};
 use super::submit::Context;
-use super::{Buffer, Errno, Result, require};
+use super::{Buffer, Errno, Result, require, statistics};
 use crate::chip::Chip;
 use crate::fail;
+use crate::gpu::clock::Clock;
 use crate::gpu::{Gpu, Ring, Submission};
 use crate::settings::SETTINGS;
 
@@ -19,6 +20,7 @@ pub struct Card {
     /// Bytes, by `Heap`.
     pub usage: [AtomicU64; 3],
     pub resets: AtomicU32,
+    pub clock: Clock,
     jobs: OnceLock<Sender<(Instant, Job)>>,
 }
 
@@ -41,6 +43,7 @@ impl Card {
                 chip,
                 usage: Default::default(),
                 resets: 0.into(),
+                clock: Clock::new(chip),
                 jobs: OnceLock::new(),
             };
             SETTINGS.chips.iter().map(card).collect()
@@ -90,13 +93,26 @@ impl Card {
     fn run(&self, gpu: &mut Gpu, job: &Job) -> Result {
         require(job.context.resets == self.resets.load(Relaxed), libc::ECANCELED)?;
         if job.hangs {
-            job.context.guilty.store(true, Relaxed);
-            self.resets.fetch_add(1, Relaxed);
-            return Err(Errno(libc::ETIME));
+            return self.reset(job);
         }
-        gpu.run(&job.submission, &mut job.ring.lock().unwrap()).unwrap_or_else(|violation| {
+        let mut timer = self.clock.start_job();
+        let outcome = gpu.run(&job.submission, &mut job.ring.lock().unwrap(), &mut timer);
+        statistics::add("busy_microseconds", (timer.elapsed / 1000) as i64);
+        statistics::raise("longest_microseconds", timer.elapsed / 1000);
+        if timer.has_expired() {
+            statistics::add("timeouts", 1);
+            eprintln!("amdgpu-sim: {}, submission {}: timed out", self.chip.name, job.number);
+            return self.reset(job);
+        }
+        outcome.unwrap_or_else(|violation| {
             fail(format!("{}, submission {}: {violation}", self.chip.name, job.number))
         });
         Ok(())
+    }
+
+    fn reset(&self, guilty: &Job) -> Result {
+        guilty.context.guilty.store(true, Relaxed);
+        self.resets.fetch_add(1, Relaxed);
+        Err(Errno(libc::ETIME))
     }
 }

@@ -13,6 +13,12 @@ pub fn add(name: &'static str, change: i64) {
     *count = count.wrapping_add_signed(change);
 }
 
+pub fn raise(name: &'static str, value: u64) {
+    let mut counts = COUNTS.lock().unwrap();
+    let count = counts.entry(name).or_default();
+    *count = value.max(*count);
+}
+
 pub fn get(name: &str) -> u64 {
     COUNTS.lock().unwrap().get(name).copied().unwrap_or(0)
 }

@@ -1,5 +1,6 @@
 //! The GPU, from the command processor down.
 
+pub mod clock;
 mod dispatch;
 pub mod hazards;
 pub mod memory;
@@ -12,8 +13,9 @@ use rustc_hash::FxHashSet;
 
 use crate::Checked;
 use crate::chip::Chip;
-use crate::drm::{self, AddressSpace};
+use crate::drm::AddressSpace;
 use crate::shader::Programs;
+use clock::JobTimer;
 use hazards::Hazards;
 
 #[derive(Clone, Copy)]
@@ -51,15 +53,16 @@ impl Gpu {
         Gpu { chip, programs: Programs::new(chip) }
     }
 
-    pub fn run(&mut self, submission: &Submission, ring: &mut Ring) -> Checked {
+    pub fn run(
+        &mut self,
+        submission: &Submission,
+        ring: &mut Ring,
+        timer: &mut JobTimer,
+    ) -> Checked {
         ring.hazards.begin_submission(submission.overlapped);
         let memory = memory::Memory::new(submission, &mut ring.hazards);
-        packets::Processor::new(self, memory, submission.is_graphics).run(&submission.commands)?;
+        packets::Processor::new(self, memory, timer, submission.is_graphics)
+            .run(&submission.commands)?;
         ring.hazards.end_submission()
     }
-}
-
-/// The GPU's timestamp counter.
-pub fn clock(chip: &Chip) -> u64 {
-    (u128::from(drm::monotonic_nanoseconds()) * u128::from(chip.counter_khz) / 1_000_000) as u64
 }

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use super::clock::JobTimer;
 use super::hazards::{Cache, Engine, PAGE_SIZE, Route};
 use super::memory::{Access, Memory};
 use super::registers::Registers;
-use super::{Gpu, IndirectBuffer, clock, dispatch};
+use super::{Gpu, IndirectBuffer, dispatch};
 use crate::chip::Generation;
 use crate::drm::{Permission, statistics};
 use crate::settings::SETTINGS;
@@ -59,18 +60,24 @@ struct Release {
     actions: CacheActions,
 }
 
-pub struct Processor<'a> {
+pub struct Processor<'a, 'c> {
     gpu: &'a mut Gpu,
     memory: Memory<'a>,
+    timer: &'a mut JobTimer<'c>,
     registers: Registers,
     is_graphics: bool,
     releases: Vec<Release>,
 }
 
-impl<'a> Processor<'a> {
-    pub fn new(gpu: &'a mut Gpu, memory: Memory<'a>, is_graphics: bool) -> Self {
+impl<'a, 'c> Processor<'a, 'c> {
+    pub fn new(
+        gpu: &'a mut Gpu,
+        memory: Memory<'a>,
+        timer: &'a mut JobTimer<'c>,
+        is_graphics: bool,
+    ) -> Self {
         let registers = Registers::new(gpu.chip.generation);
-        Processor { gpu, memory, registers, is_graphics, releases: Vec::new() }
+        Processor { gpu, memory, timer, registers, is_graphics, releases: Vec::new() }
     }
 
     pub fn run(mut self, commands: &[IndirectBuffer]) -> Checked {
@@ -113,6 +120,7 @@ impl<'a> Processor<'a> {
                     false => Err(locate("an indirect buffer can only chain, with the VALID bit")),
                 };
             }
+            self.timer.packet()?;
             self.run_packet(header, body).map_err(|violation| locate(&violation))?;
             at += 1 + length;
         }
@@ -186,9 +194,9 @@ impl<'a> Processor<'a> {
         let launch = dispatch::launch(self.gpu.chip, &self.registers, size, initiator)?;
         self.begin(Engine::Shader, &[Route::Instruction, Route::Scalar, Route::Vector, Route::L2])?;
         if SETTINGS.skip_shaders {
-            return Ok(());
+            return shader::skip(&launch, self.timer);
         }
-        shader::run(&launch, &mut self.gpu.programs, &mut self.memory)
+        shader::run(&launch, &mut self.gpu.programs, &mut self.memory, self.timer)
     }
 
     fn begin(&mut self, engine: Engine, routes: &[Route]) -> Checked {
@@ -232,7 +240,7 @@ impl<'a> Processor<'a> {
             0 => None,
             1 => Some((data, 4)),
             2 => Some((data, 8)),
-            3 => Some((clock(self.gpu.chip), 8)),
+            3 => Some((self.timer.clock.ticks(), 8)),
             other => return Err(format!("unknown DATA_SEL {other}")),
         };
         if let Some((value, size)) = written {
@@ -321,7 +329,7 @@ impl<'a> Processor<'a> {
                 self.memory.read_words(source, count, Access::Read(Route::L2))?
             }
             5 => words(source),
-            9 => words(clock(self.gpu.chip)),
+            9 => words(self.timer.clock.ticks()),
             other => return Err(format!("unknown SRC_SEL {other}")),
         };
         check_alignment(destination, 4 * count)?;
@@ -344,7 +352,10 @@ impl<'a> Processor<'a> {
         } else if size > 0 {
             let route = [Some(Route::Uncached), None, None, Some(Route::L2)][from as usize];
             self.begin(if to == 0 { Engine::UncachedDma } else { Engine::Dma }, route.as_slice())?;
-            self.transfer(route, source, destination, size)?;
+            self.timer.dma(size)?;
+            if !SETTINGS.skip_dma {
+                self.transfer(route, source, destination, size)?;
+            }
         }
         if bit(control, 31) && !bit(command, 31) {
             self.memory.hazards.wait_for_dma();

@@ -17,6 +17,7 @@ use std::ops::Range;
 pub use program::Programs;
 
 use crate::chip::Generation;
+use crate::gpu::clock::JobTimer;
 use crate::gpu::memory::Memory;
 use crate::{Checked, GARBAGE};
 use wave::{State, Wave};
@@ -60,7 +61,21 @@ struct Group<'a, 'm> {
     results: Box<[vector::Results; 2]>,
 }
 
-pub fn run(launch: &Launch, programs: &mut Programs, memory: &mut Memory) -> Checked {
+/// Counts the time of a dispatch that is not run, as if its shader were a very short one.
+pub fn skip(launch: &Launch, timer: &mut JobTimer) -> Checked {
+    const INSTRUCTIONS: u64 = 32;
+    let threads: u64 = launch.axes.iter().map(|axis| u64::from(axis.full)).product();
+    let of_group = threads.div_ceil(launch.wave_size as u64) * INSTRUCTIONS;
+    let groups = launch.axes.iter().map(|axis| axis.groups.len() as u64);
+    timer.instructions(groups.fold(of_group, u64::saturating_mul), INSTRUCTIONS, of_group)
+}
+
+pub fn run(
+    launch: &Launch,
+    programs: &mut Programs,
+    memory: &mut Memory,
+    timer: &mut JobTimer,
+) -> Checked {
     let mut program = programs.find(launch, memory);
     let lds = GARBAGE.to_le_bytes().repeat(launch.lds_size as usize / 4);
     let mut group = Group { launch, memory, lds, results: Box::default() };
@@ -80,13 +95,17 @@ pub fn run(launch: &Launch, programs: &mut Programs, memory: &mut Memory) -> Che
         for (index, wave) in waves.iter_mut().enumerate() {
             wave.start(launch, id, size, index as u32)?;
         }
+        let mut of_group = 0;
         while waves.iter().any(|wave| wave.state != State::Ended) {
             let released = waves.iter().all(|wave| wave.state != State::Running);
             for wave in waves.iter_mut() {
                 if wave.state == State::Running || (released && wave.state == State::AtBarrier) {
+                    let before = wave.executed;
                     wave.state = program
                         .run(wave, &mut group)
                         .map_err(|violation| format!("group {id:?}: {violation}"))?;
+                    of_group += wave.executed - before;
+                    timer.instructions(wave.executed - before, wave.executed, of_group)?;
                 }
             }
         }

@@ -87,6 +87,7 @@ impl Program<'_> {
                     )));
                 }
                 wave.pc = instruction.next;
+                wave.executed += 1;
                 match &instruction.operation {
                     Operation::Nothing => {}
                     Operation::Plain(action) => action(wave, group).map_err(locate)?,

@@ -42,6 +42,8 @@ pub struct Wave {
     pub indexed_operands: u32,
     pub pc: u64,
     pub state: State,
+    /// The instructions that it has run.
+    pub executed: u64,
 }
 
 impl Wave {
@@ -49,7 +51,15 @@ impl Wave {
         let mut rows = [[GARBAGE; 64]; ROWS];
         rows[LANE_IDS] = std::array::from_fn(|lane| lane as u32);
         let size = launch.wave_size;
-        Wave { rows, scalars: [0; 257], size, indexed_operands: 0, pc: 0, state: State::Ended }
+        Wave {
+            rows,
+            scalars: [0; 257],
+            size,
+            indexed_operands: 0,
+            pc: 0,
+            state: State::Ended,
+            executed: 0,
+        }
     }
 
     /// Becomes wave number `index` of a group.
@@ -61,6 +71,7 @@ impl Wave {
         index: u32,
     ) -> Checked {
         (self.pc, self.state, self.indexed_operands) = (launch.entry, State::Running, 0);
+        self.executed = 0;
         self.scalars.fill(GARBAGE);
         self.set_scc(false);
         self.set_mode(launch.mode)?;
