@@ -30,6 +30,8 @@ Usage: ./x COMMAND
   check-card             test the AMD driver on this machine's card, and print a report
   cts FOLDER [SUITE...]  run the Khronos conformance suite that is built in FOLDER; see --help
   bench [ARGS...]        compare Trefoil's speed with that of other platforms
+  compare PROGRAM [ARGS...]
+                         time any program's kernels and builds on Trefoil and its peers; see --help
   apps                   check that hashcat and CLBlast give the right results
   neighbours             use Trefoil, PoCL and OpenGL in one process, with Mesa's OpenCL loaded
   mpi                    run examples/mpi on four ranks, and check what they print
@@ -306,6 +308,10 @@ bench)
     [[ " $* " != *" --programs "* ]] || packages+=(clpeak hashcat libclblast-dev)
     build "${packages[@]}"
     in_root cargo run --quiet --release --package trefoil-bench -- "$@"
+    ;;
+compare)
+    build python3
+    exec "$root/tools/compare/compare.py" --trefoil "$(printf %q "$release")" "$@"
     ;;
 package)
     package "$@"
