@@ -43,11 +43,20 @@ pub fn memory_size() -> u64 {
     memory_limits(Path::new("/sys/fs/cgroup"), &groups).fold(pages as u64 * size as u64, u64::min)
 }
 
-fn memory_limits(root: &Path, groups: &str) -> impl Iterator<Item = u64> {
-    let own = groups.lines().filter_map(|line| line.strip_prefix("0::/"));
-    let limit = |group| fs::read_to_string(root.join(group).join("memory.max")).ok();
-    own.flat_map(|own| Path::new(own).ancestors())
-        .filter_map(move |group| limit(group)?.trim().parse().ok())
+fn memory_limits<'a>(root: &'a Path, groups: &'a str) -> impl Iterator<Item = u64> {
+    let place = move |line: &'a str| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        // Version 2 has one tree. Version 1 has a tree for each set of controllers.
+        let file = match controllers {
+            "" => "memory.max",
+            _ if controllers.split(',').any(|name| name == "memory") => "memory.limit_in_bytes",
+            _ => return None,
+        };
+        let groups = Path::new(group).ancestors();
+        Some(groups.map(move |group| root.join(controllers).join(group).join(file)))
+    };
+    let files = groups.lines().filter_map(place).flatten();
+    files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok())
 }
 
 /// The size of the largest data cache.
@@ -92,5 +101,13 @@ mod tests {
             fs::write(root.path().join(group).join("memory.max"), limit).unwrap();
         }
         assert!(memory_limits(root.path(), "1:cpu:/other\n0::/job/step\n").eq([500, 900]));
+    }
+
+    #[test]
+    fn version_1_counts_also_where_a_container_sees_its_group_as_the_root() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("memory")).unwrap();
+        fs::write(root.path().join("memory/memory.limit_in_bytes"), "700\n").unwrap();
+        assert!(memory_limits(root.path(), "5:cpu:/a\n4:memory:/docker/a\n0::/\n").eq([700]));
     }
 }
