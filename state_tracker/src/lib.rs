@@ -11,8 +11,10 @@ mod error;
 mod api;
 #[forbid(unsafe_code)]
 mod core;
-mod fork;
 mod object;
 mod os;
 #[cfg(test)]
 mod tests;
+
+#[global_allocator]
+static HEAP: trefoil_util::reclaim::Heap = trefoil_util::reclaim::Heap;

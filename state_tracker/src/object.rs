@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
-use parking_lot::Mutex;
+use trefoil_util::fork::Generation;
+use trefoil_util::sync::Mutex;
 
 use crate::core::{
     Context, Device, Event, Kernel, Memory, Platform, Program, Queue, Sampler, Semaphore,
@@ -21,12 +22,14 @@ pub struct Header {
     tag: AtomicU32,
     /// The application's references. Each owns one count of the object's `Arc`.
     references: AtomicU32,
+    made_in: Generation,
 }
 
 impl Header {
     pub fn new<T: Object>() -> Self {
         let tag = AtomicU32::new(T::TAG);
-        Self { dispatch: &crate::api::DISPATCH, tag, references: AtomicU32::new(0) }
+        let (references, made_in) = (AtomicU32::new(0), Generation::current());
+        Self { dispatch: &crate::api::DISPATCH, tag, references, made_in }
     }
 }
 
@@ -75,9 +78,31 @@ pub unsafe trait Object: Sized {
         Ok(())
     }
 
+    /// Whether it is in a context from before a fork. Threads that this process lacks may have
+    /// left it locked or half changed, and its memory on a GPU is the parent's.
+    fn is_inherited(self: &Arc<Self>) -> bool {
+        !self.header().made_in.is_current() && Self::owner(self).is_some()
+    }
+
     /// # Safety
     /// `handle` is null, or names a live object of any type and any platform.
     unsafe fn from_handle(handle: *mut c_void) -> Result<Arc<Self>> {
+        // SAFETY: the same condition.
+        let object = unsafe { Self::from_any_handle(handle) }?;
+        ensure!(
+            !object.is_inherited(),
+            CL_OUT_OF_RESOURCES,
+            "the {} was made before this process was forked; a child must make its own context",
+            Self::NAME
+        );
+        Ok(object)
+    }
+
+    /// Also takes an inherited object.
+    ///
+    /// # Safety
+    /// As for [`Self::from_handle`].
+    unsafe fn from_any_handle(handle: *mut c_void) -> Result<Arc<Self>> {
         let header = handle.cast::<Header>().cast_const();
         // SAFETY: all platforms' objects start with a dispatch table, and ours with a header.
         let is_ours = !header.is_null()

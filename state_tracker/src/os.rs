@@ -8,6 +8,12 @@ pub fn page_size() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
+/// Has `handler` run at exit, before all handlers and static destructors that are registered by now.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the library is never unloaded.
+    unsafe { libc::atexit(handler) };
+}
+
 /// C's `stdout`, in which text keeps its place among the application's. No other thread writes
 /// to it while this lives.
 pub struct Stdout(*mut libc::FILE);

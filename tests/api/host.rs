@@ -5,55 +5,11 @@ use std::ffi::CStr;
 
 use trefoil_tests::*;
 
-/// Whether `body` holds in a forked child, which has ten seconds.
-fn holds_in_child(body: impl FnOnce() -> bool) -> bool {
-    let mut status = 0;
-    // SAFETY: the child leaves by _exit, and the parent waits for it.
-    unsafe {
-        match libc::fork() {
-            0 => {
-                libc::alarm(10);
-                libc::_exit((!body()).into())
-            }
-            child => libc::waitpid(child, &mut status, 0),
-        };
-    }
-    status == 0
-}
-
 fn divides(fixture: &Fixture, type_name: &str, operands: [u32; 2]) -> u32 {
     let source = format!("kernel void test(global {type_name} *a) {{ a[0] /= a[1]; }}");
     let buffer = fixture.buffer(&operands);
     fixture.run(&fixture.kernel(source, ""), &[Arg::Object(&buffer)], &[1], &[]);
     fixture.read(&buffer)[0]
-}
-
-#[test]
-fn a_child_forked_before_any_context_works() {
-    in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {
-        assert_eq!(devices().len(), 1);
-        assert!(holds_in_child(|| divides(&Fixture::new(), "int", [12, 4]) == 3));
-    });
-}
-
-#[test]
-fn a_child_forked_just_after_the_last_release_works() {
-    in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {
-        for _ in 0..10 {
-            drop(Fixture::new());
-            assert!(holds_in_child(|| divides(&Fixture::new(), "int", [12, 4]) == 3));
-        }
-    });
-}
-
-#[test]
-fn a_child_forked_from_work_gets_errors_and_the_parent_goes_on() {
-    in_own_process(|| {
-        let fixture = Fixture::new();
-        assert_eq!(divides(&fixture, "int", [12, 4]), 3);
-        assert!(holds_in_child(|| call!(clFinish(*fixture.queue)) == CL_OUT_OF_RESOURCES));
-        assert_eq!(divides(&fixture, "int", [12, 3]), 4);
-    });
 }
 
 #[test]
@@ -182,6 +138,68 @@ fn running_out_of_memory_is_an_error_and_passes() {
 
         limit_memory(None);
         assert_eq!(divides(&fixture, "int", [12, 4]), 3);
+    });
+}
+
+/// Leaves the pages of a buffer in the driver's cache.
+fn use_and_release(fixture: &Fixture, size: usize) {
+    let buffer = create!(clCreateBuffer(*fixture.context, 0, size, null_mut())).unwrap();
+    enqueue!(clEnqueueFillBuffer(*fixture.queue, buffer, input(&[1u32]), 4, 0, 4)).unwrap();
+    ok!(clFinish(*fixture.queue));
+    ok!(clReleaseMemObject(buffer));
+}
+
+#[test]
+fn a_released_buffer_leaves_room_for_the_next_allocation() {
+    in_own_process_with(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")], || {
+        let fixture = Fixture::new();
+        let has_svm = fixture.device_info(CL_DEVICE_SVM_CAPABILITIES).get::<u64>() != 0;
+        let Some(fixture) = fixture.only_if(has_svm, "SVM") else { return };
+        use_and_release(&fixture, 4 << 20);
+        let before = process_status("VmSize");
+        use_and_release(&fixture, 120 << 20);
+        let kept = (process_status("VmSize").saturating_sub(before) << 10) as usize;
+        limit_memory(Some((260 << 20) - kept));
+        let memory = call!(clSVMAlloc(*fixture.context, 0, 180 << 20, 0));
+        assert!(!memory.is_null());
+        call!(clSVMFree(*fixture.context, memory));
+    });
+}
+
+#[test]
+fn kept_pages_give_way_before_anything_runs_out_of_memory() {
+    let variables = [("TREFOIL_DRIVERS", "cpu"), ("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")];
+    in_own_process_with(&variables, || {
+        let (fixture, size) = (Fixture::new(), 40 << 20);
+        let (context, out, text) = (*fixture.context, fixture.buffer(&[1u32]), vec![b' '; size]);
+        let source =
+            "kernel void test(global int *out) { int a[1 << 19]; a[*out] = 1; *out = a[1]; }";
+        let kernel = fixture.kernel(source, "");
+        let variable = "global int a[10 << 20]; kernel void test(int n) { a[n] = n; }";
+        let variable = binary_of(&fixture.program(variable, "-cl-std=CL2.0"));
+        let use_arena = || fixture.run(&kernel, &[Arg::Object(&out)], &[1], &[]);
+        let steps: [&dyn Fn(); 5] = [
+            &|| use_and_release(&fixture, size),
+            &use_arena,
+            &|| drop(fixture.new_queue(0)),
+            &|| assert_eq!(build(&fixture.stored(&variable).unwrap(), ""), CL_SUCCESS),
+            &|| {
+                let mut text = text.as_ptr().cast();
+                let program = create!(clCreateProgramWithSource(context, 1, &mut text, &size));
+                drop(Owned::program(program.unwrap()));
+            },
+        ];
+        let with_little_room = |step: &dyn Fn()| {
+            limit_memory(Some(4 << 20));
+            step();
+            limit_memory(None);
+        };
+        for step in steps {
+            use_and_release(&fixture, 100 << 20);
+            with_little_room(step);
+        }
+        use_arena();
+        with_little_room(&|| use_and_release(&fixture, 5 << 20));
     });
 }
 

@@ -147,6 +147,72 @@ fn the_process_exits_with_work_in_flight_and_calls_from_an_exit_handler() {
     assert!(printed.unwrap().contains("the handler read [6]"));
 }
 
+/// What `main` leaves to an exit handler: commands that were not even flushed, and a mapping.
+struct Unfinished {
+    fixture: Fixture,
+    profiled: Owned,
+    mapped: (Owned, usize),
+    read: Owned,
+    result: Box<[u32; 1]>,
+}
+
+impl Unfinished {
+    const ROUNDS: u32 = 200;
+
+    fn new() -> Self {
+        let (fixture, mut result) = (Fixture::new(), Box::new([0]));
+        let (queue, other, count) = (*fixture.queue, fixture.buffer(&[0]), fixture.buffer(&[0]));
+        let profiled = fixture.new_queue(CL_QUEUE_PROFILING_ENABLE);
+        let (flags, wait_list, event) = (CL_MAP_WRITE, null(), null_mut());
+        let start =
+            create!(clEnqueueMapBuffer(queue, *other, CL_TRUE, flags, 0, 4, 0, wait_list, event));
+        let kernel = fixture.kernel("kernel void test(global int *n) { ++*n; }", "");
+        set_arguments(&kernel, &[Arg::Object(&count)]);
+        (0..Self::ROUNDS).for_each(|_| drop(fixture.launch(&kernel, &[1], &[]).unwrap()));
+        let last = enqueue!(clEnqueueMarkerWithWaitList(queue)).unwrap();
+        let into = output(&mut *result);
+        let read =
+            enqueue!(clEnqueueReadBuffer(*profiled, *count, CL_FALSE, 0, 4, into) after [*last]);
+        let mapped = (other, start.unwrap() as usize);
+        Self { fixture, profiled, mapped, read: read.unwrap(), result }
+    }
+
+    /// Dropping the objects checks that they can be released.
+    fn finish(self) {
+        let (buffer, start) = &self.mapped;
+        ok!(clFlush(*self.profiled));
+        assert_eq!((wait(&self.read), *self.result), (CL_COMPLETE, [Self::ROUNDS]));
+        enqueue!(clEnqueueUnmapMemObject(*self.fixture.queue, **buffer, *start as _)).unwrap();
+        for queue in [&self.fixture.queue, &self.profiled] {
+            let marker = enqueue!(clEnqueueMarkerWithWaitList(**queue)).unwrap();
+            assert_eq!(wait(&marker), CL_COMPLETE);
+            ok!(clFinish(**queue));
+        }
+    }
+}
+
+#[test]
+fn exit_handlers_from_before_and_after_the_first_call_finish_and_release() {
+    static LEFT: Mutex<Vec<Unfinished>> = Mutex::new(Vec::new());
+    extern "C" fn at_exit() {
+        LEFT.lock().unwrap().pop().unwrap().finish();
+        println!("a handler has finished");
+    }
+    let printed = in_own_process(|| {
+        let (register, exit) = (libc::atexit, libc::exit);
+        call!(register(at_exit));
+        devices();
+        call!(register(at_exit));
+        let first = Unfinished::new();
+        call!(register(at_exit));
+        let (second, third) = (Unfinished::new(), Unfinished::new());
+        // The earliest handler runs last, and gets the work that was enqueued last.
+        *LEFT.lock().unwrap() = vec![third, second, first];
+        call!(exit(0))
+    });
+    assert_eq!(printed.unwrap().matches("a handler has finished").count(), 3);
+}
+
 #[test]
 fn ten_thousand_lives_of_all_objects_leave_memory_threads_and_descriptors_flat() {
     in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {

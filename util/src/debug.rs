@@ -1,9 +1,12 @@
 //! `TREFOIL_DEBUG`: the only way that Trefoil writes to standard error.
 
 use std::fmt;
+use std::fs::File;
 use std::io::Write;
-use std::sync::LazyLock;
+use std::mem::ManuallyDrop;
+use std::os::fd::FromRawFd;
 
+use crate::fork::Lazy;
 use crate::settings::Setting;
 
 /// A kind of debug output.
@@ -39,7 +42,7 @@ const NAMES: [(&str, Flag); 10] = [
     ("native", Flag::Asm),
 ];
 
-static ENABLED: LazyLock<Vec<Flag>> = LazyLock::new(|| {
+static ENABLED: Lazy<Vec<Flag>> = Lazy::new(|| {
     let mut flags = Vec::new();
     for word in Setting::Debug.list().unwrap_or_default() {
         match NAMES.iter().find(|(name, _)| *name == word) {
@@ -71,7 +74,7 @@ pub fn write(flag: Flag, message: fmt::Arguments<'_>) {
         return print(message);
     };
     path.push(ending);
-    let file = std::fs::File::options().create(true).append(true).open(&path);
+    let file = File::options().create(true).append(true).open(&path);
     if let Err(error) = file.and_then(|mut file| file.write_all(format!("{message}\n").as_bytes()))
     {
         print(format_args!("{}: {error}", path.display()));
@@ -90,8 +93,10 @@ pub fn report_panics() {
 
 /// Writes the messages of another process of ours, as they are.
 pub fn forward(messages: &str) {
-    // The host may have closed standard error, and eprintln! would panic.
-    let _ = std::io::stderr().write_all(messages.as_bytes());
+    // A forked child may find the lock of `io::stderr` taken for good.
+    // SAFETY: the descriptor is only written to, which fails if the host has closed it.
+    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
+    let _ = stderr.write_all(messages.as_bytes());
 }
 
 /// Writes a message if a [`Flag`] is on: `debug!(Api, "size {size} is too large")`.

@@ -1,8 +1,11 @@
-//! What every layer needs: the user's settings and debug output.
+//! What every layer needs: settings, debug output, and ways to share a process with its application.
 
 pub mod clock;
 pub mod debug;
+pub mod fork;
 pub mod heap;
 pub mod library;
+pub mod reclaim;
 pub mod settings;
+pub mod sync;
 pub mod thread;

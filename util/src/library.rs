@@ -4,13 +4,14 @@ use std::ffi::{CStr, OsStr};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
-use std::sync::OnceLock;
+
+use crate::fork::Lazy;
 
 /// The shared library or program that holds this code, as it was named when loaded.
 /// A relative name counts from the folder that is current at the first call.
 pub fn path() -> Option<&'static Path> {
-    static PATH: OnceLock<Option<PathBuf>> = OnceLock::new();
-    PATH.get_or_init(find).as_deref()
+    static PATH: Lazy<Option<PathBuf>> = Lazy::new(find);
+    PATH.as_deref()
 }
 
 fn find() -> Option<PathBuf> {

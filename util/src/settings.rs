@@ -1,11 +1,12 @@
 //! The one table of environment variables.
 
 use std::ffi::OsString;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use crate::fork::Lazy;
+
 /// Beside Mesa's own platforms, their variables are meant for them alone.
-static IN_MESAS_PLACE: LazyLock<bool> = LazyLock::new(|| {
+static IN_MESAS_PLACE: Lazy<bool> = Lazy::new(|| {
     let name = crate::library::path().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
     name.is_some_and(|name| {
         name.starts_with("libMesaOpenCL.") || name.starts_with("libRusticlOpenCL.")

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path, PathBuf};
-use std::sync::LazyLock;
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection, ReadCache};
+use trefoil_util::fork::Lazy;
 use trefoil_util::settings::Setting;
 
 use crate::{Error, encoding, protocol};
@@ -24,14 +24,14 @@ pub struct Installation {
     pub build: Option<blake3::Hash>,
 }
 
-pub static INSTALLATION: LazyLock<Installation> = LazyLock::new(|| {
+pub static INSTALLATION: Lazy<Installation> = Lazy::new(|| {
     let worker = find_worker();
     Installation { build: worker.as_deref().ok().and_then(identify), worker }
 });
 
 /// `CL_DRIVER_VERSION`. It changes with the compiler, since applications key their caches on it.
 pub fn driver_version() -> &'static str {
-    static VERSION: LazyLock<String> = LazyLock::new(|| {
+    static VERSION: Lazy<String> = Lazy::new(|| {
         let release = env!("CARGO_PKG_VERSION");
         match INSTALLATION.build {
             Some(build) => format!("{release}-{build:.12}", build = build.to_hex()),

@@ -1,21 +1,16 @@
 //! The workers that wait for their next request.
 
-use std::sync::Mutex;
-use std::{mem, process};
+use trefoil_util::fork::PerProcess;
+use trefoil_util::sync::Mutex;
 
 use crate::Error;
 use crate::installation::INSTALLATION;
 use crate::protocol::{Reply, Request};
 use crate::worker::{Lost, Worker};
 
-struct Idle {
-    worker: Worker,
-    /// The process that started it.
-    owner: u32,
-}
+const MOST_IDLE: usize = 8;
 
-/// A busy slot is passed over, never waited for: after a fork, its holder may not exist.
-static SLOTS: [Mutex<Option<Idle>>; 8] = [const { Mutex::new(None) }; 8];
+static IDLE: PerProcess<Mutex<Vec<Worker>>> = PerProcess::new();
 
 /// Runs a request on a worker of its own, so concurrent builds do not wait for each other.
 pub fn run(request: &Request) -> Result<Reply, Error> {
@@ -39,21 +34,19 @@ pub fn run(request: &Request) -> Result<Reply, Error> {
 }
 
 fn take() -> Option<Worker> {
-    SLOTS.iter().find_map(|slot| {
-        let idle = slot.try_lock().ok()?.take()?;
-        if idle.owner == process::id() && idle.worker.has_its_descriptors() {
-            return Some(idle.worker);
+    loop {
+        let worker = IDLE.get()?.lock().pop()?;
+        if worker.has_its_descriptors() {
+            return Some(worker);
         }
-        // It is our parent's, or the application has closed all descriptors. Either way, their
-        // numbers may be in other use by now.
-        mem::forget(idle);
-        None
-    })
+        // The application has closed all descriptors, and their numbers may be in other use by now.
+        std::mem::forget(worker);
+    }
 }
 
 fn keep(worker: Worker) {
-    let free = SLOTS.iter().filter_map(|slot| slot.try_lock().ok()).find(|slot| slot.is_none());
-    if let Some(mut slot) = free {
-        *slot = Some(Idle { worker, owner: process::id() });
+    let mut idle = IDLE.get_or_default().lock();
+    if idle.len() < MOST_IDLE {
+        idle.push(worker);
     }
 }

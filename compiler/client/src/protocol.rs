@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Binary, Built, Dependency, Error, Input, Language, Options, Target, encoding};
 
-/// The only argument of a worker.
+/// The only argument of a worker that forks away from the application.
 pub const SERVE: &str = "--serve";
+/// The only argument of a worker that stays the application's child, and so ends when idle.
+pub const SERVE_AS_CHILD: &str = "--serve-as-child";
 
 /// The release and the launch ABI, on which both sides must agree.
 pub const GREETING: (&str, u32) = (env!("CARGO_PKG_VERSION"), crate::abi::VERSION);

@@ -47,6 +47,14 @@ pub fn without_file_size_signal(write: impl FnOnce() -> io::Result<()>) -> io::R
     }
 }
 
+/// Whether Linux makes orphaned descendants this process's children.
+pub fn adopts_orphans() -> bool {
+    let mut is_subreaper: libc::c_int = 0;
+    // SAFETY: the call stores one int.
+    unsafe { libc::prctl(libc::PR_GET_CHILD_SUBREAPER, &raw mut is_subreaper) };
+    is_subreaper != 0 || std::process::id() == 1
+}
+
 pub fn user_id() -> u32 {
     // SAFETY: geteuid has no conditions.
     unsafe { libc::geteuid() }

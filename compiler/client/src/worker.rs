@@ -2,6 +2,9 @@
 //!
 //! A worker forks away from us before it greets, so the application has no child
 //! of ours to wait for. It ends when its socket closes, even in mid-build.
+//!
+//! A subreaper, or process 1, would get it back as an orphan, and Linux has no way to hide a child
+//! that has called `exec` from `wait`. There it stays a child, ends when idle, and we reap it.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -14,8 +17,8 @@ use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
-use trefoil_util::debug;
 use trefoil_util::settings::Setting;
+use trefoil_util::{debug, reclaim, thread};
 
 use crate::protocol::{self, Reply, Request};
 use crate::{Error, limits, sys};
@@ -45,14 +48,22 @@ impl Worker {
         let unavailable = |cause: String| {
             Error::Unavailable(format!("cannot start the compiler {}: {cause}", path.display()))
         };
-        let (mut worker, mut child) =
-            Self::spawn(path).map_err(|error| unavailable(error.to_string()))?;
+        let stays_child = sys::adopts_orphans();
+        let argument = if stays_child { protocol::SERVE_AS_CHILD } else { protocol::SERVE };
+        let (mut worker, mut child) = reclaim::with_room(|| Self::spawn(path, argument))
+            .map_err(|error| unavailable(error.to_string()))?;
         let greeting = worker.receive::<(String, u32)>(START_LIMIT);
         if greeting.is_err() && matches!(child.try_wait(), Ok(None)) {
             let _ = child.kill();
         }
         // This fails if the application has reaped the child, or ignores SIGCHLD.
-        let _ = child.wait();
+        let mut reap = move || drop(child.wait());
+        if stays_child && greeting.is_ok() {
+            thread::spawn("trefoil-reaper", reap)
+                .map_err(|error| unavailable(error.to_string()))?;
+        } else {
+            reap();
+        }
         match greeting {
             Ok((release, abi)) if (release.as_str(), abi) == protocol::GREETING => {
                 debug!(Compiler, "started {}", path.display());
@@ -63,12 +74,12 @@ impl Worker {
         }
     }
 
-    fn spawn(path: &Path) -> io::Result<(Self, Child)> {
+    fn spawn(path: &Path, argument: &str) -> io::Result<(Self, Child)> {
         let (ours, theirs) = UnixStream::pair()?;
         let (socket, theirs) = (above_standard_streams(ours)?, above_standard_streams(theirs)?);
         let output = File::from(above_standard_streams(sys::memory_file()?)?);
         let child = Command::new(path)
-            .arg(protocol::SERVE)
+            .arg(argument)
             // What the application preloads, or puts on its library path, is not meant for LLVM.
             .env_clear()
             .envs(SETTINGS.into_iter().filter_map(Setting::assignment))

@@ -32,8 +32,10 @@ static LIBRARIES: [u8; env!("LLVM_LIBRARIES").len()] =
 
 fn main() -> ExitCode {
     target::initialize();
-    let result = if env::args_os().skip(1).eq([protocol::SERVE]) {
-        serve::detach().and_then(|()| on_large_stack(|| serve::serve().map(|()| ExitCode::SUCCESS)))
+    let stays_child = env::args_os().skip(1).eq([protocol::SERVE_AS_CHILD]);
+    let result = if stays_child || env::args_os().skip(1).eq([protocol::SERVE]) {
+        let serve = move || serve::serve(stays_child).map(|()| ExitCode::SUCCESS);
+        serve::detach(stays_child).and_then(|()| on_large_stack(serve))
     } else {
         on_large_stack(command::run)
     };
@@ -43,7 +45,9 @@ fn main() -> ExitCode {
     })
 }
 
-fn on_large_stack(work: fn() -> io::Result<ExitCode>) -> io::Result<ExitCode> {
+fn on_large_stack(
+    work: impl FnOnce() -> io::Result<ExitCode> + Send + 'static,
+) -> io::Result<ExitCode> {
     let thread = thread::Builder::new().stack_size(STACK_SIZE).spawn(move || {
         frontend::print_stack_on_crash();
         work()

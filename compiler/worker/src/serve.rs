@@ -2,7 +2,8 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::AsFd;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::{env, fs};
@@ -16,8 +17,13 @@ use crate::watch::{self, Watch};
 /// A worker that has grown past this ends after its build, and so gives the memory back.
 const IDLE_MEMORY: u64 = 512 << 20;
 
-/// Leaves the application's children and its descriptors. Call it before any thread starts.
-pub fn detach() -> io::Result<()> {
+/// A worker that is the application's child ends after so many milliseconds with no request,
+/// since the application may be waiting for all its children.
+const IDLE_TIME: libc::c_int = 500;
+
+/// Leaves the application's descriptors and, unless it stays one, its children.
+/// Call it before any thread starts.
+pub fn detach(stays_child: bool) -> io::Result<()> {
     // SAFETY: there is one thread, and nothing in this process owns a descriptor above 2 yet.
     // A signal set of zeroes is empty.
     unsafe {
@@ -25,6 +31,9 @@ pub fn detach() -> io::Result<()> {
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         // The thread that started us may have had signals blocked.
         libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        if stays_child {
+            return Ok(());
+        }
         match libc::fork() {
             -1 => Err(io::Error::last_os_error()),
             0 => Ok(()),
@@ -34,7 +43,7 @@ pub fn detach() -> io::Result<()> {
 }
 
 /// Answers requests until the library hangs up.
-pub fn serve() -> io::Result<()> {
+pub fn serve(stays_child: bool) -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let watch = Watch::start()?;
     // If memory runs out, the kernel is to end us rather than the application.
@@ -52,8 +61,16 @@ pub fn serve() -> io::Result<()> {
         env::set_current_dir("/")?;
         protocol::send(&mut socket, &reply)?;
         // The peak never falls, so one past the limit would fail the next build too.
-        if watch::peak_memory() > IDLE_MEMORY.min(limits::memory()) {
-            return Ok(());
+        let is_large = watch::peak_memory() > IDLE_MEMORY.min(limits::memory());
+        if is_large || (stays_child && !is_needed_soon(&socket)) {
+            // Closing is not enough: a forked child of the application may hold a copy.
+            return socket.shutdown(Shutdown::Both);
         }
     }
+}
+
+fn is_needed_soon(socket: &UnixStream) -> bool {
+    let mut entry = libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: there is one live entry.
+    unsafe { libc::poll(&mut entry, 1, IDLE_TIME) > 0 }
 }

@@ -78,6 +78,7 @@ fn refuse(message: &[u8]) {
         // SAFETY: the message is readable. _exit runs no destructor under the compiling thread.
         unsafe {
             libc::write(libc::STDIN_FILENO, message.as_ptr().cast(), message.len());
+            libc::shutdown(libc::STDIN_FILENO, libc::SHUT_RDWR);
             libc::_exit(0);
         }
     }

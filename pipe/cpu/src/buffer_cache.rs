@@ -1,49 +1,127 @@
-//! Keeps a few freed mappings for the next buffers, as Gallium's `pb_cache` does.
+//! Keeps the pages of a few freed buffers for the next ones, as Gallium's `pb_cache` does.
 //!
 //! Array libraries make and release a buffer for each result. The first touch of its pages
 //! would take longer than the kernel that fills them.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use memmap2::MmapRaw;
+use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_pipe::{HostMemory, Result};
+use trefoil_util::fork::PerProcess;
+use trefoil_util::reclaim::{self, Shrinker};
+use trefoil_util::sync::Mutex;
 
-/// Of all spares together: buffers of 128 MiB, and their padding.
+/// Of all kept pages together: buffers of 128 MiB, and their padding.
 const MOST_BYTES: usize = 129 << 20;
 
-/// The newest is first. Nobody waits for the lock, which a fork may have left taken.
-pub struct Spares(Mutex<VecDeque<MmapRaw>>);
+/// Addresses this far apart compete for one set of the first-level cache. So each large
+/// buffer starts a stagger further on, or the same elements of all would.
+const CACHE_WAY_SIZE: usize = 4096;
+const STAGGER: usize = 9 * MAX_ALIGNMENT;
 
-/// Becomes a spare when it is dropped.
-pub struct Loan(Option<MmapRaw>, &'static Spares);
+#[derive(Default)]
+pub struct BufferCache {
+    /// The newest is first.
+    unused: Mutex<VecDeque<HostMemory>>,
+    next_offset: AtomicUsize,
+}
 
-impl Spares {
-    pub const fn new() -> Self {
-        Self(Mutex::new(VecDeque::new()))
+pub struct Allocation {
+    pub memory: HostMemory,
+    /// If not, it holds the bytes of a buffer that was freed.
+    pub is_zeroed: bool,
+}
+
+/// Pages that go to the cache when they are dropped.
+struct InUse(HostMemory, Arc<BufferCache>);
+
+/// Allocates from the process's one cache.
+pub fn allocate(len: usize) -> Result<Allocation> {
+    static CACHE: PerProcess<Arc<BufferCache>> = PerProcess::new();
+    if len < HostMemory::MAPPED_SIZE {
+        return Ok(Allocation { memory: HostMemory::allocate(len)?, is_zeroed: true });
+    }
+    CACHE.get_or_init(BufferCache::new).allocate(len)
+}
+
+impl BufferCache {
+    fn new() -> Arc<Self> {
+        let cache = Arc::new(Self::default());
+        reclaim::register(Arc::<Self>::downgrade(&cache));
+        cache
     }
 
-    /// One that has `len` bytes, and not many more.
-    pub fn take(&self, len: usize) -> Option<MmapRaw> {
-        let mut spares = self.0.try_lock().ok()?;
-        let index = spares.iter().position(|spare| (len..len + len / 4).contains(&spare.len()))?;
-        spares.remove(index)
+    fn allocate(self: &Arc<Self>, len: usize) -> Result<Allocation> {
+        let padded = len.saturating_add(CACHE_WAY_SIZE);
+        let kept = self.take(padded);
+        let is_zeroed = kept.is_none();
+        let pages = kept.map_or_else(|| HostMemory::allocate_pages(padded), Ok)?;
+        let offset = self.next_offset.fetch_add(STAGGER, Relaxed) % CACHE_WAY_SIZE;
+        let start = pages.as_ptr().wrapping_add(offset);
+        // SAFETY: the bytes lie within the pages, which their owner holds.
+        let memory = unsafe { HostMemory::owned(start, len, InUse(pages, self.clone())) };
+        Ok(Allocation { memory, is_zeroed })
     }
 
-    pub fn lend(&'static self, mapping: MmapRaw) -> Loan {
-        Loan(Some(mapping), self)
+    /// Pages that have `len` bytes, and not many more.
+    fn take(&self, len: usize) -> Option<HostMemory> {
+        let mut unused = self.unused.lock();
+        let fits = |pages: &HostMemory| (len..len.saturating_add(len / 4)).contains(&pages.len());
+        let index = unused.iter().position(fits)?;
+        unused.remove(index)
     }
 }
 
-impl Drop for Loan {
+impl Shrinker for BufferCache {
+    fn shrink(&self) {
+        if let Some(mut unused) = reclaim::lock(&self.unused) {
+            unused.clear();
+        }
+    }
+}
+
+impl Drop for InUse {
     fn drop(&mut self) {
-        let mapping = self.0.take().filter(|mapping| mapping.len() <= MOST_BYTES);
-        let (Some(mapping), Ok(mut spares)) = (mapping, self.1.0.try_lock()) else { return };
-        spares.push_front(mapping);
-        let mut total = 0;
-        spares.retain(|spare| {
-            total += spare.len();
+        let Self(pages, cache) = self;
+        if pages.len() > MOST_BYTES {
+            return;
+        }
+        let (mut unused, mut total) = (cache.unused.lock(), 0);
+        unused.push_front(pages.clone());
+        unused.retain(|pages| {
+            total += pages.len();
             total <= MOST_BYTES
         });
+    }
+}
+
+/// Pages that are kept for one user, unless an allocation needs their room first.
+pub struct Reserve(Mutex<Option<HostMemory>>);
+
+impl Reserve {
+    pub fn new() -> Arc<Self> {
+        let reserve = Arc::new(Self(Mutex::new(None)));
+        reclaim::register(Arc::<Self>::downgrade(&reserve));
+        reserve
+    }
+
+    pub fn put(&self, pages: HostMemory) {
+        *self.0.lock() = Some(pages);
+    }
+
+    pub fn take(&self) -> Option<HostMemory> {
+        self.0.lock().take()
+    }
+}
+
+impl Shrinker for Reserve {
+    fn shrink(&self) {
+        if let Some(mut pages) = reclaim::lock(&self.0) {
+            *pages = None;
+        }
     }
 }
 
@@ -53,13 +131,21 @@ mod tests {
 
     #[test]
     fn the_newest_are_kept_up_to_the_limit_and_go_to_requests_of_their_size() {
-        static SPARES: Spares = Spares::new();
-        let size = MOST_BYTES / 2;
-        let mappings = [(); 3].map(|()| MmapRaw::from(memmap2::MmapMut::map_anon(size).unwrap()));
-        let starts = mappings.each_ref().map(MmapRaw::as_ptr);
-        mappings.into_iter().for_each(|mapping| drop(SPARES.lend(mapping)));
-        let taken = [size + 1, size / 2, size, size - 9, size]
-            .map(|len| SPARES.take(len).map(|spare| spare.as_ptr()));
-        assert_eq!(taken, [None, None, Some(starts[2]), Some(starts[1]), None]);
+        let (cache, size) = (Arc::new(BufferCache::default()), 64 << 20);
+        let page_of = |memory: &HostMemory| memory.address() / CACHE_WAY_SIZE;
+        let pages = [(); 3].map(|()| cache.allocate(size).unwrap().memory).map(|it| page_of(&it));
+        let reused = [2 * size, size / 2, size, size - 9, size]
+            .map(|len| cache.allocate(len).unwrap())
+            .map(|new| (!new.is_zeroed).then(|| page_of(&new.memory)));
+        assert_eq!(reused, [None, None, Some(pages[2]), Some(pages[1]), None]);
+    }
+
+    #[test]
+    fn large_buffers_are_aligned_and_start_in_different_sets() {
+        let (cache, size) = (Arc::new(BufferCache::default()), HostMemory::MAPPED_SIZE);
+        let buffers = [(); 8].map(|()| cache.allocate(size).unwrap().memory);
+        buffers.iter().for_each(|buffer| buffer.write(size - 1, &[1]));
+        let sets = std::collections::HashSet::from(buffers.map(|it| it.address() % CACHE_WAY_SIZE));
+        assert_eq!(sets.iter().filter(|set| set.is_multiple_of(MAX_ALIGNMENT)).count(), 8);
     }
 }

@@ -9,6 +9,7 @@ use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
 use trefoil_compiler::native::{CPU_MARGIN, CpuKernel, CpuRun, CpuVariant, PAGE_SIZE};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
+use crate::buffer_cache::Reserve;
 use crate::contest::{Code, Contest, Heats};
 use crate::float_mode::FloatMode;
 use crate::grid;
@@ -21,6 +22,8 @@ use crate::tallies::{self, Copies, Original};
 pub struct Arena {
     /// Local memory, private arrays and barrier state.
     memory: Option<HostMemory>,
+    /// Where large memory waits between tasks.
+    idle: Option<Arc<Reserve>>,
     tallies: Option<Copies>,
 }
 
@@ -40,17 +43,19 @@ impl Arena {
     }
 
     fn reserve(&mut self, size: usize) -> Result<*mut u8> {
-        let memory = match self.memory.take() {
-            Some(memory) if memory.len() >= size => memory,
-            _ => Self::allocate(size)?,
-        };
+        let old = self.memory.take().or_else(|| self.idle.as_ref()?.take());
+        let memory =
+            old.filter(|old| old.len() >= size).map_or_else(|| Self::allocate(size), Ok)?;
         Ok(self.memory.insert(memory).as_ptr())
     }
 
     /// Ends this thread's part in a task.
     pub fn finish(&mut self) {
         self.tallies.take().into_iter().for_each(Copies::fold_in);
-        self.memory.take_if(|memory| memory.len() > Self::KEPT_SIZE);
+        let large = self.memory.take_if(|memory| memory.len() > Self::PRESENT_SIZE);
+        if let Some(memory) = large.filter(|memory| memory.len() <= Self::KEPT_SIZE) {
+            self.idle.get_or_insert_with(Reserve::new).put(memory);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! As in llvmpipe, a command has finished when its call returns. The calling
 //! thread does the work, and the pool's threads join in where that pays.
 
+mod buffer_cache;
 mod contest;
 mod context;
 mod float_mode;

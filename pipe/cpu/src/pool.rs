@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use crossbeam_utils::CachePadded;
-use parking_lot::Mutex;
 use rustix::process::getpid;
 use rustix::thread::{sched_getaffinity, sched_setaffinity};
 use trefoil_pipe::{Error, Result};
 use trefoil_util::debug;
+use trefoil_util::fork::PerProcess;
 
 use crate::launch::Arena;
 
@@ -45,14 +45,8 @@ type Invitation = Arc<Job<dyn Task>>;
 
 pub struct Pool {
     threads: u32,
-    helpers: Mutex<Helpers>,
-}
-
-/// One for each thread but the caller's, started on first use.
-#[derive(Default)]
-struct Helpers {
-    process: u32,
-    channels: Arc<[Sender<Invitation>]>,
+    /// One for each thread but the caller's, started on first use.
+    helpers: PerProcess<Vec<Sender<Invitation>>>,
 }
 
 /// Units that one thread starts on. A launch that is repeated finds its data in the same caches.
@@ -73,7 +67,7 @@ struct Job<T: ?Sized> {
 
 impl Pool {
     pub fn new(threads: u32) -> Self {
-        Self { threads, helpers: Mutex::default() }
+        Self { threads, helpers: PerProcess::new() }
     }
 
     pub fn threads(&self) -> u32 {
@@ -130,16 +124,6 @@ impl Pool {
             .mul_f64(units as f64 / own.max(units.div_ceil(self.threads.into())) as f64))
     }
 
-    fn helpers(&self) -> Arc<[Sender<Invitation>]> {
-        let (mut helpers, process) = (self.helpers.lock(), std::process::id());
-        if helpers.process != process {
-            let channels = start_helpers(self.threads);
-            // Those of a parent are gone, and may have left their channels locked.
-            std::mem::forget(std::mem::replace(&mut *helpers, Helpers { process, channels }));
-        }
-        helpers.channels.clone()
-    }
-
     /// Returns how many units the caller ran.
     fn share(
         &self,
@@ -167,7 +151,8 @@ impl Pool {
             task,
         });
 
-        for helper in self.helpers().iter().take(threads as usize - 1) {
+        let helpers = self.helpers.get_or_init(|| start_helpers(self.threads));
+        for helper in helpers.iter().take(threads as usize - 1) {
             // A helper with a full queue is busy enough.
             let _ = helper.try_send(job.clone());
         }
@@ -214,7 +199,7 @@ impl Share {
     }
 }
 
-fn start_helpers(threads: u32) -> Arc<[Sender<Invitation>]> {
+fn start_helpers(threads: u32) -> Vec<Sender<Invitation>> {
     let start = |index: usize| {
         let (sender, invitations) = bounded::<Invitation>(4);
         let thread = trefoil_util::thread::spawn("trefoil-cpu", move || {

@@ -9,6 +9,7 @@ use trefoil_compiler::native::{
     self, CPU_MAX_GROUP_SIZE, CpuCode, CpuEntry, CpuKernel, CpuVariant,
 };
 use trefoil_pipe::{Error, Program, Result};
+use trefoil_util::reclaim;
 
 use crate::contest::Contest;
 use crate::grid;
@@ -57,7 +58,8 @@ impl CpuProgram {
         let CpuCode { image, kernels } = native::decode(code).map_err(Error::BadCode)?;
         let no_memory = |error| Error::OutOfHostMemory(format!("mapping a program: {error}"));
         let mut mapping =
-            MmapOptions::new().len(image.size.max(1)).map_anon().map_err(no_memory)?;
+            reclaim::with_room(|| MmapOptions::new().len(image.size.max(1)).map_anon())
+                .map_err(no_memory)?;
         let bytes =
             image.relocate(mapping.as_ptr() as u64, host_function).map_err(Error::BadCode)?;
         mapping[..bytes.len()].copy_from_slice(&bytes);

@@ -12,6 +12,7 @@ use trefoil_pipe::{
 };
 use trefoil_util::clock;
 
+use crate::buffer_cache::{self, Allocation};
 use crate::context::CpuContext;
 use crate::host;
 use crate::pool::Pool;
@@ -94,11 +95,11 @@ impl Screen for CpuScreen {
     }
 
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
-        self.import_host_memory(HostMemory::allocate_undefined(size)?)
+        Ok(Arc::new(CpuResource(buffer_cache::allocate(size)?)))
     }
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(CpuResource(memory)))
+        Ok(Arc::new(CpuResource(Allocation { memory, is_zeroed: false })))
     }
 
     fn import_dma_buf(&self, memory: &DmaBuf) -> Result<Arc<dyn Resource>> {
@@ -128,21 +129,25 @@ impl Screen for CpuScreen {
     }
 }
 
-pub struct CpuResource(HostMemory);
+pub struct CpuResource(Allocation);
 
 impl CpuResource {
     pub fn memory(resource: &Arc<dyn Resource>) -> &HostMemory {
         let resource: &dyn Any = resource.as_ref();
-        &resource.downcast_ref::<Self>().expect("the resource is this driver's").0
+        &resource.downcast_ref::<Self>().expect("the resource is this driver's").0.memory
     }
 }
 
 impl Resource for CpuResource {
     fn address(&self) -> u64 {
-        self.0.address() as u64
+        self.0.memory.address() as u64
     }
 
     fn host_memory(&self) -> Option<HostMemory> {
-        Some(self.0.clone())
+        Some(self.0.memory.clone())
+    }
+
+    fn was_zeroed(&self) -> bool {
+        self.0.is_zeroed
     }
 }

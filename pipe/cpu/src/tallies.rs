@@ -52,7 +52,7 @@ impl Copies {
         block.copy_from(shared_block, Transfer::linear(0, 0, block.len()));
         let copy = |&original: &Original| {
             let (Original { tally, buffer }, length) = (original, original.buffer.length as usize);
-            let copy = HostMemory::allocate_undefined(length)?;
+            let copy = crate::buffer_cache::allocate(length)?.memory;
             let identity = &tally.identity.to_le_bytes()[..tally.word_size];
             copy.fill(Layout::linear(0, length), [length, 1, 1], identity);
             let own =

@@ -38,7 +38,9 @@ impl DmaBuf {
 
     /// The host may touch the bytes only between the two calls below.
     pub fn map(&self) -> Result<HostMemory> {
-        let mapping = MmapOptions::new().len(self.size).map_raw(&self.file);
+        let mapping = trefoil_util::reclaim::with_room(|| {
+            MmapOptions::new().len(self.size).map_raw(&self.file)
+        });
         let action =
             "mapping it, which needs a writable descriptor and memory that the host reaches";
         Ok(HostMemory::from_mapping(mapping.map_err(|cause| failure(action, cause))?))

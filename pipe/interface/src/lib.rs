@@ -9,7 +9,6 @@ mod dma_buf;
 mod grid;
 mod memory;
 mod screen;
-mod spares;
 
 pub use caps::*;
 pub use context::*;

@@ -2,12 +2,10 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::{MmapOptions, MmapRaw};
+use trefoil_util::reclaim;
 
-use crate::spares::Spares;
 use crate::{Error, Extent, Result, Transfer};
 
 /// Where a box of bytes lies in linear memory.
@@ -48,20 +46,16 @@ unsafe impl Send for HostMemory {}
 // SAFETY: as for Send.
 unsafe impl Sync for HostMemory {}
 
-/// From this size on, memory is mapped: it costs nothing until touched, and goes back when freed.
-const MAPPED_SIZE: usize = 128 << 10;
 const HUGE_PAGE_SIZE: usize = 2 << 20;
-
-/// Addresses this far apart compete for one set of the first-level cache. So each mapped
-/// buffer starts a stagger further on, or the same elements of all would.
-const CACHE_WAY_SIZE: usize = 4096;
-const STAGGER: usize = 9 * size_of::<Line>();
 
 /// A unit of small allocations, with the alignment that every buffer must have.
 #[repr(align(128))]
 struct Line(#[expect(dead_code, reason = "reached through raw pointers")] [u8; 128]);
 
 impl HostMemory {
+    /// From this size on, memory is mapped: it costs nothing until touched, and goes back when freed.
+    pub const MAPPED_SIZE: usize = 128 << 10;
+
     /// Wraps memory that someone else owns.
     ///
     /// # Safety
@@ -71,6 +65,14 @@ impl HostMemory {
         Self { start, len, owner: None }
     }
 
+    /// Wraps memory whose `owner` is dropped with the last clone.
+    ///
+    /// # Safety
+    /// `len` bytes at `start` must stay valid and writable for as long as the owner lives.
+    pub unsafe fn owned(start: *mut u8, len: usize, owner: impl Any + Send + Sync) -> Self {
+        Self { start, len, owner: Some(Arc::new(owner)) }
+    }
+
     /// Wraps a mapping, which lives until the last clone is dropped.
     pub fn from_mapping(mapping: MmapRaw) -> Self {
         Self { start: mapping.as_mut_ptr(), len: mapping.len(), owner: Some(Arc::new(mapping)) }
@@ -78,7 +80,7 @@ impl HostMemory {
 
     /// Allocates zeroed bytes, aligned for any OpenCL type.
     pub fn allocate(len: usize) -> Result<Self> {
-        if len >= MAPPED_SIZE {
+        if len >= Self::MAPPED_SIZE {
             return Self::allocate_pages(len);
         }
         let mut lines: Vec<Line> = Vec::new();
@@ -91,20 +93,6 @@ impl HostMemory {
     /// Allocates zeroed bytes that share no page with anything else.
     pub fn allocate_pages(len: usize) -> Result<Self> {
         map_pages(len).map(Self::from_mapping)
-    }
-
-    /// Like [`Self::allocate`], but the bytes may be those of a buffer that this process has freed.
-    pub fn allocate_undefined(len: usize) -> Result<Self> {
-        static SPARES: Spares = Spares::new();
-        static NEXT_OFFSET: AtomicUsize = AtomicUsize::new(0);
-        if len < MAPPED_SIZE {
-            return Self::allocate(len);
-        }
-        let padded = len.saturating_add(CACHE_WAY_SIZE);
-        let mapping = SPARES.take(padded).map_or_else(|| map_pages(padded), Ok)?;
-        let offset = NEXT_OFFSET.fetch_add(STAGGER, Relaxed) % CACHE_WAY_SIZE;
-        let start = mapping.as_mut_ptr().wrapping_add(offset);
-        Ok(Self { start, len, owner: Some(Arc::new(SPARES.lend(mapping))) })
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
@@ -163,6 +151,11 @@ impl HostMemory {
     /// Repeats `pattern`, whose length divides a page, along each row of a box.
     pub fn fill(&self, layout: Layout, extent: Extent, pattern: &[u8]) {
         let len = extent[0];
+        if let [byte] = *pattern {
+            // SAFETY: each row is in bounds.
+            let set = |row| unsafe { self.range(row, len).write_bytes(byte, len) };
+            return layout.rows(extent).for_each(set);
+        }
         let run = pattern.repeat(len.min(4096).div_ceil(pattern.len()));
         for row in layout.rows(extent) {
             for done in (0..len).step_by(run.len()) {
@@ -182,8 +175,8 @@ impl HostMemory {
 }
 
 fn map_pages(len: usize) -> Result<MmapRaw> {
-    let mapping =
-        MmapOptions::new().len(len).map_anon().map_err(|error| out_of_memory(len, error))?;
+    let mapping = reclaim::with_room(|| MmapOptions::new().len(len).map_anon())
+        .map_err(|error| out_of_memory(len, error))?;
     if len >= HUGE_PAGE_SIZE {
         // Only a hint: the kernel may have huge pages turned off.
         let _ = mapping.advise(memmap2::Advice::HugePage);
@@ -211,14 +204,6 @@ mod tests {
         to.copy_from(&from, Transfer { to: Layout::linear(0, 2), from: layout, extent: [2, 1, 2] });
         to.read(0, &mut bytes[..4]);
         assert_eq!(bytes[..4], [7, 9, 7, 9]);
-    }
-
-    #[test]
-    fn large_buffers_are_aligned_and_start_in_different_sets() {
-        let buffers = [(); 8].map(|()| HostMemory::allocate_undefined(MAPPED_SIZE).unwrap());
-        buffers.iter().for_each(|buffer| buffer.write(MAPPED_SIZE - 1, &[1]));
-        let sets = std::collections::HashSet::from(buffers.map(|it| it.address() % CACHE_WAY_SIZE));
-        assert_eq!(sets.iter().filter(|set| set.is_multiple_of(align_of::<Line>())).count(), 8);
     }
 
     #[test]

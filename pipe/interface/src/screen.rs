@@ -8,6 +8,9 @@ use trefoil_compiler::{Executable, Target};
 use crate::{ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Result};
 
 /// One device. Making one must be cheap: applications list devices that they never use.
+///
+/// A forked child goes on using its parent's screens, but neither uses nor drops what they made
+/// for the parent. So a screen keeps its changing state in a [`trefoil_util::fork::PerProcess`].
 pub trait Screen: Send + Sync {
     fn identity(&self) -> &Identity;
 
@@ -15,8 +18,19 @@ pub trait Screen: Send + Sync {
 
     fn compiler_target(&self) -> Target;
 
+    /// Fails, with the cause, if this process cannot use the device now.
+    fn check_available(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether an exit handler of the vendor's library makes the device unavailable.
+    fn shuts_down_at_exit(&self) -> bool {
+        false
+    }
+
     /// Allocates `size` bytes, at least 1 and at most the caps' largest allocation.
-    /// They never hold another process's data.
+    /// They may hold what this process has freed, but never another process's data.
+    /// Where the caps' `host_memory` is `System`, the resource has host memory.
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>>;
 
     /// Makes the process's memory reachable by kernels, at the address that it has
@@ -66,6 +80,11 @@ pub trait Resource: Any + Send + Sync {
     /// The same bytes as the host sees them, if it can at full speed. They are
     /// current whenever no context has unfinished work on the resource.
     fn host_memory(&self) -> Option<HostMemory>;
+
+    /// Whether it is known to have held only zeros when it was created.
+    fn was_zeroed(&self) -> bool {
+        false
+    }
 
     /// Whether whoever made it has marked it as an image whose pixels do not lie row by row.
     fn is_tiled(&self) -> Result<bool> {

@@ -9,9 +9,10 @@ use trefoil_compiler::native::{NvptxKernel, SamplerSource, TextureSlot};
 use trefoil_pipe::{
     Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp, Transfer,
 };
+use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Event, Stream};
 
-use crate::fence::{Anchor, EventFence, EventTimestamp, Held};
+use crate::fence::{Anchor, EventFence, EventTimestamp, Held, HostTimestamp};
 use crate::program::NvidiaProgram;
 use crate::resource::NvidiaResource;
 use crate::staging::{SHORTEST_RUN, Staging};
@@ -76,6 +77,19 @@ impl NvidiaContext {
         self.stream.wait()?;
         let staging = self.staging.take().map_or_else(|| Staging::new(&self.context), Ok)?;
         Ok(self.staging.insert(staging))
+    }
+
+    fn record_time(&mut self) -> Result<Box<dyn Timestamp>> {
+        // Two times are exactly comparable only under one anchor, so it changes between batches.
+        let anchor = match self.anchor.take() {
+            Some(anchor) if self.held.is_some() || !anchor.is_old() => anchor,
+            _ => Anchor::new(&self.context, &Stream::new(&self.context)?)?,
+        };
+        self.anchor = Some(anchor.clone());
+        let event = Event::new(&self.context, true)?;
+        self.held.get_or_insert_default();
+        self.stream.record(&event)?;
+        Ok(Box::new(EventTimestamp { anchor, event }))
     }
 
     /// Both addresses come from `use_resource` or `use_host`.
@@ -182,19 +196,17 @@ impl Context for NvidiaContext {
     }
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
-        // Two times are exactly comparable only under one anchor, so it changes between batches.
-        let anchor = match self.anchor.take() {
-            Some(anchor) if self.held.is_some() || !anchor.is_old() => anchor,
-            _ => Anchor::new(&self.context, &Stream::new(&self.context)?)?,
-        };
-        self.anchor = Some(anchor.clone());
-        self.held.get_or_insert_default();
-        let event = Event::new(&self.context, true)?;
-        self.stream.record(&event)?;
-        Ok(Box::new(EventTimestamp { anchor, event }))
+        // An exit handler may still enqueue a marker on a queue that profiles.
+        self.record_time().or_else(|error| match cuda::check_available() {
+            Ok(()) => Err(error),
+            Err(_) => Ok(Box::new(HostTimestamp(clock::now())) as _),
+        })
     }
 
     fn flush(&mut self) -> Result<Arc<dyn Fence>> {
+        if let (None, Some(last)) = (&self.held, self.fences.back()) {
+            return Ok(last.clone());
+        }
         let spare =
             self.fences.pop_front_if(|fence| fence.is_signalled()).and_then(Arc::into_inner);
         let event =

@@ -1,7 +1,7 @@
 //! Events as fences and as timestamps.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use trefoil_pipe::{Fence, Result, Timestamp};
 use trefoil_util::clock;
@@ -13,15 +13,17 @@ pub type Held = Vec<Arc<dyn Any + Send + Sync>>;
 pub struct EventFence {
     pub event: Event,
     held: Mutex<Held>,
+    /// Once it is known, a wait needs no CUDA, which may have shut down by then.
+    outcome: OnceLock<Result<()>>,
 }
 
 impl EventFence {
     pub fn new(event: Event, held: Held) -> Self {
-        Self { event, held: Mutex::new(held) }
+        Self { event, held: Mutex::new(held), outcome: OnceLock::new() }
     }
 
     pub fn is_signalled(&self) -> bool {
-        let is_signalled = !self.event.is_pending();
+        let is_signalled = self.outcome.get().is_some() || !self.event.is_pending();
         if is_signalled {
             self.release();
         }
@@ -35,7 +37,7 @@ impl EventFence {
 
 impl Fence for EventFence {
     fn wait(&self) -> Result<()> {
-        let result = self.event.wait();
+        let result = self.outcome.get_or_init(|| self.event.wait()).clone();
         self.release();
         result
     }
@@ -74,5 +76,14 @@ impl Timestamp for EventTimestamp {
         // After a fault there is no time, and nobody who may ask for it.
         let milliseconds = self.event.milliseconds_since(&self.anchor.event).unwrap_or(0.0);
         self.anchor.nanoseconds + (f64::from(milliseconds) * 1e6) as u64
+    }
+}
+
+/// For a stream that CUDA can run nothing on any more.
+pub struct HostTimestamp(pub u64);
+
+impl Timestamp for HostTimestamp {
+    fn nanoseconds(&self) -> u64 {
+        self.0
     }
 }

@@ -54,6 +54,14 @@ impl Screen for NvidiaScreen {
         Target::Nvptx(self.target.clone())
     }
 
+    fn check_available(&self) -> Result<()> {
+        cuda::check_available()
+    }
+
+    fn shuts_down_at_exit(&self) -> bool {
+        true
+    }
+
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
         let allocation = Allocation::new(&self.context()?, size)?;
         Ok(Arc::new(NvidiaResource::Device { textures: Default::default(), allocation }))

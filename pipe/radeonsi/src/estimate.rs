@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use trefoil_util::sync::Mutex;
 
 use crate::shape::Shape;
 

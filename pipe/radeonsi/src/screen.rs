@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use trefoil_compiler::{AmdgpuTarget, Executable, Target};
 use trefoil_pipe::{
-    ComputeCaps, Context, DmaBuf, HostMemory, Identity, Program, Resource, Result, Screen,
+    ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Program, Resource, Result, Screen,
 };
+use trefoil_util::fork::PerProcess;
 use trefoil_winsys_amdgpu::{Buffer, Heap};
 
 use crate::caps;
@@ -16,14 +17,34 @@ use crate::context::AmdContext;
 use crate::program::AmdProgram;
 
 pub struct AmdScreen {
-    card: Arc<Card>,
+    /// A forked child opens the card again. Through its parent's descriptor, the two would share
+    /// one address space and one set of handles.
+    card: PerProcess<Result<Arc<Card>>>,
+    target: AmdgpuTarget,
     identity: Identity,
     caps: ComputeCaps,
 }
 
 impl AmdScreen {
     pub fn new(card: Arc<Card>) -> Self {
-        Self { identity: caps::identity(&card), caps: caps::compute_caps(&card), card }
+        let screen = Self {
+            card: PerProcess::new(),
+            target: AmdgpuTarget::new(card.chip.processor),
+            identity: caps::identity(&card),
+            caps: caps::compute_caps(&card),
+        };
+        screen.card.get_or_init(|| Ok(card));
+        screen
+    }
+
+    fn card(&self) -> Result<&Arc<Card>> {
+        let reopen = || {
+            let failed = |cause| Error::Failed(format!("opening the card after a fork: {cause}"));
+            let mut devices = trefoil_winsys_amdgpu::devices().into_iter();
+            let same = devices.find(|it| Some(it.info().pci_address) == self.identity.pci_address);
+            same.ok_or("it has no render node".into()).and_then(Card::new).map_err(failed)
+        };
+        self.card.get_or_init(reopen).as_ref().map_err(Error::clone)
     }
 }
 
@@ -37,42 +58,46 @@ impl Screen for AmdScreen {
     }
 
     fn compiler_target(&self) -> Target {
-        Target::Amdgpu(AmdgpuTarget::new(self.card.chip.processor))
+        Target::Amdgpu(self.target.clone())
+    }
+
+    fn check_available(&self) -> Result<()> {
+        self.card().map(drop)
     }
 
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
-        let device = &self.card.device;
+        let device = &self.card()?.device;
         let heap = if device.info().is_integrated() { Heap::Gtt } else { Heap::Vram };
         Ok(Arc::new(AmdResource(Buffer::new(device, heap, size)?)))
     }
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(AmdResource(Buffer::over(&self.card.device, &memory)?)))
+        Ok(Arc::new(AmdResource(Buffer::over(&self.card()?.device, &memory)?)))
     }
 
     fn create_coherent_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(AmdResource(Buffer::new(&self.card.device, Heap::Commands, size)?)))
+        Ok(Arc::new(AmdResource(Buffer::new(&self.card()?.device, Heap::Commands, size)?)))
     }
 
     fn import_dma_buf(&self, memory: &DmaBuf) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(AmdResource(Buffer::import(&self.card.device, memory.as_fd())?)))
+        Ok(Arc::new(AmdResource(Buffer::import(&self.card()?.device, memory.as_fd())?)))
     }
 
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
-        Ok(Arc::new(AmdProgram::load(&self.card, executable)?))
+        Ok(Arc::new(AmdProgram::load(self.card()?, executable)?))
     }
 
     fn create_context(&self) -> Result<Box<dyn Context>> {
-        Ok(Box::new(AmdContext::new(&self.card)?))
+        Ok(Box::new(AmdContext::new(self.card()?)?))
     }
 
     /// Zero once the card has gone.
     fn timestamp(&self) -> u64 {
-        self.card.nanoseconds(self.card.device.clock().unwrap_or(0))
+        self.card().and_then(|card| Ok(card.nanoseconds(card.device.clock()?))).unwrap_or(0)
     }
 
     fn free_memory(&self) -> Option<u64> {
-        let device = &self.card.device;
+        let device = &self.card().ok()?.device;
         let heap = device.info().main_heap(&device.memory().ok()?);
         Some(heap.usable_heap_size.saturating_sub(heap.heap_usage))
     }
@@ -94,6 +119,10 @@ impl Resource for AmdResource {
 
     fn host_memory(&self) -> Option<HostMemory> {
         self.0.host()
+    }
+
+    fn was_zeroed(&self) -> bool {
+        self.0.was_zeroed()
     }
 
     fn is_tiled(&self) -> Result<bool> {

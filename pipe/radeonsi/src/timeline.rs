@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use trefoil_pipe::{Error, Fence, Result};
+use trefoil_util::sync::Mutex;
 use trefoil_winsys_amdgpu::{Buffer, Device, Heap, Ring};
 
 use crate::batch::{Batch, Measurement, Readback};
@@ -62,7 +62,8 @@ impl Timeline {
     pub fn wait(&self, last: u64) -> Result<()> {
         let mut state = self.state.lock();
         while let Some(number) = state.next_up_to(last) {
-            let outcome = parking_lot::MutexGuard::unlocked(&mut state, || self.ring.wait(number));
+            let outcome =
+                trefoil_util::sync::MutexGuard::unlocked(&mut state, || self.ring.wait(number));
             // Another thread may have waited for it too.
             if state.next_up_to(number).is_some() {
                 state.end_oldest(outcome);

@@ -24,7 +24,10 @@ pub trait Argument: Sized {
     unsafe fn convert(value: Self::C) -> Result<Self>;
 
     /// The context that hears of errors, if this is the first parameter.
-    fn context(self) -> Option<Arc<Context>> {
+    ///
+    /// # Safety
+    /// As for [`Self::convert`].
+    unsafe fn context(_value: Self::C) -> Option<Arc<Context>> {
         None
     }
 }
@@ -55,8 +58,49 @@ impl<T: Object> Argument for Arc<T> {
         unsafe { T::from_handle(handle) }
     }
 
-    fn context(self) -> Option<Arc<Context>> {
-        T::owner(&self).cloned()
+    unsafe fn context(handle: *mut c_void) -> Option<Arc<Context>> {
+        // SAFETY: as above.
+        T::owner(&unsafe { T::from_any_handle(handle) }.ok()?).cloned()
+    }
+}
+
+/// An object to retain or release. For one that is the parent process's, both succeed and do
+/// nothing: finalizers run in a forked child too.
+pub struct Reference<T>(Arc<T>);
+
+impl<T: Object> Reference<T> {
+    pub fn own(&self) -> Option<&Arc<T>> {
+        Some(&self.0).filter(|object| !object.is_inherited())
+    }
+
+    pub fn retain(self) {
+        if !self.0.is_inherited() {
+            self.0.retain();
+        }
+    }
+
+    pub fn release(self) -> Result<()> {
+        if self.0.is_inherited() { Ok(()) } else { self.0.release() }
+    }
+}
+
+impl<T> Clone for Reference<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Object> Argument for Reference<T> {
+    type C = *mut c_void;
+
+    unsafe fn convert(handle: *mut c_void) -> Result<Self> {
+        // SAFETY: the application passed it as a handle.
+        unsafe { T::from_any_handle(handle) }.map(Self)
+    }
+
+    unsafe fn context(handle: *mut c_void) -> Option<Arc<Context>> {
+        // SAFETY: as above.
+        unsafe { Arc::<T>::context(handle) }
     }
 }
 

@@ -28,7 +28,14 @@ fn clCreateContextFromType(
     notify: Notify,
     user_data: UserData,
 ) -> Result<Arc<Context>> {
-    create_context(properties, notify, user_data, || Platform::get().devices_of_type(types))
+    create_context(properties, notify, user_data, || {
+        let mut devices = Platform::get().devices_of_type(types)?;
+        // If none is available, they stay to give the cause.
+        if devices.iter().any(|device| device.check_available().is_ok()) {
+            devices.retain(|device| device.check_available().is_ok());
+        }
+        Ok(devices)
+    })
 }
 
 fn create_context(
@@ -59,13 +66,13 @@ fn create_context(
 }
 
 #[apply(status)]
-fn clRetainContext(context: Arc<Context>) -> Result<()> {
+fn clRetainContext(context: Reference<Context>) -> Result<()> {
     context.retain();
     Ok(())
 }
 
 #[apply(status)]
-fn clReleaseContext(context: Arc<Context>) -> Result<()> {
+fn clReleaseContext(context: Reference<Context>) -> Result<()> {
     context.release()
 }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::ffi::CString;
 
-use parking_lot::Mutex;
 use trefoil_compiler::abi::MAX_ALIGNMENT;
 use trefoil_compiler::features::{DOUBLE_ATOMICS, Feature, HALF_ATOMICS, MAX_VARIABLE_SIZE};
 use trefoil_compiler::{dotted, spirv};
 use trefoil_pipe::{ComputeCaps, HostMemoryAccess, ImageCaps};
+use trefoil_util::fork::PerProcess;
+use trefoil_util::sync::Mutex;
 
 use super::platform::version_text;
 use super::prelude::*;
@@ -56,7 +57,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
         CL_DRIVER_VERSION => Info::of(trefoil_compiler::driver_version()),
         // The form that the specification asks for, with the date of no version.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => Info::of("v0000-01-01-00"),
-        CL_DEVICE_AVAILABLE => Info::of(true),
+        CL_DEVICE_AVAILABLE => Info::of(device.check_available().is_ok()),
         CL_DEVICE_PCI_BUS_INFO_KHR => {
             let pci = identity.pci_address?;
             Info::of([pci.domain, pci.bus.into(), pci.device.into(), pci.function.into()])
@@ -136,8 +137,8 @@ fn intermediate_language(device: &Device, name: cl_device_info) -> Option<Info> 
 
 /// Pointers to C strings that stay valid while the library is loaded.
 fn lasting_strings(texts: impl IntoIterator<Item = &'static str>) -> Info {
-    static KEPT: Mutex<BTreeSet<CString>> = Mutex::new(BTreeSet::new());
-    let mut kept = KEPT.lock();
+    static KEPT: PerProcess<Mutex<BTreeSet<CString>>> = PerProcess::new();
+    let mut kept = KEPT.get_or_default().lock();
     let address = |text: &str| {
         let text = CString::new(text).ok()?;
         kept.insert(text.clone());

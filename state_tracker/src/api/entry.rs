@@ -19,7 +19,6 @@ use opencl_sys::*;
 use super::argument::{Argument, In, Out};
 use crate::core::{Command, Context, Event, Queue};
 use crate::error::{Result, catch_panic};
-use crate::fork::InUse;
 use crate::object::Object;
 
 /// Declares the C function. `$extra` are the parameters that the Rust function does not see.
@@ -120,17 +119,18 @@ pub unsafe fn guard<A: Argument + Clone, T>(
     first: A::C,
     body: impl FnOnce(A) -> Result<T>,
 ) -> Result<T> {
-    let _in_use = InUse::new().inspect_err(|error| Context::report(None, name, error))?;
     // SAFETY: the caller's condition.
-    let first = unsafe { A::convert(first) };
+    let (handle, first) = (first, unsafe { A::convert(first) });
     // A callback may release the object during the call.
     let kept = first.as_ref().ok().cloned();
     let outcome = catch_panic(|| body(first?));
     // This may end the object and all that it holds. The call has had its effect by now.
     let _ = catch_panic(|| {
         if let Err(error) = &outcome {
-            Context::report(kept.and_then(|first| first.context()).as_deref(), name, error);
+            // SAFETY: the object is kept, or else no callback has run.
+            Context::report(unsafe { A::context(handle) }.as_deref(), name, error);
         }
+        drop(kept);
         Ok(())
     });
     outcome

@@ -13,13 +13,13 @@ fn clSetUserEventStatus(event: Arc<Event>, status: cl_int) -> Result<()> {
 }
 
 #[apply(status)]
-fn clRetainEvent(event: Arc<Event>) -> Result<()> {
+fn clRetainEvent(event: Reference<Event>) -> Result<()> {
     event.retain();
     Ok(())
 }
 
 #[apply(status)]
-fn clReleaseEvent(event: Arc<Event>) -> Result<()> {
+fn clReleaseEvent(event: Reference<Event>) -> Result<()> {
     event.release()
 }
 

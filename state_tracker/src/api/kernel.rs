@@ -43,13 +43,13 @@ fn clCloneKernel(kernel: Arc<Kernel>) -> Result<Arc<Kernel>> {
 }
 
 #[apply(status)]
-fn clRetainKernel(kernel: Arc<Kernel>) -> Result<()> {
+fn clRetainKernel(kernel: Reference<Kernel>) -> Result<()> {
     kernel.retain();
     Ok(())
 }
 
 #[apply(status)]
-fn clReleaseKernel(kernel: Arc<Kernel>) -> Result<()> {
+fn clReleaseKernel(kernel: Reference<Kernel>) -> Result<()> {
     kernel.release()
 }
 

@@ -139,13 +139,13 @@ fn clGetPipeInfo(pipe: Arc<Memory>, name: cl_pipe_info) -> Result<Info> {
 }
 
 #[apply(status)]
-fn clRetainMemObject(memory: Arc<Memory>) -> Result<()> {
+fn clRetainMemObject(memory: Reference<Memory>) -> Result<()> {
     memory.retain();
     Ok(())
 }
 
 #[apply(status)]
-fn clReleaseMemObject(memory: Arc<Memory>) -> Result<()> {
+fn clReleaseMemObject(memory: Reference<Memory>) -> Result<()> {
     memory.release()
 }
 

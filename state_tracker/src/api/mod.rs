@@ -41,7 +41,7 @@ mod prelude {
     pub use macro_rules_attribute::apply;
     pub use opencl_sys::*;
 
-    pub use super::argument::{In, Out, UserData};
+    pub use super::argument::{In, Out, Reference, UserData};
     pub use super::info::Info;
     pub use crate::core::*;
     pub use crate::error::Result;

@@ -122,13 +122,13 @@ pub fn devices_of(context: &Context, devices: Vec<Arc<Device>>) -> Result<Vec<Ar
 }
 
 #[apply(status)]
-fn clRetainProgram(program: Arc<Program>) -> Result<()> {
+fn clRetainProgram(program: Reference<Program>) -> Result<()> {
     program.retain();
     Ok(())
 }
 
 #[apply(status)]
-fn clReleaseProgram(program: Arc<Program>) -> Result<()> {
+fn clReleaseProgram(program: Reference<Program>) -> Result<()> {
     program.release()
 }
 

@@ -15,7 +15,7 @@ fn clCreateCommandQueue(
     flags: cl_command_queue_properties,
 ) -> Result<Arc<Queue>> {
     check_flags(flags, HOST_QUEUE_FLAGS)?;
-    Queue::new(context, device, flags, Vec::new())
+    Queue::new(context, device, flags, Vec::new()).inspect(exit::watch)
 }
 
 #[apply(create)]
@@ -51,7 +51,7 @@ fn clCreateCommandQueueWithProperties(
         );
     }
     if flags & CL_QUEUE_ON_DEVICE_DEFAULT == 0 {
-        return Queue::new(context, device, flags, properties);
+        return Queue::new(context, device, flags, properties).inspect(exit::watch);
     }
     if let Some(queue) = context.default_device_queue(&device) {
         return Ok(queue);
@@ -94,14 +94,14 @@ fn check_flags(
 }
 
 #[apply(status)]
-fn clRetainCommandQueue(queue: Arc<Queue>) -> Result<()> {
+fn clRetainCommandQueue(queue: Reference<Queue>) -> Result<()> {
     queue.retain();
     Ok(())
 }
 
 #[apply(status)]
-fn clReleaseCommandQueue(queue: Arc<Queue>) -> Result<()> {
-    queue.hurry();
+fn clReleaseCommandQueue(queue: Reference<Queue>) -> Result<()> {
+    queue.own().inspect(|queue| queue.hurry());
     queue.release()
 }
 

@@ -33,13 +33,13 @@ fn clCreateSamplerWithProperties(
 }
 
 #[apply(status)]
-fn clRetainSampler(sampler: Arc<Sampler>) -> Result<()> {
+fn clRetainSampler(sampler: Reference<Sampler>) -> Result<()> {
     sampler.retain();
     Ok(())
 }
 
 #[apply(status)]
-fn clReleaseSampler(sampler: Arc<Sampler>) -> Result<()> {
+fn clReleaseSampler(sampler: Reference<Sampler>) -> Result<()> {
     sampler.release()
 }
 

@@ -162,13 +162,13 @@ fn clEnqueueSignalSemaphoresKHR(
 }
 
 #[apply(status)]
-fn clRetainSemaphoreKHR(semaphore: Arc<Semaphore>) -> Result<()> {
+fn clRetainSemaphoreKHR(semaphore: Reference<Semaphore>) -> Result<()> {
     semaphore.retain();
     Ok(())
 }
 
 #[apply(status)]
-fn clReleaseSemaphoreKHR(semaphore: Arc<Semaphore>) -> Result<()> {
+fn clReleaseSemaphoreKHR(semaphore: Reference<Semaphore>) -> Result<()> {
     semaphore.release()
 }
 

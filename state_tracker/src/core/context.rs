@@ -3,14 +3,13 @@
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use trefoil_util::debug;
+use trefoil_util::sync::Mutex;
 
 use super::storage::MAX_DOMAINS;
 use super::svm::SvmHeap;
 use super::{Device, Queue};
 use crate::error::{Error, Result};
-use crate::fork::InUse;
 use crate::object::{Destructors, Header, Object};
 
 /// The application's callback for errors.
@@ -29,7 +28,6 @@ pub struct Context {
     default_device_queues: Mutex<Vec<Weak<Queue>>>,
     listener: Option<Listener>,
     pub destructors: Destructors,
-    _in_use: InUse,
 }
 
 impl Context {
@@ -44,6 +42,11 @@ impl Context {
             CL_OUT_OF_RESOURCES,
             "a context holds at most {MAX_DOMAINS} devices"
         );
+        if let Err(error) = domains.iter().try_for_each(|device| device.check_available()) {
+            listener.inspect(|listener| listener(&describe("making a context", &error)));
+            return Err(error);
+        }
+        domains.iter().for_each(|device| device.count_context());
         Ok(Arc::new(Self {
             header: Header::new::<Self>(),
             devices: distinct(devices),
@@ -53,7 +56,6 @@ impl Context {
             default_device_queues: Mutex::default(),
             listener,
             destructors: Destructors::default(),
-            _in_use: InUse::new()?,
         }))
     }
 
@@ -115,12 +117,16 @@ impl Context {
 
     /// Tells the user, and the application if there is a context, why something failed.
     pub fn report(context: Option<&Self>, subject: &str, error: &Error) {
-        let text = format!("{subject}: error {}: {}", error.code, error.message);
+        let text = describe(subject, error);
         debug!(Api, "{text}");
         if let Some(listener) = context.and_then(|context| context.listener.as_ref()) {
             listener(&text);
         }
     }
+}
+
+fn describe(subject: &str, error: &Error) -> String {
+    format!("{subject}: error {}: {}", error.code, error.message)
 }
 
 /// The devices in their order, each once.

@@ -1,13 +1,16 @@
 //! A device: a screen, and the compiler for it.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use trefoil_compiler::Compiler;
 use trefoil_pipe::{self as pipe, ComputeCaps, DeviceKind, HostMemoryAccess, Screen};
+use trefoil_util::fork::{Lazy, PerProcess};
 use trefoil_util::settings::Setting;
+use trefoil_util::sync::Mutex;
 
 use super::features;
 use crate::error::Result;
@@ -29,9 +32,11 @@ pub struct Device {
     pub header: Header,
     pub screen: Arc<dyn Screen>,
     pub partition: Option<Partition>,
-    compiler: OnceLock<Compiler>,
+    compiler: PerProcess<Compiler>,
     /// Moves memory objects' contents, outside any queue.
-    mover: Mutex<Option<Box<dyn pipe::Context>>>,
+    mover: PerProcess<Mutex<Option<Box<dyn pipe::Context>>>>,
+    /// How many contexts have ever had this device's memory.
+    contexts: AtomicU64,
 }
 
 /// How a sub-device was made.
@@ -50,8 +55,9 @@ impl Device {
             header: Header::new::<Self>(),
             screen,
             partition,
-            compiler: OnceLock::new(),
-            mover: Mutex::new(None),
+            compiler: PerProcess::new(),
+            mover: PerProcess::new(),
+            contexts: AtomicU64::new(0),
         })
     }
 
@@ -90,7 +96,7 @@ impl Device {
     }
 
     pub fn device_type(&self) -> cl_device_type {
-        static CLAIMED: LazyLock<Option<cl_device_type>> = LazyLock::new(|| {
+        static CLAIMED: Lazy<Option<cl_device_type>> = Lazy::new(|| {
             Setting::DeviceType.parse("cpu, gpu, accelerator or custom", |name| match name {
                 "cpu" => Some(CL_DEVICE_TYPE_CPU),
                 "gpu" => Some(CL_DEVICE_TYPE_GPU),
@@ -103,6 +109,21 @@ impl Device {
             DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
             DeviceKind::Gpu => CL_DEVICE_TYPE_GPU,
         })
+    }
+
+    pub fn check_available(&self) -> Result<()> {
+        let unavailable =
+            |cause| error!(CL_DEVICE_NOT_AVAILABLE, "{} is not available: {cause}", self.name());
+        self.screen.check_available().map_err(unavailable)
+    }
+
+    pub(super) fn count_context(&self) {
+        self.contexts.fetch_add(1, SeqCst);
+    }
+
+    /// Until it has, all memory that its driver uses again was the same context's.
+    pub(super) fn has_had_several_contexts(&self) -> bool {
+        self.contexts.load(SeqCst) > 1
     }
 
     /// Whether any pointer of the process works in a kernel.
@@ -153,7 +174,7 @@ impl Device {
     }
 
     pub fn compiler(&self) -> &Compiler {
-        self.compiler.get_or_init(|| {
+        self.compiler.inherit_or_init(|| {
             Compiler::new(self.screen.compiler_target(), features::abilities(self).language())
         })
     }
@@ -163,7 +184,7 @@ impl Device {
         &self,
         record: impl FnOnce(&mut dyn pipe::Context) -> pipe::Result<()>,
     ) -> Result<()> {
-        let mut mover = self.mover.lock();
+        let mut mover = self.mover.get_or_default().lock();
         // It is put back only on success: a context that has failed may be lost for good.
         let mut context = mover.take().map_or_else(|| self.screen.create_context(), Ok)?;
         let recorded = record(&mut *context);

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 use trefoil_compiler::abi::MAX_ALIGNMENT;
 use trefoil_compiler::{Argument, ArgumentKind, KernelInfo};
+use trefoil_util::sync::Mutex;
 
 use super::program::{Loaded, no_executable};
 use super::{Device, Memory, MemoryKind, Program};

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use trefoil_compiler::abi::PipeHeader;
 use trefoil_pipe::{HostMemory, HostMemoryAccess, Transfer};
+use trefoil_util::sync::Mutex;
 
 use super::storage::Storage;
 use super::{Context, Image, Import, Region};

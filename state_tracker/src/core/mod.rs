@@ -6,6 +6,7 @@ mod command;
 mod context;
 mod device;
 mod event;
+pub mod exit;
 mod external;
 pub mod features;
 mod format;

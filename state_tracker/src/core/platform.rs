@@ -1,26 +1,25 @@
 //! The one platform, and its devices.
 
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::Arc;
 
 use opencl_sys::*;
-use trefoil_pipe::DeviceKind;
+use trefoil_util::fork::{Lazy, PerProcess};
 
 use super::Device;
 use crate::error::Result;
-use crate::fork::InUse;
 use crate::object::Header;
 
 #[repr(C)]
 pub struct Platform {
     pub header: Header,
-    devices: OnceLock<Vec<Arc<Device>>>,
+    devices: PerProcess<Vec<Arc<Device>>>,
 }
 
-static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(|| {
+static PLATFORM: Lazy<Arc<Platform>> = Lazy::new(|| {
     trefoil_util::debug::report_panics();
     // The loader has just opened the library, so the application has not changed its folder since.
     trefoil_util::library::path();
-    Arc::new(Platform { header: Header::new::<Platform>(), devices: OnceLock::new() })
+    Arc::new(Platform { header: Header::new::<Platform>(), devices: PerProcess::new() })
 });
 
 impl Platform {
@@ -30,10 +29,10 @@ impl Platform {
 
     /// The drivers are first asked here, so an application that uses another platform pays nothing.
     pub fn devices(&self) -> &[Arc<Device>] {
-        self.devices.get_or_init(|| {
+        self.devices.inherit_or_init(|| {
             let screens = trefoil_pipe_loader::screens();
-            if screens.iter().any(|screen| screen.identity().kind == DeviceKind::Gpu) {
-                InUse::new().into_iter().for_each(InUse::for_good);
+            if screens.iter().any(|screen| screen.shuts_down_at_exit()) {
+                super::exit::register_handler();
             }
             screens.into_iter().map(Device::new).collect()
         })

@@ -4,13 +4,13 @@ use std::collections::TryReserveError;
 use std::sync::Arc;
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use trefoil_compiler::spirv::Spirv;
 use trefoil_compiler::{
     self as compiler, Binary, BinaryKind, Built, Executable, Input, Source, Stage,
 };
 use trefoil_pipe as pipe;
 use trefoil_util::heap;
+use trefoil_util::sync::Mutex;
 
 use super::context::distinct;
 use super::{Context, Device};

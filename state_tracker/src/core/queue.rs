@@ -149,10 +149,14 @@ impl Queue {
         self.scheduler.hurry();
     }
 
+    /// Once these have ended, all commands that were enqueued so far have.
+    pub(super) fn last_events(&self) -> Held {
+        self.order.lock().last_events().collect()
+    }
+
     pub fn finish(&self) -> Result<()> {
-        let last: Held = self.order.lock().last_events().collect();
         // Waiting for the newest first lets a GPU get all commands in one flush.
-        for event in last.iter().rev() {
+        for event in self.last_events().iter().rev() {
             event.wait();
         }
         // The specification lets clFinish return no other error for a device's failure.

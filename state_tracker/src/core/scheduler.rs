@@ -21,7 +21,6 @@ use super::event::Notice;
 use super::sync::{self, AtomicUsize, Condvar, Mutex, MutexGuard};
 use super::{Device, Event};
 use crate::error::{Result, catch_panic};
-use crate::fork::InUse;
 
 const TICK: Duration = Duration::from_micros(250);
 /// A batch of this many commands is flushed although more are ready.
@@ -85,6 +84,10 @@ impl State {
         self.can_record() || self.can_flush() || self.can_retire()
     }
 
+    fn is_busy(&self) -> bool {
+        self.context.is_none() || self.retiring || self.has_step()
+    }
+
     fn nothing_in_flight(&self) -> bool {
         self.unflushed.is_empty() && self.batches.is_empty() && !self.retiring
     }
@@ -100,12 +103,8 @@ impl Scheduler {
             backlog: AtomicUsize::new(0),
             runs_on_host: device.screen.identity().kind == trefoil_pipe::DeviceKind::Cpu,
         });
-        let (shared, in_use) = (scheduler.clone(), InUse::by_thread());
-        let serve = move || {
-            shared.serve();
-            drop(in_use);
-        };
-        sync::spawn("trefoil-queue", serve).map_err(|cause| {
+        let shared = scheduler.clone();
+        sync::spawn("trefoil-queue", move || shared.serve()).map_err(|cause| {
             error!(CL_OUT_OF_HOST_MEMORY, "starting the queue's thread: {cause}")
         })?;
         Ok(scheduler)
@@ -130,7 +129,7 @@ impl Scheduler {
     /// Gives the device time to catch up, unless it is the application that it waits for.
     fn throttle(&self) {
         let mut state = self.state.lock();
-        if state.context.is_none() || state.retiring || state.has_step() {
+        if state.is_busy() {
             self.hurry_locked(&mut state);
             drop(state);
             sync::sleep(TICK);
@@ -189,24 +188,30 @@ impl Scheduler {
         self.hurry_locked(state);
     }
 
+    /// The number of steps taken so far, if none is under way or waits to be taken.
+    pub fn steps_if_still(&self) -> Option<u64> {
+        let state = self.state.lock();
+        (!state.is_busy()).then_some(state.steps)
+    }
+
     /// Ends the queue's thread. Each unfinished command holds its queue, so there is none.
     pub fn close(&self) {
         self.state.lock().closed = true;
-        self.alarm.notify_one();
+        self.alarm.notify_all();
     }
 
     fn hurry_locked(&self, state: &mut State) {
         if state.has_step() {
             state.hurried = true;
             state.thread_is_parked = false;
-            self.alarm.notify_one();
+            self.alarm.notify_all();
         }
     }
 
     /// Has the queue's thread look within a tick or two. While it ticks, this costs nothing.
     fn unpark(&self, state: &mut State) {
         if state.has_step() && std::mem::take(&mut state.thread_is_parked) {
-            self.alarm.notify_one();
+            self.alarm.notify_all();
         }
     }
 

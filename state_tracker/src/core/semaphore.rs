@@ -8,8 +8,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, mpsc};
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use trefoil_pipe::{self as pipe, Fence};
+use trefoil_util::sync::Mutex;
 
 use super::{Command, Context, Device, Event, Queue, Work};
 use crate::error::Result;

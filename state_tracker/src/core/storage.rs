@@ -2,16 +2,21 @@
 //!
 //! A *place* is the host or a device with memory of its own. Sub-buffers may be
 //! written on different devices at once, so what is current is recorded by range.
+//!
+//! Drivers hand out memory that other contexts have freed. So a range that is current nowhere is
+//! cleared when a command first uses it, unless that command overwrites it.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
-use parking_lot::Mutex;
 use rangemap::RangeMap;
-use trefoil_pipe::{HostMemory, HostMemoryAccess, Resource, Transfer};
+use trefoil_pipe::{HostMemory, HostMemoryAccess, Layout, Resource, Transfer};
+use trefoil_util::sync::Mutex;
 
-use super::{Device, Import};
+use super::{Device, Import, Region};
 use crate::error::{Error, Result};
 use crate::os;
 
@@ -19,8 +24,6 @@ use crate::os;
 type Places = u64;
 pub const MAX_DOMAINS: usize = 63;
 const HOST: Places = 1 << MAX_DOMAINS;
-/// Bytes that were never written are as current in one place as in any other.
-const EVERYWHERE: Places = !0;
 
 /// What a command does with a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +32,8 @@ pub enum Access {
     Modify,
     /// Writes every byte, so the old contents need not be brought.
     Overwrite,
+    /// Gives up the old contents, and writes nothing.
+    Discard,
 }
 
 pub struct Storage {
@@ -41,12 +46,16 @@ pub struct Storage {
     imported: Option<(Import, Places)>,
     host: OnceLock<HostMemory>,
     resources: Box<[OnceLock<Arc<dyn Resource>>]>,
-    /// `None` if the host is the only place.
-    current: Option<Mutex<RangeMap<usize, Places>>>,
+    /// Whether any place but the host is in use.
+    has_copies: bool,
+    /// Ranges that no command has used are absent.
+    current: Mutex<RangeMap<usize, Places>>,
+    /// Whether the host is the only place and has nothing left to clear, so `current` is not needed.
+    is_settled: AtomicBool,
 }
 
 impl Storage {
-    /// Contents are undefined, and memory is taken when it is first used.
+    /// Memory is taken when it is first used.
     pub fn new(domains: &Arc<[Arc<Device>]>, size: usize) -> Self {
         let has_copies = !domains.iter().all(|device| device.uses_system_memory());
         Self {
@@ -56,21 +65,23 @@ impl Storage {
             imported: None,
             host: OnceLock::new(),
             resources: domains.iter().map(|_| OnceLock::new()).collect(),
-            current: has_copies.then(|| Mutex::new([(0..size, EVERYWHERE)].into())),
+            has_copies,
+            current: Mutex::default(),
+            is_settled: AtomicBool::new(false),
         }
     }
 
     /// The application's memory is the host's copy.
     pub fn over(domains: &Arc<[Arc<Device>]>, memory: HostMemory) -> Self {
         let storage = Self { host: memory.clone().into(), ..Self::new(domains, memory.len()) };
-        storage.set_current(0..memory.len(), HOST);
+        storage.set_current(HOST);
         storage
     }
 
     /// One copy, which the host and every device that can reach it use at one address.
     pub fn shared(domains: &Arc<[Arc<Device>]>, size: usize, page_aligned: bool) -> Result<Self> {
         let mut storage = Self::new(domains, size);
-        let memory = if page_aligned || storage.current.is_some() {
+        let memory = if page_aligned || storage.has_copies {
             HostMemory::allocate_pages(size.next_multiple_of(os::page_size()))?
         } else {
             HostMemory::allocate(size)?
@@ -78,7 +89,8 @@ impl Storage {
         storage.host = memory.into();
         storage.shared = true;
         if (0..domains.len()).all(|domain| storage.place(domain) == HOST) {
-            storage.current = None;
+            storage.has_copies = false;
+            storage.set_current(HOST);
         }
         Ok(storage)
     }
@@ -93,7 +105,7 @@ impl Storage {
             }
         }
         if let Some(memory) = storage.resources.iter().find_map(|each| each.get()?.host_memory()) {
-            (storage.host, storage.current, place) = (memory.into(), None, HOST);
+            (storage.host, storage.has_copies, place) = (memory.into(), false, HOST);
         }
         storage.imported = Some((import, place));
         storage.forget_copies();
@@ -107,7 +119,7 @@ impl Storage {
     /// Others may have written the dma-buf.
     pub fn forget_copies(&self) {
         if let Some((_, place)) = self.imported {
-            self.set_current(0..self.size, place);
+            self.set_current(place);
         }
     }
 
@@ -117,12 +129,20 @@ impl Storage {
 
     /// Whether any device works on other bytes than the host's.
     pub fn has_copies(&self) -> bool {
-        self.current.is_some()
+        self.has_copies
     }
 
     /// The host's copy, which need not be current.
     pub fn host(&self) -> Result<&HostMemory> {
-        get_or_make(&self.host, || HostMemory::allocate_undefined(self.size))
+        if let Some(host) = self.host.get() {
+            return Ok(host);
+        }
+        if self.has_copies {
+            return get_or_make(&self.host, || HostMemory::allocate(self.size));
+        }
+        let screen = &self.domains[0].screen;
+        let resource = get_or_make(&self.resources[0], || screen.create_resource(self.size))?;
+        Ok(self.host.get_or_init(|| resource.host_memory().expect("it is the system's memory")))
     }
 
     /// A domain's copy, which need not be current.
@@ -138,8 +158,10 @@ impl Storage {
             screen.identity().name
         );
         if self.place(domain) == HOST {
-            let host = self.host()?.clone();
-            return get_or_make(&self.resources[domain], || screen.import_host_memory(host));
+            let host = self.host()?;
+            return get_or_make(&self.resources[domain], || {
+                screen.import_host_memory(host.clone())
+            });
         }
         let limit = screen.compute_caps().max_allocation_size;
         ensure!(
@@ -154,35 +176,79 @@ impl Storage {
 
     /// Gives new storage its first contents.
     pub fn initialize(&self, source: &HostMemory, transfer: Transfer) -> Result<()> {
-        let place = if let [device] = &*self.domains
-            && self.place(0) != HOST
-        {
-            let resource = self.resource(0)?;
-            device.transfer_now(|context| context.write(resource, source, transfer))?;
-            self.place(0)
-        } else {
+        let region = Region { layout: transfer.to, extent: transfer.extent };
+        if self.has_copies && self.domains.len() > 1 {
             self.host()?.copy_from(source, transfer);
-            HOST
-        };
-        self.set_current(0..self.size, place);
+            self.set_current(HOST);
+            return Ok(());
+        }
+        self.acquire_region(0, region, Access::Overwrite)?;
+        if self.has_copies {
+            let resource = self.resource(0)?;
+            return self.domains[0]
+                .transfer_now(|context| context.write(resource, source, transfer));
+        }
+        self.host()?.copy_from(source, transfer);
         Ok(())
     }
 
-    /// Prepares a range for a command on a domain's device.
-    pub fn acquire(&self, domain: usize, range: Range<usize>, access: Access) -> Result<()> {
-        let Some(current) = &self.current else { return Ok(()) };
-        let (current, place) = (&mut *current.lock(), self.place(domain));
+    /// Prepares a region, with its gaps, for a command on a domain's device.
+    pub fn acquire_region(&self, domain: usize, region: Region, access: Access) -> Result<()> {
+        if self.is_settled.load(Acquire) || region.is_empty() {
+            return Ok(());
+        }
+        let keeps_gaps = access == Access::Overwrite && region.has_gaps();
+        self.acquire(domain, region.span(), if keeps_gaps { Access::Modify } else { access })
+    }
+
+    fn acquire(&self, domain: usize, range: Range<usize>, access: Access) -> Result<()> {
+        if !self.has_copies && self.resource(domain)?.was_zeroed() {
+            self.set_current(HOST);
+            return Ok(());
+        }
+        let (current, place) = (&mut *self.current.lock(), self.place(domain));
         if access != Access::Overwrite {
+            let mut blank: Vec<_> = current.gaps(&range).collect();
             let stale = stale_parts(current, [range.clone()], place);
-            self.download(current, &stale)?;
-            if place != HOST {
-                self.upload(current, domain, &stale)?;
+            if access == Access::Discard {
+                blank.extend(stale.into_iter().map(|(range, _)| range));
+            } else {
+                self.download(current, &stale)?;
+                if place != HOST {
+                    self.upload(current, domain, &stale)?;
+                }
             }
+            self.clear(domain, &blank)?;
+            blank.into_iter().for_each(|range| current.insert(range, place));
         }
         if access != Access::Read && !is_only_in(current, &range, place) {
             current.insert(range, place);
         }
+        if !self.has_copies && is_only_in(current, &(0..self.size), HOST) {
+            self.is_settled.store(true, Release);
+        }
         Ok(())
+    }
+
+    /// Zeroes ranges of a domain's copy that may hold old data. It has finished when it returns,
+    /// since another queue may write them next.
+    fn clear(&self, domain: usize, ranges: &[Range<usize>]) -> Result<()> {
+        let device = &self.domains[domain];
+        // Programs count on zeros on the CPU. On a GPU, a context may see its own old data.
+        let must_clear = match self.place(domain) {
+            HOST => !self.has_copies,
+            _ => device.has_had_several_contexts(),
+        };
+        if ranges.is_empty() || !must_clear || self.resource(domain)?.was_zeroed() {
+            return Ok(());
+        }
+        let resource = self.resource(domain)?;
+        device.transfer_now(|context| {
+            ranges.iter().try_for_each(|range| {
+                let layout = Layout::linear(range.start, range.len());
+                context.fill(resource, layout, [range.len(), 1, 1], &[0])
+            })
+        })
     }
 
     /// Prepares ranges for the host. The devices must have finished writing them.
@@ -191,9 +257,11 @@ impl Storage {
         ranges: impl Iterator<Item = Range<usize>> + Clone,
         access: Access,
     ) -> Result<()> {
-        let Some(current) = &self.current else { return Ok(()) };
-        let current = &mut *current.lock();
-        if access != Access::Overwrite {
+        if !self.has_copies {
+            return Ok(());
+        }
+        let current = &mut *self.current.lock();
+        if matches!(access, Access::Read | Access::Modify) {
             let stale = stale_parts(current, ranges.clone(), HOST);
             self.download(current, &stale)?;
         }
@@ -214,9 +282,12 @@ impl Storage {
         }
     }
 
-    fn set_current(&self, range: Range<usize>, places: Places) {
-        if let Some(current) = &self.current {
-            current.lock().insert(range, places);
+    /// Makes all bytes current in one place.
+    fn set_current(&self, place: Places) {
+        if self.has_copies {
+            self.current.lock().insert(0..self.size, place);
+        } else {
+            self.is_settled.store(true, Release);
         }
     }
 
@@ -280,7 +351,9 @@ fn stale_parts(
 }
 
 fn is_only_in(current: &RangeMap<usize, Places>, range: &Range<usize>, place: Places) -> bool {
-    current.overlapping(range).all(|(_, places)| *places == place)
+    // Neighbours with the same places are one entry.
+    let entry = current.get_key_value(&range.start);
+    entry.is_some_and(|(part, places)| range.end <= part.end && *places == place)
 }
 
 fn in_place(range: &Range<usize>) -> Transfer {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
 use trefoil_compiler::abi::MAX_ALIGNMENT;
 use trefoil_pipe::Resource;
+use trefoil_util::sync::RwLock;
 
 use super::Device;
 use super::storage::Storage;

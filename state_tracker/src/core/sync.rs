@@ -3,5 +3,5 @@
 pub use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 pub use std::thread::sleep;
 
-pub use parking_lot::{Condvar, Mutex, MutexGuard};
+pub use trefoil_util::sync::{Condvar, Mutex, MutexGuard};
 pub use trefoil_util::thread::spawn;

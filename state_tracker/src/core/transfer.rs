@@ -45,9 +45,7 @@ impl Operand {
     }
 
     pub fn acquire(&self, access: Access) -> Result<()> {
-        let keeps_gaps = access == Access::Overwrite && self.region.has_gaps();
-        let access = if keeps_gaps { Access::Modify } else { access };
-        self.memory.storage.acquire(self.domain, self.region.span(), access)
+        self.memory.storage.acquire_region(self.domain, self.region, access)
     }
 
     fn acquire_on_host(&self, access: Access) -> Result<()> {
@@ -122,7 +120,10 @@ pub fn fill(to: Operand, pattern: Vec<u8>) -> Option<Box<dyn Work>> {
 /// Makes the host's copy of a region current. The caller has added the mapping.
 pub fn map(operand: Operand, keeps_contents: bool) -> Option<Box<dyn Work>> {
     operand.work(move |operand, context| {
-        if keeps_contents && operand.memory.storage.has_copies() {
+        if !operand.memory.storage.has_copies() {
+            // The application sees the bytes even if it has given them up.
+            operand.acquire(Access::Read)?;
+        } else if keeps_contents {
             drain(context)?;
             operand.acquire_on_host(Access::Read)?;
         }
@@ -139,7 +140,10 @@ pub fn unmap(
     Ok(Operand::new(queue, memory, mapping.region)?.work(move |operand, _| {
         if mapping.writable {
             operand.acquire_on_host(Access::Overwrite)?;
-            operand.acquire(Access::Read)?;
+            // Exit handlers unmap after a device has shut down. The host keeps the bytes then.
+            if operand.memory.context.domains[operand.domain].screen.check_available().is_ok() {
+                operand.acquire(Access::Read)?;
+            }
         }
         Ok(())
     }))
@@ -147,7 +151,7 @@ pub fn unmap(
 
 pub fn migrate(operands: Vec<Operand>, flags: cl_mem_migration_flags) -> Box<dyn Work> {
     let discards = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED != 0;
-    let access = if discards { Access::Overwrite } else { Access::Read };
+    let access = if discards { Access::Discard } else { Access::Read };
     Box::new(move |context: &mut dyn pipe::Context| {
         if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 {
             return operands.iter().try_for_each(|operand| operand.acquire(access));

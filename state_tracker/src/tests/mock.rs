@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
 use trefoil_compiler::abi::{BufferArgument, LaunchHeader};
 use trefoil_compiler::{CpuIsa, CpuTarget, Executable, Target};
 use trefoil_pipe::*;
+use trefoil_util::sync::Mutex;
 
 pub fn caps() -> ComputeCaps {
     ComputeCaps {

@@ -20,16 +20,6 @@ mod object {
     }
 }
 
-mod fork {
-    pub struct InUse;
-
-    impl InUse {
-        pub fn by_thread() -> Box<Self> {
-            Box::new(Self)
-        }
-    }
-}
-
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 

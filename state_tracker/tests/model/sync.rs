@@ -83,10 +83,6 @@ impl Condvar {
         MutexGuard::unlocked(guard, thread::yield_now);
     }
 
-    pub fn notify_one(&self) {
-        self.0.notify_one();
-    }
-
     pub fn notify_all(&self) {
         self.0.notify_all();
     }

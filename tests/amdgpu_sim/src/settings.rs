@@ -1,8 +1,9 @@
 //! The simulator's environment variables.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use std::time::Duration;
+
+use trefoil_util::fork::Lazy;
 
 use crate::chip::{CHIPS, Chip};
 use crate::fail;
@@ -23,7 +24,7 @@ pub struct Settings {
     pub statistics: Option<PathBuf>,
 }
 
-pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+pub static SETTINGS: Lazy<Settings> = Lazy::new(|| {
     let path = |name| std::env::var_os(name).map(PathBuf::from);
     let text = |name, default: &str| std::env::var(name).unwrap_or_else(|_| default.into());
     let number = |name, default| {

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::Arc;
 
+use trefoil_util::reclaim;
+
 use crate::object::{AddressSpace, FRAGMENT_SIZE, Heap, Object};
 
 /// The smallest slot, and so the alignment of all. The start of a kernel needs as much.
@@ -20,6 +22,15 @@ const MOST_CACHED_OBJECTS: usize = 256;
 pub struct Place {
     pub object: Arc<Object>,
     pub offset: usize,
+    /// Whether the kernel has just made the object for it, and so cleared it.
+    pub is_new: bool,
+}
+
+impl Place {
+    /// All of an object that is not the allocator's.
+    pub fn whole(object: Arc<Object>) -> Self {
+        Self { object, offset: 0, is_new: false }
+    }
 }
 
 /// An object that is cut into slots of one size.
@@ -56,10 +67,7 @@ impl Allocator {
     ) -> io::Result<Place> {
         let Some(slot) = slot_size(size) else {
             let size = size.next_multiple_of(GRAIN);
-            return Ok(Place {
-                object: self.object(space, heap, size, size + size / 4)?,
-                offset: 0,
-            });
+            return self.object(space, heap, size, size + size / 4);
         };
         let roomy = self.slabs.entry((heap, slot)).or_default().pop_first();
         let mut slab = match roomy {
@@ -67,7 +75,7 @@ impl Allocator {
             None => {
                 let size = (slot * SLOTS_PER_SLAB).min(FRAGMENT_SIZE);
                 let free_offsets = (0..size).step_by(slot).rev().collect();
-                Slab { object: self.object(space, heap, size, size)?, free_offsets }
+                Slab { object: self.object(space, heap, size, size)?.object, free_offsets }
             }
         };
         let offset = slab.free_offsets.pop().expect("a listed slab has room");
@@ -75,11 +83,11 @@ impl Allocator {
         if !slab.free_offsets.is_empty() {
             self.slabs.entry((heap, slot)).or_default().insert(object.address, slab);
         }
-        Ok(Place { object, offset })
+        Ok(Place { object, offset, is_new: false })
     }
 
     /// Takes back what [`Self::allocate`] gave for the same heap and size. The GPU is done with it.
-    pub fn free(&mut self, heap: Heap, size: usize, Place { object, offset }: Place) {
+    pub fn free(&mut self, heap: Heap, size: usize, Place { object, offset, .. }: Place) {
         if let Some(slot) = slot_size(size) {
             let slabs = self.slabs.entry((heap, slot)).or_default();
             let slab = slabs
@@ -114,6 +122,7 @@ impl Allocator {
         match make() {
             Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {
                 self.trim();
+                reclaim::shrink_all();
                 make()
             }
             made => made,
@@ -127,14 +136,17 @@ impl Allocator {
         heap: Heap,
         least: usize,
         most: usize,
-    ) -> io::Result<Arc<Object>> {
+    ) -> io::Result<Place> {
         let fits = |(of, object): &(Heap, Arc<Object>)| {
             *of == heap && (least..=most).contains(&object.size)
         };
-        match self.cache.iter().rposition(fits).and_then(|index| self.cache.remove(index)) {
-            Some((_, object)) => Ok(object),
-            None => self.with_room(|| Object::create(space, heap, least)),
-        }
+        let kept = self.cache.iter().rposition(fits).and_then(|index| self.cache.remove(index));
+        let is_new = kept.is_none();
+        let object = match kept {
+            Some((_, object)) => object,
+            None => self.with_room(|| Object::create(space, heap, least))?,
+        };
+        Ok(Place { object, offset: 0, is_new })
     }
 }
 

@@ -46,7 +46,7 @@ impl Buffer {
         let size = memory.len();
         let object = device.allocator.lock().with_room(|| Object::over(&device.space, memory));
         let object = object.map_err(|e| failure(format_args!("importing {size} bytes"), e))?;
-        Ok(Self::at(device, Place { object, offset: 0 }, size, None, Origin::Host))
+        Ok(Self::at(device, Place::whole(object), size, None, Origin::Host))
     }
 
     /// A new buffer, and a dma-buf of it.
@@ -55,10 +55,7 @@ impl Buffer {
         let create = || Object::create(&device.space, heap, size.next_multiple_of(PAGE_SIZE));
         let object = device.allocator.lock().with_room(create).map_err(failed)?;
         let dma_buf = object.export().map_err(failed)?;
-        Ok((
-            Self::at(device, Place { object, offset: 0 }, size, Some(heap), Origin::DmaBuf),
-            dma_buf,
-        ))
+        Ok((Self::at(device, Place::whole(object), size, Some(heap), Origin::DmaBuf), dma_buf))
     }
 
     /// All of a dma-buf, which the host cannot reach this way. The descriptor stays the caller's.
@@ -66,7 +63,7 @@ impl Buffer {
         let object = Object::import(&device.space, dma_buf)
             .map_err(|e| failure("importing a dma-buf", e))?;
         let size = object.size;
-        Ok(Self::at(device, Place { object, offset: 0 }, size, None, Origin::DmaBuf))
+        Ok(Self::at(device, Place::whole(object), size, None, Origin::DmaBuf))
     }
 
     fn at(
@@ -92,6 +89,11 @@ impl Buffer {
     /// `None` in [`Heap::Vram`].
     pub fn host(&self) -> Option<HostMemory> {
         Some(self.place.object.host.as_ref()?.slice(self.place.offset, self.size))
+    }
+
+    /// Whether it came straight from the kernel, which clears memory.
+    pub fn was_zeroed(&self) -> bool {
+        self.place.is_new
     }
 
     pub fn is_host_memory(&self) -> bool {

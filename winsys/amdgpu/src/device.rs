@@ -4,8 +4,9 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use parking_lot::Mutex;
 use trefoil_pipe::{PciAddress, Result};
+use trefoil_util::reclaim::{self, Shrinker};
+use trefoil_util::sync::Mutex;
 
 use crate::allocator::Allocator;
 use crate::node::{Node, failure, uninterrupted};
@@ -94,6 +95,16 @@ impl Device {
     pub(crate) fn look_for_vram_loss(&self) {
         if let Ok(count) = self.node().query(uapi::INFO_VRAM_LOST_COUNTER, 0) {
             self.vram_losses.fetch_max(count, Relaxed);
+        }
+    }
+}
+
+impl Shrinker for Device {
+    fn shrink(&self) {
+        if self.space.can_free()
+            && let Some(mut allocator) = reclaim::lock(&self.allocator)
+        {
+            allocator.trim();
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustix::fs::{major, minor};
 use trefoil_pipe::PciAddress;
-use trefoil_util::debug;
+use trefoil_util::{debug, reclaim};
 
 use crate::Device;
 use crate::node::Node;
@@ -18,7 +18,7 @@ pub fn devices() -> Vec<Arc<Device>> {
     for entry in fs::read_dir("/dev/dri").into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(b"renderD") {
             match open(&entry.path()) {
-                Ok(device) => devices.push(Arc::new(device)),
+                Ok(device) => devices.push(device),
                 Err(cause) => debug!(Devices, "passing over {}: {cause}", entry.path().display()),
             }
         }
@@ -28,7 +28,7 @@ pub fn devices() -> Vec<Arc<Device>> {
 }
 
 /// Asks sysfs first: opening another vendor's node would wake its card.
-fn open(path: &Path) -> io::Result<Device> {
+fn open(path: &Path) -> io::Result<Arc<Device>> {
     let number = rustix::fs::stat(path)?.st_rdev;
     let uevent = format!("/sys/dev/char/{}:{}/device/uevent", major(number), minor(number));
     let uevent = fs::read_to_string(uevent)?;
@@ -40,7 +40,9 @@ fn open(path: &Path) -> io::Result<Device> {
     let pci_address = pci_address.ok_or_else(|| io::Error::other("it has no PCI address"))?;
     // The copy is never a standard stream's descriptor, which the host may have closed and may reuse.
     let node = File::options().read(true).write(true).open(path)?.try_clone()?;
-    Device::new(Node(node), pci_address)
+    let device = Arc::new(Device::new(Node(node), pci_address)?);
+    reclaim::register(Arc::<Device>::downgrade(&device));
+    Ok(device)
 }
 
 /// Such as `0000:c1:00.0`.

@@ -7,9 +7,10 @@ use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd};
 use std::sync::{Arc, Weak};
 
 use memmap2::MmapOptions;
-use parking_lot::Mutex;
 use rangemap::RangeSet;
 use trefoil_pipe::HostMemory;
+use trefoil_util::reclaim;
+use trefoil_util::sync::Mutex;
 
 use crate::node::{Node, answer, uninterrupted};
 use crate::uapi::{self, DeviceInfo, GemCreate, GemMmap, GemUserptr, GemVa};
@@ -70,6 +71,11 @@ impl AddressSpace {
             shared: Mutex::default(),
             free: Mutex::new(upper_half.into_iter().filter(|r| !r.is_empty()).collect()),
         }
+    }
+
+    /// Whether the calling thread holds none of the locks that dropping an object takes.
+    pub fn can_free(&self) -> bool {
+        reclaim::lock(&self.shared).is_some() && reclaim::lock(&self.free).is_some()
     }
 
     fn reserve(&self, size: u64, alignment: u64) -> io::Result<Range<u64>> {

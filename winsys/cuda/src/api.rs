@@ -1,10 +1,11 @@
 //! The functions of `libcuda.so.1` that are used, as `cuda.h` declares them.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::sync::OnceLock;
 
 use libloading::Library;
 use trefoil_pipe::{Error, Result};
+use trefoil_util::fork::{Generation, Lazy};
+use trefoil_util::reclaim;
 
 /// A context, module, function, stream or event.
 #[derive(Clone, Copy, Default)]
@@ -13,11 +14,12 @@ pub struct Handle(usize);
 
 pub type Status = c_int;
 
+const OUT_OF_MEMORY: Status = 2;
 pub const NOT_READY: Status = 600;
 
 /// `CUDA_MEMCPY3D` has one of these for the source and one for the destination.
 #[repr(C)]
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Side {
     origin_and_level: [usize; 4],
     memory_type: c_uint,
@@ -130,16 +132,29 @@ functions! {
 
 /// The library, or why there is none.
 pub fn get() -> Result<&'static Api> {
-    static API: OnceLock<Result<Api>> = OnceLock::new();
-    let load = || {
+    static FIRST_USER: Lazy<Generation> = Lazy::new(Generation::current);
+    static API: Lazy<Result<Api>> =
+        Lazy::new(|| load().map_err(|error| Error::Failed(error.to_string())));
+    fn load() -> std::result::Result<Api, libloading::Error> {
         // SAFETY: the library's initialisers ask nothing of the process that loads it.
         let library = unsafe { Library::new("libcuda.so.1") }?;
         // It starts threads, so it is never unloaded.
         Api::find(Box::leak(Box::new(library)))
-    };
-    API.get_or_init(|| load().map_err(|error| Error::Failed(error.to_string())))
-        .as_ref()
-        .map_err(Error::clone)
+    }
+    // A child must make no call at all: the library may wait for threads that the child lacks.
+    if !FIRST_USER.is_current() {
+        return Err(Error::Failed(FORKED.into()));
+    }
+    API.as_ref().map_err(Error::clone)
+}
+
+const FORKED: &str = "CUDA cannot be used in a process that was forked after its parent had started \
+    CUDA, as listing OpenCL's devices does; fork before that, or exec";
+
+/// Repeats a call that lacked memory, with the caches empty. CUDA needs the host's memory too.
+pub fn with_room(mut call: impl FnMut() -> Status) -> Status {
+    let attempt = || Some(call()).filter(|&status| status != OUT_OF_MEMORY).ok_or(());
+    reclaim::with_room(attempt).unwrap_or(OUT_OF_MEMORY)
 }
 
 impl Api {
@@ -158,10 +173,16 @@ impl Api {
         };
         let cause = format!("{call}: {} ({status})", text.to_string_lossy());
         Err(match status {
-            2 => Error::OutOfDeviceMemory(cause),
+            OUT_OF_MEMORY => Error::OutOfDeviceMemory(cause),
+            // `cuInit` answers so if the parent had started CUDA by itself.
+            3 => Error::Failed(format!("{cause}; {FORKED}")),
+            4 => Error::DeviceLost(format!("{cause}; the process is exiting, and CUDA has ended")),
             218 | 222 => Error::BadCode(cause),
-            // Faults and time-outs, which the context never recovers from.
-            214 | 700 | 702 | 710 | 714..=719 => Error::DeviceLost(cause),
+            // The context never recovers from these: errors of the hardware, of kernels, of MPS
+            // and of other devices, a time-out, and its own destruction.
+            214 | 220 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 721 | 810 | 911 => {
+                Error::DeviceLost(cause)
+            }
             _ => Error::Failed(cause),
         })
     }
@@ -170,9 +191,12 @@ impl Api {
 /// Calls a function whose pointer arguments are references or have been checked by the caller.
 macro_rules! call {
     ($api:expr, $name:ident($($argument:expr),*)) => {
-        // SAFETY: handles are live, since their owners keep their context alive, and each
-        // pointer is valid for what the function does with it.
-        $api.check(stringify!($name), unsafe { ($api.$name)($($argument),*) })
+        $api.check(
+            stringify!($name),
+            // SAFETY: handles are live, since their owners keep their context alive, and each
+            // pointer is valid for what the function does with it.
+            $crate::api::with_room(|| unsafe { ($api.$name)($($argument),*) }),
+        )
     };
 }
 

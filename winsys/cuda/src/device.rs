@@ -67,6 +67,12 @@ pub fn devices() -> Result<Vec<Device>> {
     (0..count).map(device).collect()
 }
 
+/// Fails in a forked child, and once the library's exit handler has run.
+pub fn check_available() -> Result<()> {
+    let api = api::get()?;
+    call!(api, cuDeviceGetCount(&mut 0))
+}
+
 impl Device {
     pub fn attribute(self, attribute: Attribute) -> Result<u32> {
         let mut value = 0;

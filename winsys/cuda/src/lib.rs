@@ -10,7 +10,7 @@ mod module;
 mod stream;
 mod texture;
 
-pub use device::{Attribute, Context, Device, devices};
+pub use device::{Attribute, Context, Device, check_available, devices};
 pub use memory::{Allocation, Pinned};
 pub use module::{Function, Module};
 pub use stream::{Event, Stream};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use trefoil_pipe::{HostMemory, Result};
 
 use crate::Context;
-use crate::api::call_in;
+use crate::api::{call_in, with_room};
 
 /// Pinned for all contexts, and mapped into their address spaces.
 const REGISTER_FLAGS: u32 = 0x1 | 0x2;
@@ -48,9 +48,9 @@ impl Pinned {
         const ALREADY_REGISTERED: i32 = 712;
         let is_ours = context.enter(|api| {
             // SAFETY: the pages stay mapped until this is dropped.
-            let status = unsafe {
+            let status = with_room(|| unsafe {
                 (api.cuMemHostRegister_v2)(memory.as_ptr(), memory.len(), REGISTER_FLAGS)
-            };
+            });
             if status == ALREADY_REGISTERED {
                 Ok(false)
             } else {

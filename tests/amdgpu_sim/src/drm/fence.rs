@@ -4,6 +4,8 @@ use std::io::{PipeReader, PipeWriter, Write};
 use std::sync::{Arc, Condvar, Mutex, OnceLock};
 use std::time::Duration;
 
+use trefoil_util::fork::PerProcess;
+
 use super::Result;
 
 #[derive(Default)]
@@ -13,8 +15,8 @@ pub struct Fence {
     sync_files: Mutex<Vec<(PipeReader, PipeWriter)>>,
 }
 
-static LOCK: Mutex<()> = Mutex::new(());
-static CHANGED: Condvar = Condvar::new();
+static LOCK: PerProcess<Mutex<()>> = PerProcess::new();
+static CHANGED: PerProcess<Condvar> = PerProcess::new();
 
 impl Fence {
     pub fn signalled() -> Arc<Fence> {
@@ -23,11 +25,11 @@ impl Fence {
 
     /// `publish` runs after the fence is signalled and before its waiters go on.
     pub fn signal_with(&self, outcome: Result, publish: impl FnOnce()) {
-        let _guard = LOCK.lock().unwrap();
+        let _guard = LOCK.get_or_default().lock().unwrap();
         self.outcome.get_or_init(|| outcome);
         publish();
         self.signal_sync_files();
-        CHANGED.notify_all();
+        CHANGED.get_or_default().notify_all();
     }
 
     /// A pipe stands in: like a sync file, it polls as readable once the fence has signalled.
@@ -56,8 +58,8 @@ impl Fence {
 }
 
 pub fn wake_waiters() {
-    let _guard = LOCK.lock().unwrap();
-    CHANGED.notify_all();
+    let _guard = LOCK.get_or_default().lock().unwrap();
+    CHANGED.get_or_default().notify_all();
 }
 
 pub fn monotonic_nanoseconds() -> u64 {
@@ -69,10 +71,10 @@ pub fn monotonic_nanoseconds() -> u64 {
 
 /// Whether the condition came true before the deadline, a time on the monotonic clock.
 pub fn wait_until(deadline: u64, mut condition: impl FnMut() -> bool) -> bool {
-    let mut guard = LOCK.lock().unwrap();
+    let mut guard = LOCK.get_or_default().lock().unwrap();
     while !condition() {
         let Some(left) = deadline.checked_sub(monotonic_nanoseconds()) else { return false };
-        guard = CHANGED.wait_timeout(guard, Duration::from_nanos(left)).unwrap().0;
+        guard = CHANGED.get_or_default().wait_timeout(guard, Duration::from_nanos(left)).unwrap().0;
     }
     true
 }

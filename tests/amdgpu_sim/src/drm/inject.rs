@@ -1,6 +1,8 @@
 //! Faults on demand, written `FAULT:IOCTL:WHEN`.
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Mutex, MutexGuard};
+
+use trefoil_util::fork::PerProcess;
 
 use super::{Errno, IOCTLS, Result};
 use crate::fail;
@@ -26,7 +28,10 @@ struct Rule {
     calls: u64,
 }
 
-static RULES: LazyLock<Mutex<Vec<Rule>>> = LazyLock::new(|| Mutex::new(parse(&SETTINGS.inject)));
+fn current_rules() -> MutexGuard<'static, Vec<Rule>> {
+    static RULES: PerProcess<Mutex<Vec<Rule>>> = PerProcess::new();
+    RULES.get_or_init(|| Mutex::new(parse(&SETTINGS.inject))).lock().unwrap()
+}
 
 fn parse(rules: &str) -> Vec<Rule> {
     let parse = |rule| {
@@ -60,13 +65,13 @@ fn parse_rule(rule: &str) -> Option<Rule> {
 }
 
 pub fn replace(rules: &str) {
-    *RULES.lock().unwrap() = parse(rules);
+    *current_rules() = parse(rules);
 }
 
 /// Counts a call for the rules that `applies` picks, and gives the first fault that is due.
 fn due(applies: impl Fn(&Rule) -> bool) -> Option<Fault> {
     let mut fault = None;
-    for rule in RULES.lock().unwrap().iter_mut().filter(|rule| applies(rule)) {
+    for rule in current_rules().iter_mut().filter(|rule| applies(rule)) {
         rule.calls += 1;
         let due = match rule.when {
             When::Once(call) => rule.calls == call,

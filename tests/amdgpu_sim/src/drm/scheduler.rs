@@ -3,8 +3,10 @@
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
+
+use trefoil_util::fork::PerProcess;
 
 use super::fence::{self, Fence};
 use super::submit::Context;
@@ -38,7 +40,9 @@ pub struct Job {
 
 impl Card {
     pub fn get(index: usize) -> &'static Card {
-        static CARDS: LazyLock<Vec<Card>> = LazyLock::new(|| {
+        // A forked child lacks the threads of its parent's cards.
+        static CARDS: PerProcess<Vec<Card>> = PerProcess::new();
+        let cards = CARDS.get_or_init(|| {
             let card = |&chip| Card {
                 chip,
                 usage: Default::default(),
@@ -48,7 +52,7 @@ impl Card {
             };
             SETTINGS.chips.iter().map(card).collect()
         });
-        &CARDS[index]
+        &cards[index]
     }
 
     pub fn schedule(&'static self, job: Job) {

@@ -3,28 +3,30 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use trefoil_util::fork::PerProcess;
+
 use crate::settings::{self, SETTINGS};
 
-static COUNTS: Mutex<BTreeMap<&str, u64>> = Mutex::new(BTreeMap::new());
+static COUNTS: PerProcess<Mutex<BTreeMap<&str, u64>>> = PerProcess::new();
 
 pub fn add(name: &'static str, change: i64) {
-    let mut counts = COUNTS.lock().unwrap();
+    let mut counts = COUNTS.get_or_default().lock().unwrap();
     let count = counts.entry(name).or_default();
     *count = count.wrapping_add_signed(change);
 }
 
 pub fn raise(name: &'static str, value: u64) {
-    let mut counts = COUNTS.lock().unwrap();
+    let mut counts = COUNTS.get_or_default().lock().unwrap();
     let count = counts.entry(name).or_default();
     *count = value.max(*count);
 }
 
 pub fn get(name: &str) -> u64 {
-    COUNTS.lock().unwrap().get(name).copied().unwrap_or(0)
+    COUNTS.get_or_default().lock().unwrap().get(name).copied().unwrap_or(0)
 }
 
 pub extern "C" fn write() {
-    let counts = COUNTS.lock().unwrap().clone();
+    let counts = COUNTS.get_or_default().lock().unwrap().clone();
     if !counts.is_empty()
         && let Some(path) = &SETTINGS.statistics
     {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
+
+use trefoil_util::fork::PerProcess;
 
 use super::tree::Node;
 use crate::drm::{Buffer, Errno, File, Syncobj};
@@ -16,8 +18,9 @@ pub enum Object {
     Syncobj(Arc<Syncobj>),
 }
 
-static MEMFD_DEVICE: OnceLock<u64> = OnceLock::new();
-static OBJECTS: Mutex<BTreeMap<u64, Object>> = Mutex::new(BTreeMap::new());
+static MEMFD_DEVICE: PerProcess<u64> = PerProcess::new();
+/// To a forked child, its parent's descriptors are plain memfds.
+static OBJECTS: PerProcess<Mutex<BTreeMap<u64, Object>>> = PerProcess::new();
 
 /// A system call, since the C library's `fstat` is ours.
 fn status(fd: c_int) -> Option<libc::stat> {
@@ -46,13 +49,13 @@ pub fn create(object: Object, size: u64) -> Result<OwnedFd, Errno> {
     file.set_len(size)?;
     let status = status(file.as_raw_fd()).ok_or(Errno(libc::EIO))?;
     MEMFD_DEVICE.get_or_init(|| status.st_dev);
-    OBJECTS.lock().unwrap().insert(status.st_ino, object);
+    OBJECTS.get_or_default().lock().unwrap().insert(status.st_ino, object);
     Ok(file.into())
 }
 
 pub fn find(fd: c_int) -> Option<Object> {
     let inode = memfd_inode(fd)?;
-    OBJECTS.lock().unwrap().get(&inode).cloned()
+    OBJECTS.get_or_default().lock().unwrap().get(&inode).cloned()
 }
 
 /// Runs `close`, and releases the object if that was its last descriptor.
@@ -65,7 +68,7 @@ pub fn close(fd: c_int, close: impl FnOnce() -> c_int) -> c_int {
             .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
             .any(|fd| memfd_inode(fd) == Some(inode))
     {
-        let object = OBJECTS.lock().unwrap().remove(&inode);
+        let object = OBJECTS.get_or_default().lock().unwrap().remove(&inode);
         drop(object);
     }
     result

@@ -4,8 +4,9 @@ use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::{fs, io};
+
+use trefoil_util::fork::Lazy;
 
 use crate::chip::Chip;
 use crate::fail;
@@ -73,7 +74,7 @@ pub fn root_length(path: &[u8]) -> usize {
 }
 
 /// Made once for each build and set of cards, beside the library.
-static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
+static ROOT: Lazy<PathBuf> = Lazy::new(|| {
     find_or_make().unwrap_or_else(|error| fail(format!("cannot make the device files: {error}")))
 });
 

@@ -1,0 +1,76 @@
+//! Finishes the queues of a device that shuts down in its vendor's exit handler.
+//!
+//! Exit handlers run in reverse order. So those that the application registered before it used
+//! OpenCL run after the vendor's, and so do the destructors of most of its static objects. They
+//! can still finish, flush, wait and release, because no command is left by then.
+
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use trefoil_util::fork::PerProcess;
+use trefoil_util::sync::Mutex;
+
+use super::Queue;
+use crate::error::catch_panic;
+use crate::os;
+
+/// A kernel that never ends must not keep the process from ending.
+const PATIENCE: Duration = Duration::from_secs(10);
+const INTERVAL: Duration = Duration::from_micros(100);
+
+#[derive(Default)]
+struct Watched {
+    queues: Mutex<Vec<Weak<Queue>>>,
+    deadline: OnceLock<Instant>,
+}
+
+static WATCHED: PerProcess<Watched> = PerProcess::new();
+
+/// To be called after the vendor's library may have registered a handler, so that ours runs first.
+pub(super) fn register_handler() {
+    extern "C" fn at_exit() {
+        let _ = catch_panic(|| {
+            WATCHED.get().inspect(|watched| watched.finish());
+            Ok(())
+        });
+    }
+    os::at_exit(at_exit);
+}
+
+/// Takes note of a new queue. Those of the context's other devices count too, since commands
+/// may wait for theirs.
+pub fn watch(queue: &Arc<Queue>) {
+    if !queue.context.any_device(|device| device.screen.shuts_down_at_exit()) {
+        return;
+    }
+    let watched = WATCHED.get_or_init(|| {
+        // The first queue has set up more of the vendor's library than listing the devices did.
+        register_handler();
+        Watched::default()
+    });
+    let mut queues = watched.queues.lock();
+    queues.retain(|old| old.strong_count() > 0);
+    queues.push(Arc::downgrade(queue));
+}
+
+impl Watched {
+    /// Leaves the work to the queues' threads, as waiting here could not be given up.
+    fn finish(&self) {
+        let queues: Vec<_> = self.queues.lock().iter().filter_map(Weak::upgrade).collect();
+        let mut pending: Vec<_> = queues.iter().flat_map(|queue| queue.last_events()).collect();
+        let deadline = *self.deadline.get_or_init(|| Instant::now() + PATIENCE);
+        let mut steps_before = None;
+        while Instant::now() < deadline {
+            pending.retain(|event| !event.has_ended());
+            let steps: Option<u64> =
+                queues.iter().map(|queue| queue.scheduler.steps_if_still()).sum();
+            // If all queues were still at two looks, what is left waits for the application.
+            if pending.is_empty() || (steps.is_some() && steps == steps_before) {
+                return;
+            }
+            steps_before = steps;
+            queues.iter().for_each(|queue| queue.hurry());
+            std::thread::sleep(INTERVAL);
+        }
+    }
+}
