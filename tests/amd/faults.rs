@@ -4,6 +4,12 @@ use trefoil_tests::*;
 
 use crate::simulator::*;
 
+const WITH_SCRATCH: &str = "kernel void test(global uint *words) {
+    uint array[500];
+    for (uint i = 0; i < 500; i++) array[i] = i * 3;
+    *words = array[*words];
+}";
+
 /// Builds, uploads, launches and reads back in a context of its own.
 fn work(device: cl_device_id) {
     let fixture = Fixture::over(&[device]);
@@ -64,6 +70,21 @@ fn kept_buffers_make_way_when_memory_is_short() {
 }
 
 #[test]
+fn an_idle_queues_scratch_makes_way_when_memory_is_short() {
+    on_each(&["gfx900"], |fixture| {
+        let (kernel, word) = (fixture.kernel(WITH_SCRATCH, ""), fixture.buffer(&[1u32]));
+        fixture.run(&kernel, &[Arg::Object(&word)], &[1], &[]);
+        assert_eq!(fixture.read::<u32>(&word), [3]);
+        assert!(statistic("buffer_bytes") >= 64 << 20);
+        inject("enomem:GEM_CREATE:1");
+        let _large = fixture.buffer(&vec![3u8; 1 << 20]);
+        assert!(statistic("buffer_bytes") < 16 << 20);
+        fixture.run(&kernel, &[Arg::Object(&word)], &[1], &[]);
+        assert_eq!(fixture.read::<u32>(&word), [9]);
+    });
+}
+
+#[test]
 fn objects_that_the_kernel_refuses_are_errors() {
     recovers(&["gfx900"], |fixture| {
         inject("enomem:GEM_USERPTR:1+,enomem:CTX:1+");
@@ -116,13 +137,8 @@ fn a_reset_fails_all_that_it_has_wiped() {
 #[test]
 fn a_queue_that_was_idle_during_a_reset_takes_new_work() {
     recovers(&["gfx900"], |fixture| {
-        let with_scratch = "kernel void test(global uint *words) {
-            uint array[500];
-            for (uint i = 0; i < 500; i++) array[i] = i * 3;
-            *words = array[*words];
-        }";
         let prepare = |fixture: &Fixture| {
-            let (kernel, buffer) = (fixture.kernel(with_scratch, ""), fixture.buffer(&[5u32]));
+            let (kernel, buffer) = (fixture.kernel(WITH_SCRATCH, ""), fixture.buffer(&[5u32]));
             set_arguments(&kernel, &[Arg::Object(&buffer)]);
             (kernel, buffer)
         };

@@ -109,6 +109,26 @@ fn private_memory_grows_within_one_submission() {
 }
 
 #[test]
+fn private_memory_holds_nothing_of_another_context() {
+    on_each(&GENERATIONS, |first| {
+        let source = "kernel void test(global uint *words, uint secret) {
+            volatile uint array[500];
+            uint index = words[get_global_id(0)];
+            if (secret) array[index] = secret;
+            words[get_global_id(0)] = array[index];
+        }";
+        let run = |fixture: Fixture, secret: u32| {
+            let (kernel, words) = (fixture.kernel(source, ""), fixture.buffer(&[7u32; 64]));
+            fixture.run(&kernel, &[Arg::Object(&words), Arg::value(&secret)], &[64], &[64]);
+            fixture.read::<u32>(&words)
+        };
+        let device = first.device();
+        assert_eq!(run(first, 0x5ec2e7), [0x5ec2e7; 64]);
+        assert_eq!(run(Fixture::over(&[device]), 0), [0; 64]);
+    });
+}
+
+#[test]
 fn local_arguments_follow_local_variables_up_to_the_limit() {
     on_each(&GENERATIONS, |fixture| {
         let source = "kernel void test(global uint *out, local uint *rest, uint last) {

@@ -8,7 +8,7 @@ use trefoil_pipe::{
     Context, Error, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp,
     Transfer,
 };
-use trefoil_winsys_amdgpu::Buffer;
+use trefoil_winsys_amdgpu::{Buffer, Heap, KeptBuffer};
 
 use crate::batch::Batch;
 use crate::card::Card;
@@ -20,7 +20,8 @@ use crate::timeline::{AmdFence, Timeline};
 pub struct AmdContext {
     pub card: Arc<Card>,
     pub batch: Batch,
-    pub scratch: Option<Arc<Buffer>>,
+    /// A kernel can read it before writing it, so it never comes from another context.
+    pub scratch: Arc<KeptBuffer>,
     /// The process's memory that unfinished commands will write: by a readback, or from the GPU.
     /// The host's part of a transfer runs out of turn, and must not meet either.
     pub awaiting_readback: RangeSet<usize>,
@@ -36,7 +37,7 @@ impl AmdContext {
         Ok(Self {
             card: card.clone(),
             batch: Batch::new(card),
-            scratch: None,
+            scratch: KeptBuffer::new(&card.device, Heap::Vram),
             awaiting_readback: RangeSet::new(),
             shared_with_gpu: RangeSet::new(),
             timeline: Timeline::new(&card.device)?,

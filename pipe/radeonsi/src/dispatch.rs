@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use trefoil_pipe::{Dispatch, Launch, Result};
-use trefoil_winsys_amdgpu::{Buffer, Heap};
+use trefoil_winsys_amdgpu::Buffer;
 
 use crate::card::Card;
 use crate::chip::Scratch;
@@ -80,14 +80,9 @@ impl AmdContext {
     }
 
     /// Launches run one after another, so all of a context's can share a buffer.
-    fn scratch_for(&mut self, kernel: &Kernel) -> Result<(Arc<Buffer>, ScratchLayout)> {
+    fn scratch_for(&self, kernel: &Kernel) -> Result<(Arc<Buffer>, ScratchLayout)> {
         let layout = ScratchLayout::new(&self.card, kernel.descriptor.private_size);
-        let serves = |buffer: &Arc<Buffer>| buffer.size() >= layout.size && !buffer.was_wiped();
-        let buffer = match self.scratch.take().filter(serves) {
-            Some(buffer) => buffer,
-            None => Buffer::new(&self.card.device, Heap::Vram, layout.size)?,
-        };
-        Ok((self.scratch.insert(buffer).clone(), layout))
+        Ok((self.scratch.at_least(layout.size)?, layout))
     }
 }
 

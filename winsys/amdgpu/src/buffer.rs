@@ -29,8 +29,8 @@ pub struct Buffer {
 enum Origin {
     Allocator,
     Host,
-    /// Others can reach it, so it is never used again for anything else.
-    DmaBuf,
+    /// An object that is never used again for anything else, such as a dma-buf.
+    Dedicated,
 }
 
 impl Buffer {
@@ -49,13 +49,19 @@ impl Buffer {
         Ok(Self::at(device, Place::whole(object), size, None, Origin::Host))
     }
 
+    /// An object of its own, which the kernel has cleared and takes back afterwards.
+    pub fn zeroed(device: &Arc<Device>, heap: Heap, size: usize) -> Result<Arc<Self>> {
+        let create = || Object::create(&device.space, heap, size.next_multiple_of(PAGE_SIZE));
+        let object = device.allocator.lock().with_room(create);
+        let object = object.map_err(|e| failure(format_args!("allocating {size} bytes"), e))?;
+        Ok(Self::at(device, Place::whole(object), size, Some(heap), Origin::Dedicated))
+    }
+
     /// A new buffer, and a dma-buf of it.
     pub fn export(device: &Arc<Device>, heap: Heap, size: usize) -> Result<(Arc<Self>, OwnedFd)> {
-        let failed = |e| failure(format_args!("exporting {size} bytes"), e);
-        let create = || Object::create(&device.space, heap, size.next_multiple_of(PAGE_SIZE));
-        let object = device.allocator.lock().with_room(create).map_err(failed)?;
-        let dma_buf = object.export().map_err(failed)?;
-        Ok((Self::at(device, Place::whole(object), size, Some(heap), Origin::DmaBuf), dma_buf))
+        let buffer = Self::zeroed(device, heap, size)?;
+        let dma_buf = buffer.place.object.export();
+        Ok((buffer, dma_buf.map_err(|e| failure(format_args!("exporting {size} bytes"), e))?))
     }
 
     /// All of a dma-buf, which the host cannot reach this way. The descriptor stays the caller's.
@@ -63,7 +69,7 @@ impl Buffer {
         let object = Object::import(&device.space, dma_buf)
             .map_err(|e| failure("importing a dma-buf", e))?;
         let size = object.size;
-        Ok(Self::at(device, Place::whole(object), size, None, Origin::DmaBuf))
+        Ok(Self::at(device, Place::whole(object), size, None, Origin::Dedicated))
     }
 
     fn at(
