@@ -19,7 +19,7 @@ Usage: ./x COMMAND
   run                    build, list the devices and render a picture on each
   run PROGRAM [ARGS...]  run an OpenCL program with only Trefoil visible
   build                  build; OCL_ICD_VENDORS=target/release/vendors/ then finds Trefoil
-  test [ARGS...]         run the tests; ARGS go to cargo test
+  test [ARGS...]         run the tests, and count passes, failures and skips; ARGS go to cargo test
   piglit [REGEX...]      run piglit's OpenCL tests against tests/expectations; see --help
   sim [--mesa] CHIP PROGRAM [ARGS...]
                          run a program on a simulated AMD card (gfx900, gfx90c, gfx906, gfx1030,
@@ -123,6 +123,13 @@ show_only_trefoil() {
 # Test runs stay out of the user's own program cache.
 use_test_cache() {
     export XDG_CACHE_HOME=$target/cache
+}
+
+run_tests() {
+    local log=$target/test.log status=0
+    in_root cargo test --release --workspace --no-fail-fast "$@" 2>&1 | tee "$log" || status=$?
+    awk -f "$root/tests/count.awk" "$log"
+    return "$status"
 }
 
 simulate() {
@@ -280,7 +287,7 @@ test)
     build mesa-opencl-icd libdrm-dev "${spirv_packages[@]}"
     show_only_trefoil
     use_test_cache
-    in_root cargo test --release --workspace --no-fail-fast "$@"
+    run_tests "$@"
     ;;
 piglit)
     build piglit python3

@@ -18,7 +18,7 @@ check() {
         failed=1
     fi
     echo "$verdict in $((SECONDS - start)) s"
-    grep -E '^(test result|piglit:)|FAILED$|, expected |^[<>] ' "$log" | tail -n 20 | sed 's/^/    /'
+    grep -E '^piglit:|FAILED$|, expected |^[<>] ' "$log" | tail -n 20 | sed 's/^/    /'
 }
 
 echo "Trefoil $(git describe --always --dirty), $(uname -srm)"
@@ -34,6 +34,7 @@ grep -E 'CL_DEVICE_(NAME|PCIE_ID_AMD|PCI_BUS_INFO_KHR|MAX_COMPUTE_UNITS|GLOBAL_M
 # shellcheck disable=SC2016 # The inner shell expands these.
 check random bash -c 'diff <(TREFOIL_DRIVERS=cpu "$0" 1 50) <("$0" 1 50)' "$release/trefoil-random"
 check api cargo test --release --workspace --test api
+awk -f tests/count.awk "$logs/api.log" | sed 's/^/    /'
 check piglit tests/run_piglit.py --verbose --expectations tests/expectations/piglit-radeonsi.toml
 
 echo "The logs are in $(realpath "$logs")."

@@ -98,10 +98,12 @@ fn sub_devices_share_a_buffer_and_know_their_origin() {
     let (device, units) =
         (fixture.device(), fixture.device_info(CL_DEVICE_MAX_COMPUTE_UNITS).get::<u32>() as isize);
     if fixture.device_info(CL_DEVICE_PARTITION_MAX_SUB_DEVICES).get::<u32>() == 0 {
-        return assert_eq!(
+        assert_eq!(
             partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 1, 0]).unwrap_err(),
             CL_INVALID_VALUE
         );
+        fixture.only_if(false, if units > 1 { "sub-devices" } else { "a second compute unit" });
+        return;
     }
     assert_eq!(
         partition(device, &[CL_DEVICE_PARTITION_EQUALLY, 1, 0]).unwrap().len(),
@@ -139,4 +141,10 @@ fn sub_devices_share_a_buffer_and_know_their_origin() {
     assert_eq!(status.get::<i32>(), CL_BUILD_SUCCESS, "a parent's build serves its sub-devices");
     family.run(&kernel_of(&program, "test"), &[Arg::Object(&out)], &[1], &[]);
     assert_eq!(family.read::<i32>(&out), [5]);
+}
+
+#[test]
+#[should_panic(expected = "api.toml does not list")]
+fn a_skip_that_the_expectations_do_not_list_fails() {
+    Fixture::with("cl_no_such_extension");
 }

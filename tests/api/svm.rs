@@ -5,7 +5,13 @@ use trefoil_tests::*;
 pub fn with_svm(capability: cl_device_svm_capabilities) -> Option<Fixture> {
     let fixture = Fixture::new();
     let has_it = fixture.device_info(CL_DEVICE_SVM_CAPABILITIES).get::<u64>() & capability != 0;
-    fixture.only_if(has_it, "this kind of shared virtual memory")
+    let needed = match capability {
+        CL_DEVICE_SVM_FINE_GRAIN_BUFFER => "fine-grained SVM",
+        CL_DEVICE_SVM_FINE_GRAIN_SYSTEM => "system SVM",
+        CL_DEVICE_SVM_ATOMICS => "SVM atomics",
+        _ => "SVM",
+    };
+    fixture.only_if(has_it, needed)
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! What only an NVIDIA card can show. Without one, these tests are reported as ignored.
+//! What only an NVIDIA card can show. Without one, these tests are reported as ignored,
+//! or fail if `TREFOIL_DRIVERS` names the driver.
 
 #![allow(deprecated, reason = "most applications still use the old calls")]
 
@@ -24,6 +25,7 @@ fn cpu() -> cl_device_id {
 }
 
 fn main() {
+    let expects_card = std::env::var("TREFOIL_DRIVERS").is_ok_and(|names| names.contains("nvidia"));
     // SAFETY: there is no other thread yet.
     unsafe { std::env::set_var("TREFOIL_DRIVERS", "nvidia,cpu") };
     // The last one leaves the card's context unusable.
@@ -37,7 +39,7 @@ fn main() {
     ];
     let trial = |(name, test): (&str, Test)| {
         let run = move || card().map(test).ok_or("there is no NVIDIA card".into());
-        Trial::test(name, run).with_ignored_flag(card().is_none())
+        Trial::test(name, run).with_ignored_flag(!expects_card && card().is_none())
     };
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
     libtest_mimic::run(&arguments, tests.map(trial).into()).exit();

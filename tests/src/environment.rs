@@ -91,6 +91,7 @@ pub fn in_own_process_with(variables: &[(&str, &str)], body: impl FnOnce()) -> O
         "{}\n{stdout}\n{stderr}",
         ended.status
     );
+    crate::skips::repeat_notes(&stderr);
     Some(stdout)
 }
 

@@ -63,9 +63,10 @@ impl Fixture {
     }
 
     /// `None`, with a note that the test is skipped, unless the device `has` what it needs.
+    /// The test fails instead if `tests/expectations/api.toml` does not list `needed` for the device.
     pub fn only_if(self, has: bool, needed: &str) -> Option<Self> {
         if !has {
-            eprintln!("skipped: the device lacks {needed}");
+            crate::skips::skip(&self, needed);
         }
         has.then_some(self)
     }

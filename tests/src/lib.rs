@@ -12,6 +12,7 @@ mod environment;
 mod fixture;
 mod producers;
 mod sharing;
+mod skips;
 
 pub use std::ffi::{CString, c_void};
 pub use std::ptr::{null, null_mut};

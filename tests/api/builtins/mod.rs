@@ -66,6 +66,7 @@ macro_rules! reals {
 reals!(Half = |value| Half(f16::from_f64_const(value).to_bits()));
 reals!(f32 = |value| value as f32, f64 = f64::from);
 
+/// Without halves the calling test counts as skipped, so it should test nothing else.
 fn has_half() -> bool {
     Fixture::with("cl_khr_fp16").is_some()
 }

@@ -73,49 +73,60 @@ fn check_directed<T: Scalar, R: Real>(x: &[T], compare: impl Fn(f64, T) -> std::
     }
 }
 
+fn check_from_integer<T: Scalar + TryFrom<i128> + Into<i128>, R: Real>() {
+    check_directed::<T, R>(&integer_pairs().0, |r, x| (r as i128).cmp(&x.into()));
+}
+
+fn check_from_real<T: Real, R: Real>() {
+    let numbers: Vec<T> =
+        samples::<T>(4000).1.into_iter().filter(|x| !x.widen().is_nan()).collect();
+    check_directed::<T, R>(&numbers, |r, x| r.partial_cmp(&x.widen()).unwrap());
+}
+
 #[test]
 fn conversions_round_in_the_given_direction() {
-    fn from_integer<T: Scalar + TryFrom<i128> + Into<i128>, R: Real>() {
-        check_directed::<T, R>(&integer_pairs().0, |r, x| (r as i128).cmp(&x.into()));
-    }
-    fn from_real<T: Real, R: Real>() {
-        let numbers: Vec<T> =
-            samples::<T>(4000).1.into_iter().filter(|x| !x.widen().is_nan()).collect();
-        check_directed::<T, R>(&numbers, |r, x| r.partial_cmp(&x.widen()).unwrap());
-    }
-    from_integer::<i32, f32>();
-    from_integer::<u32, f32>();
-    from_integer::<i64, f32>();
-    from_integer::<u64, f64>();
-    from_real::<f64, f32>();
+    check_from_integer::<i32, f32>();
+    check_from_integer::<u32, f32>();
+    check_from_integer::<i64, f32>();
+    check_from_integer::<u64, f64>();
+    check_from_real::<f64, f32>();
+}
+
+#[test]
+fn conversions_to_half_round_in_the_given_direction() {
     if has_half() {
-        from_integer::<i32, Half>();
-        from_real::<f32, Half>();
-        from_real::<f64, Half>();
+        check_from_integer::<i32, Half>();
+        check_from_real::<f32, Half>();
+        check_from_real::<f64, Half>();
+    }
+}
+
+fn check_saturated<T: Real, R: Scalar + PartialEq>(cast: fn(f64) -> R) {
+    let modes: [fn(f64) -> f64; 4] = [f64::trunc, f64::round_ties_even, f64::ceil, f64::floor];
+    let calls =
+        ["", "_rte", "_rtp", "_rtn"].map(|mode| format!("convert_{}_sat{mode}(x)", R::NAME));
+    let (_, x) = samples::<T>(4000);
+    let results = evaluate::<T, R>("", &calls.each_ref().map(String::as_str), &x, &x);
+    for ((call, round), results) in calls.iter().zip(modes).zip(results) {
+        for (x, result) in x.iter().zip(results) {
+            assert_eq!(result, cast(round(x.widen())), "{call} of {x:?}");
+        }
     }
 }
 
 #[test]
 fn conversions_saturate() {
-    fn check<T: Real, R: Scalar + PartialEq>(cast: fn(f64) -> R) {
-        let modes: [fn(f64) -> f64; 4] = [f64::trunc, f64::round_ties_even, f64::ceil, f64::floor];
-        let calls =
-            ["", "_rte", "_rtp", "_rtn"].map(|mode| format!("convert_{}_sat{mode}(x)", R::NAME));
-        let (_, x) = samples::<T>(4000);
-        let results = evaluate::<T, R>("", &calls.each_ref().map(String::as_str), &x, &x);
-        for ((call, round), results) in calls.iter().zip(modes).zip(results) {
-            for (x, result) in x.iter().zip(results) {
-                assert_eq!(result, cast(round(x.widen())), "{call} of {x:?}");
-            }
-        }
-    }
-    check::<f32, _>(|x| x as u8);
-    check::<f32, _>(|x| x as i16);
-    check::<f32, _>(|x| x as i32);
-    check::<f32, _>(|x| x as u64);
-    check::<f64, _>(|x| x as u32);
-    check::<f64, _>(|x| x as i64);
+    check_saturated::<f32, _>(|x| x as u8);
+    check_saturated::<f32, _>(|x| x as i16);
+    check_saturated::<f32, _>(|x| x as i32);
+    check_saturated::<f32, _>(|x| x as u64);
+    check_saturated::<f64, _>(|x| x as u32);
+    check_saturated::<f64, _>(|x| x as i64);
+}
+
+#[test]
+fn conversions_from_half_saturate() {
     if has_half() {
-        check::<Half, _>(|x| x as u16);
+        check_saturated::<Half, _>(|x| x as u16);
     }
 }
