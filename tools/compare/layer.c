@@ -335,3 +335,13 @@ int clInitLayer(uint32_t count, void **target, uint32_t *own_count, void ***own)
     *own = table;
     return 0;
 }
+
+// Newer loaders, such as PyOpenCL's, pass over a layer that lacks these two.
+int clInitLayerWithProperties(uint32_t count, void **target, uint32_t *own_count, void ***own,
+                              void *properties) {
+    return clInitLayer(count, target, own_count, own);
+}
+
+int clDeinitLayer(void) {
+    return 0;
+}
