@@ -76,7 +76,7 @@ pub const DIFFERENCES: &[Difference] = &[
         registers: &["USER_DATA_4", "USER_DATA_5", "USER_DATA_6", "USER_DATA_7"],
         bits: !0,
         when: ALWAYS,
-        reason: "The addresses of the launch block, and of Clover's dispatch packet and arguments.",
+        reason: "The addresses of the kernarg segment, and of Clover's dispatch packet and arguments.",
     },
     Difference {
         registers: &["USER_DATA_*"],

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use bytemuck::Pod;
 use trefoil_tests::*;
 
-/// Whole chunks of any width, and some work-items more.
+/// Whole gangs of any width, and some work-items more.
 const ITEMS: usize = 139;
 
 /// An element of the result, from the work-item's `x` and `y`, the element's index and the id.

@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod debug;
+pub mod encoding;
 pub mod fork;
 pub mod heap;
 pub mod library;

@@ -42,6 +42,10 @@ pub enum Setting {
     CompilerTimeLimit,
     /// The memory that one build may take.
     CompilerMemoryLimit,
+    /// When a build falls back to plain code.
+    CompilerFallback,
+    /// Comma-separated optimisations to turn off.
+    DisabledPasses,
     /// The folder under which the program cache lives.
     CacheDir,
     /// Turns the program cache off.
@@ -89,6 +93,8 @@ impl Setting {
             Self::Compiler => &["TREFOIL_CC"],
             Self::CompilerTimeLimit => &["TREFOIL_CC_TIME_LIMIT"],
             Self::CompilerMemoryLimit => &["TREFOIL_CC_MEMORY_LIMIT"],
+            Self::CompilerFallback => &["TREFOIL_CC_FALLBACK"],
+            Self::DisabledPasses => &["TREFOIL_CC_DISABLE"],
             Self::CacheDir => &["TREFOIL_CACHE_DIR", "MESA_SHADER_CACHE_DIR"],
             Self::CacheDisable => &["TREFOIL_CACHE_DISABLE", "MESA_SHADER_CACHE_DISABLE"],
             Self::CacheMaxSize => &["TREFOIL_CACHE_MAX_SIZE", "MESA_SHADER_CACHE_MAX_SIZE"],

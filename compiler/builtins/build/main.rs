@@ -24,6 +24,9 @@ fn build() -> Result<()> {
     println!("cargo::rerun-if-changed=cl");
     println!("cargo::rerun-if-env-changed=LLVM_SYS_221_PREFIX");
     let out = PathBuf::from(env::var("OUT_DIR")?);
+    // An unchanged header keeps its date, so that nothing is compiled again for it.
+    let (path, header) = (out.join("abi.h"), trefoil_abi::c::header());
+    update(&path, &[], &header, || Ok(fs::write(&path, &header)?))?;
     let mut jobs = sources::jobs(Path::new("cl"), &out)?;
     jobs.extend(libclc::jobs(&out)?);
     let mut modules = run_in_parallel(jobs)?;

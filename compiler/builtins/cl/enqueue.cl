@@ -8,7 +8,7 @@ DECLARE_FROM_HANDLE(queue_t)
 DECLARE_HANDLE(clk_event_t)
 DECLARE_FROM_HANDLE(clk_event_t)
 
-#define HEADER ((global struct enqueue_header *)__trefoil_launch()->enqueue_buffer)
+#define HEADER ((global struct enqueue_header *)__trefoil_kernarg()->enqueue_buffer)
 #define MARKER UINT_MAX
 
 HELPER queue_t queue_of(ulong bits) {

@@ -1,5 +1,5 @@
 // A GPU's way to send a packet to the host: a ring in the host's memory, which one of the host's
-// threads empties. compiler/client/src/abi.rs describes it. The CPU calls the host instead.
+// threads empties. compiler/abi/src/launch.rs describes it. The CPU calls the host instead.
 #include "atomic.h"
 #include "primitives.h"
 

@@ -8,7 +8,7 @@ uint __hostcall(global struct hostcall_state *state, uint launch, uint message, 
 
 // Sends a packet of a message, or the first of a new one if that is zero. Returns the message.
 uint __hostcall_send(uint message, uint control, PACKET_DATA) {
-    constant struct launch_header *launch = __trefoil_launch();
+    constant struct launch_header *launch = __trefoil_kernarg();
     return __hostcall((global void *)launch->hostcall_state, launch->id, message, control, a, b, c,
                       d, e, f);
 }

@@ -1,7 +1,7 @@
 // Work-item functions, and barriers without a scope.
 #include "primitives.h"
 
-#define LAUNCH __trefoil_launch()
+#define LAUNCH __trefoil_kernarg()
 // The load is safe for any dimension, so that it needs no branch.
 #define FIELD(name, dimension, otherwise) ({ \
     size_t value = LAUNCH->name[dimension < 3 ? dimension : 0]; \
@@ -29,6 +29,8 @@ OVERLOAD size_t get_local_size(uint d) {
 }
 
 OVERLOAD size_t get_global_id(uint d) {
+    if (__trefoil_has_global_ids())
+        return CHOOSE(__trefoil_global_id, d);
     return group_start(d) + get_global_offset(d) + get_local_id(d);
 }
 

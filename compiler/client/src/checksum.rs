@@ -14,3 +14,8 @@ pub fn open(sealed: &[u8]) -> Option<&[u8]> {
     let (bytes, hash) = sealed.split_last_chunk::<{ blake3::OUT_LEN }>()?;
     (blake3::hash(bytes) == *hash).then_some(bytes)
 }
+
+/// The hash of a value's bytes.
+pub fn digest(value: &impl serde::Serialize) -> blake3::Hash {
+    trefoil_util::encoding::feed(blake3::Hasher::new(), value).finalize()
+}

@@ -7,10 +7,10 @@ use trefoil_util::debug::Flag;
 
 use crate::cache::Cache;
 use crate::installation::INSTALLATION;
-use crate::protocol::{Action, Job, Request};
+use crate::protocol::{Action, Fallback, Job, Request};
 use crate::{
-    Binary, BinaryKind, Built, Error, Input, Language, Options, Stage, Target, container, encoding,
-    limits, pool,
+    Binary, BinaryKind, Built, Error, Input, Language, Options, Stage, Target, container, limits,
+    pool,
 };
 
 /// One device's compiler. Making one starts no process; any thread may use it.
@@ -75,7 +75,7 @@ impl Compiler {
     /// A hash of `value` that no other build of the compiler arrives at.
     fn key(&self, value: &impl serde::Serialize) -> blake3::Hash {
         let build = INSTALLATION.build.as_ref().map(blake3::Hash::as_bytes);
-        encoding::digest(&(crate::protocol::GREETING, build, value))
+        crate::checksum::digest(&(crate::protocol::GREETING, build, value))
     }
 
     fn link_with(&self, inputs: &[&Binary], options: Options) -> Result<Built, Error> {
@@ -84,9 +84,8 @@ impl Compiler {
     }
 
     fn run(&self, options: Options, action: Action) -> Result<Built, Error> {
-        let result = self.target.for_build(&options).and_then(|target| {
-            self.run_cached(Job { target, language: self.language.clone(), options, action })
-        });
+        let job = Job::new(self.target.clone(), self.language.clone(), options, action);
+        let result = job.and_then(|job| self.run_cached(job));
         match &result {
             Ok(built) if built.log.is_empty() => {}
             Ok(built) => debug!(Compiler, "build log:\n{}", built.log),
@@ -108,7 +107,12 @@ impl Compiler {
             return Ok(built);
         }
         let folder = std::env::current_dir().ok().map(|path| path.into_os_string().into_vec());
-        let reply = pool::run(&Request { job, folder })?;
+        let mut request = Request { job, folder };
+        let mut reply = pool::run(&request)?;
+        if reply.asks_for_fallback {
+            request.job.tuning.fallback = Fallback::Always;
+            reply = pool::run(&request)?;
+        }
         let built = reply.result?;
         if let (Some((cache, key)), Some(dependencies)) = (cache, reply.dependencies) {
             cache.put(&key, &dependencies, &built);

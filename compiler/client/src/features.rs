@@ -11,7 +11,7 @@ pub const MAX_VARIABLE_SIZE: usize = 16 << 20;
 bitflags::bitflags! {
     /// What tells devices apart in this table.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Abilities: u32 {
+    pub struct Features: u32 {
         const FP16 = 1 << 0;
         const FP64 = 1 << 1;
         const INT64_ATOMICS = 1 << 2;
@@ -30,95 +30,95 @@ bitflags::bitflags! {
     }
 }
 
-const ALWAYS: Abilities = Abilities::empty();
-pub const HALF_ATOMICS: Abilities = Abilities::OPENCL_C_2.union(Abilities::FP16);
-pub const DOUBLE_ATOMICS: Abilities =
-    Abilities::OPENCL_C_2.union(Abilities::FP64).union(Abilities::INT64_ATOMICS);
-const ALL_OF_2_0: Abilities =
-    Abilities::OPENCL_C_2.union(Abilities::PIPES).union(Abilities::DEVICE_ENQUEUE);
+const ALWAYS: Features = Features::empty();
+pub const HALF_ATOMICS: Features = Features::OPENCL_C_2.union(Features::FP16);
+pub const DOUBLE_ATOMICS: Features =
+    Features::OPENCL_C_2.union(Features::FP64).union(Features::INT64_ATOMICS);
+const ALL_OF_2_0: Features =
+    Features::OPENCL_C_2.union(Features::PIPES).union(Features::DEVICE_ENQUEUE);
 /// All else that OpenCL 3.1 adds, every device has.
-const ALL_OF_3_1: Abilities = Abilities::SUB_GROUPS;
+const ALL_OF_3_1: Features = Features::SUB_GROUPS;
 
 /// A name, its version, and what a device needs to have it.
-type Row = (&'static str, u32, Abilities);
+type Row = (&'static str, u32, Features);
 
 /// `cl_khr_subgroups` is not among them, as it requires independent forward progress.
 const EXTENSIONS: &[Row] = &[
-    ("cl_amd_device_attribute_query", 100, Abilities::BOARD),
-    ("cl_ext_float_atomics", 100, Abilities::OPENCL_C_2),
-    ("cl_khr_3d_image_writes", 100, Abilities::IMAGES),
+    ("cl_amd_device_attribute_query", 100, Features::BOARD),
+    ("cl_ext_float_atomics", 100, Features::OPENCL_C_2),
+    ("cl_khr_3d_image_writes", 100, Features::IMAGES),
     ("cl_khr_byte_addressable_store", 100, ALWAYS),
     ("cl_khr_create_command_queue", 100, ALWAYS),
-    ("cl_khr_depth_images", 100, Abilities::IMAGES),
+    ("cl_khr_depth_images", 100, Features::IMAGES),
     ("cl_khr_device_uuid", 100, ALWAYS),
     ("cl_khr_expect_assume", 100, ALWAYS),
     ("cl_khr_extended_bit_ops", 100, ALWAYS),
     ("cl_khr_extended_versioning", 100, ALWAYS),
-    ("cl_khr_external_memory", 101, Abilities::DMA_BUFS),
-    ("cl_khr_external_memory_dma_buf", 100, Abilities::DMA_BUFS),
+    ("cl_khr_external_memory", 101, Features::DMA_BUFS),
+    ("cl_khr_external_memory_dma_buf", 100, Features::DMA_BUFS),
     ("cl_khr_external_semaphore", 101, ALWAYS),
     ("cl_khr_external_semaphore_sync_fd", 100, ALWAYS),
-    ("cl_khr_fp16", 100, Abilities::FP16),
-    ("cl_khr_fp64", 100, Abilities::FP64),
+    ("cl_khr_fp16", 100, Features::FP16),
+    ("cl_khr_fp64", 100, Features::FP64),
     ("cl_khr_global_int32_base_atomics", 100, ALWAYS),
     ("cl_khr_global_int32_extended_atomics", 100, ALWAYS),
     ("cl_khr_icd", 100, ALWAYS),
     ("cl_khr_il_program", 100, ALWAYS),
-    ("cl_khr_image2d_from_buffer", 100, Abilities::IMAGES),
-    ("cl_khr_int64_base_atomics", 100, Abilities::INT64_ATOMICS),
-    ("cl_khr_int64_extended_atomics", 100, Abilities::INT64_ATOMICS),
+    ("cl_khr_image2d_from_buffer", 100, Features::IMAGES),
+    ("cl_khr_int64_base_atomics", 100, Features::INT64_ATOMICS),
+    ("cl_khr_int64_extended_atomics", 100, Features::INT64_ATOMICS),
     ("cl_khr_integer_dot_product", 200, ALWAYS),
     ("cl_khr_local_int32_base_atomics", 100, ALWAYS),
     ("cl_khr_local_int32_extended_atomics", 100, ALWAYS),
-    ("cl_khr_pci_bus_info", 100, Abilities::PCI_ADDRESS),
+    ("cl_khr_pci_bus_info", 100, Features::PCI_ADDRESS),
     ("cl_khr_semaphore", 100, ALWAYS),
     ("cl_khr_spirv_linkonce_odr", 100, ALWAYS),
     ("cl_khr_spirv_no_integer_wrap_decoration", 100, ALWAYS),
     ("cl_khr_spirv_queries", 100, ALWAYS),
-    ("cl_khr_subgroup_ballot", 100, Abilities::SUB_GROUPS),
-    ("cl_khr_subgroup_clustered_reduce", 100, Abilities::SUB_GROUPS),
-    ("cl_khr_subgroup_extended_types", 100, Abilities::SUB_GROUPS),
-    ("cl_khr_subgroup_non_uniform_arithmetic", 100, Abilities::SUB_GROUPS),
-    ("cl_khr_subgroup_non_uniform_vote", 100, Abilities::SUB_GROUPS),
-    ("cl_khr_subgroup_rotate", 100, Abilities::SUB_GROUPS),
-    ("cl_khr_subgroup_shuffle", 100, Abilities::SUB_GROUPS),
-    ("cl_khr_subgroup_shuffle_relative", 100, Abilities::SUB_GROUPS),
+    ("cl_khr_subgroup_ballot", 100, Features::SUB_GROUPS),
+    ("cl_khr_subgroup_clustered_reduce", 100, Features::SUB_GROUPS),
+    ("cl_khr_subgroup_extended_types", 100, Features::SUB_GROUPS),
+    ("cl_khr_subgroup_non_uniform_arithmetic", 100, Features::SUB_GROUPS),
+    ("cl_khr_subgroup_non_uniform_vote", 100, Features::SUB_GROUPS),
+    ("cl_khr_subgroup_rotate", 100, Features::SUB_GROUPS),
+    ("cl_khr_subgroup_shuffle", 100, Features::SUB_GROUPS),
+    ("cl_khr_subgroup_shuffle_relative", 100, Features::SUB_GROUPS),
     ("cl_khr_suggested_local_work_size", 100, ALWAYS),
-    ("cl_nv_device_attribute_query", 100, Abilities::MULTIPROCESSOR),
+    ("cl_nv_device_attribute_query", 100, Features::MULTIPROCESSOR),
 ];
 
 const C_FEATURES: &[Row] = &[
-    ("__opencl_c_3d_image_writes", 300, Abilities::IMAGES),
-    ("__opencl_c_atomic_order_acq_rel", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_atomic_order_seq_cst", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_atomic_scope_all_devices", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_atomic_scope_device", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_device_enqueue", 300, Abilities::DEVICE_ENQUEUE),
+    ("__opencl_c_3d_image_writes", 300, Features::IMAGES),
+    ("__opencl_c_atomic_order_acq_rel", 300, Features::OPENCL_C_2),
+    ("__opencl_c_atomic_order_seq_cst", 300, Features::OPENCL_C_2),
+    ("__opencl_c_atomic_scope_all_devices", 300, Features::OPENCL_C_2),
+    ("__opencl_c_atomic_scope_device", 300, Features::OPENCL_C_2),
+    ("__opencl_c_device_enqueue", 300, Features::DEVICE_ENQUEUE),
     ("__opencl_c_ext_fp16_global_atomic_add", 300, HALF_ATOMICS),
     ("__opencl_c_ext_fp16_global_atomic_load_store", 300, HALF_ATOMICS),
     ("__opencl_c_ext_fp16_global_atomic_min_max", 300, HALF_ATOMICS),
     ("__opencl_c_ext_fp16_local_atomic_add", 300, HALF_ATOMICS),
     ("__opencl_c_ext_fp16_local_atomic_load_store", 300, HALF_ATOMICS),
     ("__opencl_c_ext_fp16_local_atomic_min_max", 300, HALF_ATOMICS),
-    ("__opencl_c_ext_fp32_global_atomic_add", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_ext_fp32_global_atomic_min_max", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_ext_fp32_local_atomic_add", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_ext_fp32_local_atomic_min_max", 300, Abilities::OPENCL_C_2),
+    ("__opencl_c_ext_fp32_global_atomic_add", 300, Features::OPENCL_C_2),
+    ("__opencl_c_ext_fp32_global_atomic_min_max", 300, Features::OPENCL_C_2),
+    ("__opencl_c_ext_fp32_local_atomic_add", 300, Features::OPENCL_C_2),
+    ("__opencl_c_ext_fp32_local_atomic_min_max", 300, Features::OPENCL_C_2),
     ("__opencl_c_ext_fp64_global_atomic_add", 300, DOUBLE_ATOMICS),
     ("__opencl_c_ext_fp64_global_atomic_min_max", 300, DOUBLE_ATOMICS),
     ("__opencl_c_ext_fp64_local_atomic_add", 300, DOUBLE_ATOMICS),
     ("__opencl_c_ext_fp64_local_atomic_min_max", 300, DOUBLE_ATOMICS),
-    ("__opencl_c_fp64", 300, Abilities::FP64),
-    ("__opencl_c_generic_address_space", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_images", 300, Abilities::IMAGES),
+    ("__opencl_c_fp64", 300, Features::FP64),
+    ("__opencl_c_generic_address_space", 300, Features::OPENCL_C_2),
+    ("__opencl_c_images", 300, Features::IMAGES),
     ("__opencl_c_int64", 300, ALWAYS),
     ("__opencl_c_integer_dot_product_input_4x8bit", 300, ALWAYS),
     ("__opencl_c_integer_dot_product_input_4x8bit_packed", 300, ALWAYS),
-    ("__opencl_c_pipes", 300, Abilities::PIPES),
-    ("__opencl_c_program_scope_global_variables", 300, Abilities::OPENCL_C_2),
-    ("__opencl_c_read_write_images", 300, Abilities::IMAGES),
-    ("__opencl_c_subgroups", 300, Abilities::SUB_GROUPS),
-    ("__opencl_c_work_group_collective_functions", 300, Abilities::OPENCL_C_2),
+    ("__opencl_c_pipes", 300, Features::PIPES),
+    ("__opencl_c_program_scope_global_variables", 300, Features::OPENCL_C_2),
+    ("__opencl_c_read_write_images", 300, Features::IMAGES),
+    ("__opencl_c_subgroups", 300, Features::SUB_GROUPS),
+    ("__opencl_c_work_group_collective_functions", 300, Features::OPENCL_C_2),
 ];
 
 const C_VERSIONS: &[Row] = &[
@@ -137,7 +137,7 @@ pub struct Feature {
     pub version: u32,
 }
 
-impl Abilities {
+impl Features {
     fn select(self, rows: &[Row]) -> Vec<Feature> {
         let rows = rows.iter().filter(|(.., needs)| self.contains(*needs));
         rows.map(|&(name, version, _)| Feature { name, version }).collect()

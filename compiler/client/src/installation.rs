@@ -10,7 +10,7 @@ use object::{Endianness, Object, ObjectSection, ReadCache};
 use trefoil_util::fork::Lazy;
 use trefoil_util::settings::Setting;
 
-use crate::{Error, encoding, protocol};
+use crate::{Error, protocol};
 
 /// From the library's folder: cargo's layout, then a prefix with `lib` or `lib/<triple>`.
 const FOLDERS: [&str; 6] = [".", "..", "../libexec", "../bin", "../../libexec", "../../bin"];
@@ -68,7 +68,7 @@ fn identify(worker: &Path) -> Option<blake3::Hash> {
         .split(|&c| c == b':')
         .filter_map(|path| Some(read_elf(Path::new(OsStr::from_bytes(path)))?.0))
         .collect();
-    Some(encoding::digest(&(protocol::GREETING, worker_id, library_ids)))
+    Some(crate::checksum::digest(&(protocol::GREETING, worker_id, library_ids)))
 }
 
 /// A file's build id, and its [`LIBRARIES_SECTION`].

@@ -3,20 +3,15 @@
 
 #![deny(unsafe_code)]
 
-pub mod abi;
 mod cache;
 mod checksum;
-pub mod clk;
 mod compiler;
 mod container;
 mod dependency;
-mod encoding;
-mod executable;
 pub mod features;
-mod host;
 mod installation;
+mod language;
 pub mod limits;
-pub mod native;
 mod options;
 mod pool;
 pub mod printf;
@@ -25,14 +20,15 @@ mod request;
 pub mod rocm;
 pub mod spirv;
 mod sys;
-mod target;
 mod words;
 mod worker;
 
+use trefoil_abi::{Executable, Target};
+use trefoil_util::encoding;
+
 pub use compiler::Compiler;
 pub use dependency::{Dependency, Entry};
-pub use executable::*;
 pub use installation::driver_version;
+pub use language::{Language, dotted};
 pub use options::{CodeOptions, Options, Preprocessor, ShaderLanguage, Stage};
 pub use request::*;
-pub use target::*;

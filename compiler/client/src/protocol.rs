@@ -7,8 +7,9 @@ use std::io::{self, Read, Write};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use trefoil_util::settings::Setting;
 
-use crate::{Binary, Built, Dependency, Error, Input, Language, Options, Target, encoding};
+use crate::{Binary, Built, Dependency, Error, Input, Language, Options, Target, encoding, rocm};
 
 /// The only argument of a worker that forks away from the application.
 pub const SERVE: &str = "--serve";
@@ -16,7 +17,7 @@ pub const SERVE: &str = "--serve";
 pub const SERVE_AS_CHILD: &str = "--serve-as-child";
 
 /// The release and the launch ABI, on which both sides must agree.
-pub const GREETING: (&str, u32) = (env!("CARGO_PKG_VERSION"), crate::abi::VERSION);
+pub const GREETING: (&str, u32) = (env!("CARGO_PKG_VERSION"), trefoil_abi::launch::VERSION);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
@@ -31,7 +32,48 @@ pub struct Job {
     pub target: Target,
     pub language: Language,
     pub options: Options,
+    pub rocm: Option<rocm::Libraries>,
+    pub tuning: Tuning,
     pub action: Action,
+}
+
+impl Job {
+    /// Adds what the environment says, since a worker does not share ours.
+    pub fn new(
+        target: Target,
+        language: Language,
+        options: Options,
+        action: Action,
+    ) -> Result<Self, Error> {
+        let rocm = rocm::Libraries::find(&target, &options.rocm);
+        let rocm = rocm.map_err(|cause| Error::Failed(format!("error: {cause}\n")))?;
+        let fallback =
+            Setting::CompilerFallback.parse("auto, never or always", |text| match text {
+                "auto" => Some(Fallback::Auto),
+                "never" => Some(Fallback::Never),
+                "always" => Some(Fallback::Always),
+                _ => None,
+            });
+        let disabled = Setting::DisabledPasses.list().unwrap_or_default();
+        let tuning = Tuning { disabled, fallback: fallback.unwrap_or(Fallback::Auto) };
+        Ok(Self { target, language, options, rocm, tuning, action })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tuning {
+    /// The names of optimisations that are turned off.
+    pub disabled: Vec<String>,
+    pub fallback: Fallback,
+}
+
+/// When a program gets plain code, which asks as little as possible of LLVM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fallback {
+    /// If the back end crashes, or takes far too much time or memory.
+    Auto,
+    Never,
+    Always,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +101,8 @@ pub struct Reply {
     pub result: Result<Built, Error>,
     /// The paths that were looked at. `None` if the result depends on the clock too.
     pub dependencies: Option<Vec<Dependency>>,
+    /// Whether the worker has given up on the job, and another should try [`Fallback::Always`].
+    pub asks_for_fallback: bool,
 }
 
 pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -3,6 +3,7 @@
 use std::collections::TryReserveError;
 
 use serde::{Deserialize, Serialize};
+use trefoil_abi::{Segment, Variables};
 use trefoil_util::heap;
 
 use crate::spirv::Spirv;
@@ -75,9 +76,13 @@ impl Binary {
 
     pub(crate) fn try_clone(&self) -> Result<Self, TryReserveError> {
         let mut copy = self.without_executable()?;
-        if let Some(executable) = &self.executable {
-            let code = heap::copy(&executable.code)?;
-            copy.executable = Some(Executable { code, ..executable.without_code() });
+        if let Some(Executable { code, kernels, variables }) = &self.executable {
+            let (bytes, relocations) = (&variables.segment.bytes, &variables.segment.relocations);
+            let (bytes, relocations) = (heap::copy(bytes)?, relocations.clone());
+            let segment = Segment { bytes, relocations, ..variables.segment };
+            let variables = Variables { segment, ..*variables };
+            copy.executable =
+                Some(Executable { code: heap::copy(code)?, kernels: kernels.clone(), variables });
         }
         Ok(copy)
     }

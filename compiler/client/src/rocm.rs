@@ -9,7 +9,10 @@ use std::path::{self, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use trefoil_util::settings::Setting;
 
-use crate::{AmdgpuTarget, CodeOptions, encoding};
+use trefoil_abi::{AmdgpuTarget, Target};
+use trefoil_util::debug;
+
+use crate::CodeOptions;
 
 /// Each calls only those after it.
 const LIBRARIES: [&str; 3] = ["opencl", "ocml", "ockl"];
@@ -107,11 +110,21 @@ impl Installation {
         };
         let stamps = (stamp(&isa_library(processor))?, LIBRARIES.map(stamp));
         let folder = self.folder.as_os_str().as_bytes().to_vec();
-        Some(Libraries { folder, stamp: encoding::digest(&stamps).into() })
+        Some(Libraries { folder, stamp: crate::checksum::digest(&stamps).into() })
     }
 }
 
 impl Libraries {
+    /// Those that this machine has for a target. A worker does not share our environment.
+    pub fn find(target: &Target, paths: &Paths) -> Result<Option<Self>, String> {
+        let Target::Amdgpu(chip) = target else { return Ok(None) };
+        let Some(found) = Installation::find(paths)? else { return Ok(None) };
+        let libraries = found.libraries(&chip.processor);
+        let verdict = if libraries.is_some() { "supplies maths for" } else { "lacks" };
+        debug!(Compiler, "ROCm in {} {verdict} {}", found.folder.display(), chip.processor);
+        Ok(libraries)
+    }
+
     /// The files to link, in order. The small ones at the end set the others' switches.
     pub fn files(&self, target: &AmdgpuTarget, options: CodeOptions) -> Vec<PathBuf> {
         let file = |name: &str| file(Path::new(OsStr::from_bytes(&self.folder)), name);

@@ -76,12 +76,12 @@ struct EndMaskSearches : FunctionPass {
 };
 
 // Loop passes work out each loop's count from all the loops before it. A gate cannot skip their
-// analyses, so one of these puts countless loops out of their sight, and the next brings them back.
-struct SwapCountlessLoops : FunctionPass {
+// analyses, so one of these puts an excess of loops out of their sight, and the next brings them back.
+struct SwapExcessLoops : FunctionPass {
   static inline char ID;
   LoopInfo &hidden;
 
-  explicit SwapCountlessLoops(LoopInfo &hidden) : FunctionPass(ID), hidden(hidden) {}
+  explicit SwapExcessLoops(LoopInfo &hidden) : FunctionPass(ID), hidden(hidden) {}
 
   void getAnalysisUsage(AnalysisUsage &usage) const override {
     usage.addRequired<LoopInfoWrapperPass>();
@@ -90,7 +90,7 @@ struct SwapCountlessLoops : FunctionPass {
 
   bool runOnFunction(Function &function) override {
     LoopInfo &loops = getAnalysis<LoopInfoWrapperPass>().getLoopInfo();
-    if (!hidden.empty() || areCountless(loops, function))
+    if (!hidden.empty() || hasTooManyLoops(loops, function))
       std::swap(loops, hidden);
     return false;
   }
@@ -104,7 +104,7 @@ struct GuardedPasses : legacy::PassManager {
   void add(Pass *pass) override {
     bool isLoopPass = pass->getPassKind() == PT_Loop;
     if (std::exchange(isAmongLoopPasses, isLoopPass) != isLoopPass)
-      PassManager::add(new SwapCountlessLoops(hiddenLoops));
+      PassManager::add(new SwapExcessLoops(hiddenLoops));
     if (pass->getPassName() == "Structurize control flow")
       PassManager::add(new KeepPhisApart);
     if (pass->getPassName() == "AMDGPU DAG->DAG Pattern Instruction Selection")
@@ -115,7 +115,7 @@ struct GuardedPasses : legacy::PassManager {
 
 struct SkipHarmfulPasses : OptPassGate {
   StringMap<unsigned> sizes;
-  StringSet<> withCountlessLoops;
+  StringSet<> withTooManyLoops;
   bool isX86;
 
   explicit SkipHarmfulPasses(Module &module) : isX86(module.getTargetTriple().isX86()) {
@@ -125,8 +125,8 @@ struct SkipHarmfulPasses : OptPassGate {
         continue;
       std::string unit = ("function (" + function.getName() + ")").str();
       sizes[unit] = size;
-      if (areCountless(LoopInfo(DominatorTree(function)), function))
-        withCountlessLoops.insert(unit);
+      if (hasTooManyLoops(LoopInfo(DominatorTree(function)), function))
+        withTooManyLoops.insert(unit);
     }
   }
 
@@ -140,7 +140,7 @@ struct SkipHarmfulPasses : OptPassGate {
     if (is_contained({"early-cse", "load-store-vectorizer", "early-machinelicm", "machine-cse",
                       "si-optimize-exec-masking"},
                      pass))
-      return !withCountlessLoops.contains(unit);
+      return !withTooManyLoops.contains(unit);
     if (is_contained({"codegenprepare", "machine-sink"}, pass))
       return sizes.lookup(unit) <= enormousSize;
     return !is_contained({"slsr", "nary-reassociate"}, pass) || !sizes.contains(unit);

@@ -7,8 +7,11 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/Operator.h>
 #include <llvm/IR/ReplaceConstant.h>
 #include <llvm/Linker/Linker.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Signals.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 using namespace llvm;
@@ -32,6 +35,45 @@ Function *TrefoilCloneFunction(Function *function) {
 }
 
 void TrefoilCopyAttributes(Function *to, Function *from) { to->copyAttributesFrom(from); }
+
+void TrefoilCopyFunctionAttributes(Function *to, Function *from) {
+  to->addFnAttrs(AttrBuilder(to->getContext(), from->getAttributes().getFnAttrs()));
+}
+
+// Returns null for any other constant. The host is little-endian, as all targets are.
+MemoryBuffer *TrefoilPlainBytes(Constant *constant, const DataLayout *layout) {
+  if (auto *data = dyn_cast<ConstantDataSequential>(constant))
+    return MemoryBuffer::getMemBufferCopy(data->getRawDataValues()).release();
+  if (!isa<ConstantInt, ConstantFP>(constant))
+    return nullptr;
+  auto *real = dyn_cast<ConstantFP>(constant);
+  APInt bits = real ? real->getValue().bitcastToAPInt() : constant->getUniqueInteger();
+  unsigned size = layout->getTypeStoreSize(constant->getType());
+  // A vector of this class is a splat.
+  bits = constant->getType()->isVectorTy() ? APInt::getSplat(8 * size, bits) : bits.zext(8 * size);
+  return MemoryBuffer::getMemBufferCopy({reinterpret_cast<const char *>(bits.getRawData()), size}).release();
+}
+
+Value *TrefoilConstantBase(Value *address, const DataLayout *layout, int64_t *offset) {
+  while (auto *step = dyn_cast<ConstantExpr>(address)) {
+    APInt distance(64, 0);
+    auto *gep = dyn_cast<GEPOperator>(step);
+    if (step->getOpcode() == Instruction::Add && isa<ConstantInt>(step->getOperand(1)))
+      distance = step->getOperand(1)->getUniqueInteger();
+    else if (gep ? !gep->accumulateConstantOffset(*layout, distance) : !step->isCast())
+      break;
+    *offset += distance.getSExtValue();
+    address = step->getOperand(0);
+  }
+  return address;
+}
+
+// LLVM runs its handlers in the order in which they were added.
+void TrefoilOnCrash(void (*callback)()) {
+  auto call = [](void *callback) { reinterpret_cast<void (*)()>(callback)(); };
+  sys::AddSignalHandler(call, reinterpret_cast<void *>(callback));
+  sys::PrintStackTraceOnErrorSignal("trefoil-cc");
+}
 
 void TrefoilDeleteBody(Function *function) { function->deleteBody(); }
 

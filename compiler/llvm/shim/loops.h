@@ -4,8 +4,8 @@
 #include <llvm/IR/Function.h>
 
 // Whether it takes too long to visit the whole function for each of its loops.
-inline bool areCountless(const llvm::LoopInfo &loops, const llvm::Function &function) {
-  constexpr size_t few = 32, countless = 256, mostVisits = 4'000'000;
+inline bool hasTooManyLoops(const llvm::LoopInfo &loops, const llvm::Function &function) {
+  constexpr size_t few = 32, most = 256, mostVisits = 4'000'000;
   size_t count = loops.getLoopsInPreorder().size();
-  return count > countless || (count > few && count * function.getInstructionCount() > mostVisits);
+  return count > most || (count > few && count * function.getInstructionCount() > mostVisits);
 }

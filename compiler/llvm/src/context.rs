@@ -41,6 +41,11 @@ pub fn set_options(options: &[&str]) {
     llvm!(llvm_sys::support::LLVMParseCommandLineOptions(count, pointers.as_ptr(), crate::NO_NAME));
 }
 
+/// On a fatal signal, calls `callback` from the handler. If that returns, the stack is printed.
+pub fn on_crash(callback: extern "C" fn()) {
+    llvm!(crate::shim::TrefoilOnCrash(callback));
+}
+
 /// LLVM's own handler would print the error and exit.
 extern "C" fn note_diagnostic(info: LLVMDiagnosticInfoRef, _: *mut c_void) {
     if llvm!(LLVMGetDiagInfoSeverity(info)) == LLVMDiagnosticSeverity::LLVMDSError {

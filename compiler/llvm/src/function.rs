@@ -148,16 +148,16 @@ impl Function {
             == 0
     }
 
-    /// If it has countless loops, moves runs of them into functions of their own, and says so.
-    pub fn split_into_parts(self) -> bool {
-        llvm!(TrefoilSplitIntoParts(self.raw()))
+    /// If it has too many loops, moves runs of them into functions of their own, and says so.
+    pub fn outline_loops(self) -> bool {
+        llvm!(TrefoilOutlineLoops(self.raw()))
     }
 
-    pub fn is_part(self) -> bool {
-        llvm!(TrefoilIsPart(self.raw()))
+    pub fn is_outlined(self) -> bool {
+        llvm!(TrefoilIsOutlined(self.raw()))
     }
 
-    /// Does most of the work of `mem2reg`, faster if there are countless blocks.
+    /// Does most of the work of `mem2reg`, faster if there are very many blocks.
     pub fn promote_variables(self) {
         llvm!(TrefoilPromoteVariables(self.raw()));
     }
@@ -221,6 +221,11 @@ impl Function {
         self.blocks().into_iter().flat_map(Block::instructions).collect()
     }
 
+    /// The number of its instructions.
+    pub fn size(self) -> usize {
+        self.blocks().into_iter().map(|block| block.walk().count()).sum()
+    }
+
     pub fn append_block(self) -> Block {
         Block(llvm!(LLVMAppendBasicBlockInContext(current(), self.raw(), NO_NAME)))
     }
@@ -281,6 +286,18 @@ impl Function {
 
     pub fn copy_attributes(self, from: Self) {
         llvm!(TrefoilCopyAttributes(self.raw(), from.raw()));
+    }
+
+    /// The same without those of the parameters and the result, for a function of another type.
+    pub fn copy_function_attributes(self, from: Self) {
+        llvm!(TrefoilCopyFunctionAttributes(self.raw(), from.raw()));
+    }
+
+    /// Erases this function, which nothing calls, and gives its name to `successor`.
+    pub fn give_way_to(self, successor: Self) {
+        let name = self.name();
+        self.erase();
+        successor.0.set_name(&name);
     }
 
     /// Takes all blocks of `other`, which still use its parameters.

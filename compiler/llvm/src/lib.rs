@@ -27,10 +27,10 @@ mod types;
 mod value;
 
 pub use builder::Builder;
-pub use context::{set_options, with_context};
+pub use context::{on_crash, set_options, with_context};
 pub use function::{Attribute, Block, Function, Place};
 pub use instruction::{AtomicOp, FloatPredicate, IntPredicate, Opcode, Ordering};
-pub use machine::{FileKind, Machine};
+pub use machine::{Effort, FileKind, Machine};
 pub use module::{Global, Module};
 pub use types::{Layout, Type, TypeKind};
 pub use value::Value;

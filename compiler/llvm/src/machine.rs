@@ -22,6 +22,14 @@ pub enum FileKind {
     Object,
 }
 
+/// How hard the code generator tries.
+#[derive(Clone, Copy)]
+pub enum Effort {
+    None,
+    Less,
+    Default,
+}
+
 fn register_targets() {
     llvm!({
         LLVMInitializeX86TargetInfo();
@@ -41,7 +49,12 @@ fn register_targets() {
 
 impl Machine {
     /// A machine that makes position-independent code.
-    pub fn new(triple: &str, processor: &str, features: &str) -> Result<Self, String> {
+    pub fn new(
+        triple: &str,
+        processor: &str,
+        features: &str,
+        effort: Effort,
+    ) -> Result<Self, String> {
         static REGISTERED: Once = Once::new();
         REGISTERED.call_once(register_targets);
 
@@ -54,7 +67,11 @@ impl Machine {
             triple.as_ptr(),
             c_string(processor).as_ptr(),
             c_string(features).as_ptr(),
-            LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+            match effort {
+                Effort::None => LLVMCodeGenOptLevel::LLVMCodeGenLevelNone,
+                Effort::Less => LLVMCodeGenOptLevel::LLVMCodeGenLevelLess,
+                Effort::Default => LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+            },
             LLVMRelocMode::LLVMRelocPIC,
             LLVMCodeModel::LLVMCodeModelDefault,
         ))))

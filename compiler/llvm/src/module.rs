@@ -115,9 +115,9 @@ impl Module {
         llvm!(LLVMSetDataLayout(self.0, c_string(layout).as_ptr()));
     }
 
-    /// Undoes [`Function::split_into_parts`], but leaves the parts' results in variables.
-    pub fn join_parts(&self) {
-        llvm!(TrefoilJoinParts(self.0));
+    /// Undoes [`Function::outline_loops`], but leaves the outlined regions' results in variables.
+    pub fn inline_outlined(&self) {
+        llvm!(TrefoilInlineOutlined(self.0));
     }
 
     pub fn strip_debug_info(&self) {
@@ -134,6 +134,11 @@ impl Module {
         list(llvm!(LLVMGetFirstFunction(self.0)), LLVMGetNextFunction)
             .map(|raw| Function(Value(raw)))
             .collect()
+    }
+
+    /// The functions that have a body.
+    pub fn definitions(&self) -> impl Iterator<Item = Function> + use<> {
+        self.functions().into_iter().filter(|function| !function.is_declaration())
     }
 
     pub fn function(&self, name: &str) -> Option<Function> {

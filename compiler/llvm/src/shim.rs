@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_uint};
 
 use llvm_sys::prelude::*;
+use llvm_sys::target::LLVMTargetDataRef;
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
 unsafe extern "C" {
@@ -11,15 +12,26 @@ unsafe extern "C" {
         module: LLVMModuleRef,
         is_assembly: bool,
     ) -> LLVMMemoryBufferRef;
-    pub fn TrefoilSplitIntoParts(function: LLVMValueRef) -> bool;
-    pub fn TrefoilIsPart(function: LLVMValueRef) -> bool;
-    pub fn TrefoilJoinParts(module: LLVMModuleRef);
+    pub fn TrefoilOutlineLoops(function: LLVMValueRef) -> bool;
+    pub fn TrefoilIsOutlined(function: LLVMValueRef) -> bool;
+    pub fn TrefoilInlineOutlined(module: LLVMModuleRef);
     pub fn TrefoilPromoteVariables(function: LLVMValueRef);
     pub fn TrefoilInlineCall(call: LLVMValueRef) -> bool;
     pub fn TrefoilLinkNeeded(module: LLVMModuleRef, other: LLVMModuleRef);
     pub fn TrefoilDemangle(symbol: *const c_char) -> *mut c_char;
     pub fn TrefoilCloneFunction(function: LLVMValueRef) -> LLVMValueRef;
     pub fn TrefoilCopyAttributes(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn TrefoilCopyFunctionAttributes(to: LLVMValueRef, from: LLVMValueRef);
+    pub fn TrefoilPlainBytes(
+        constant: LLVMValueRef,
+        layout: LLVMTargetDataRef,
+    ) -> LLVMMemoryBufferRef;
+    pub fn TrefoilConstantBase(
+        constant: LLVMValueRef,
+        layout: LLVMTargetDataRef,
+        offset: &mut i64,
+    ) -> LLVMValueRef;
+    pub fn TrefoilOnCrash(callback: extern "C" fn());
     pub fn TrefoilDeleteBody(function: LLVMValueRef);
     pub fn TrefoilMoveBody(to: LLVMValueRef, from: LLVMValueRef);
     pub fn TrefoilSplitBlock(first: LLVMValueRef) -> LLVMBasicBlockRef;

@@ -7,7 +7,7 @@ use llvm_sys::prelude::*;
 
 use crate::context::current;
 use crate::shim::*;
-use crate::{Function, Global, Type, counted_text, list, take_message};
+use crate::{Function, Global, Layout, Type, counted_text, list, take_message};
 
 /// An instruction, an argument, a constant or a metadata node.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -95,6 +95,18 @@ impl Value {
         let mut length = 0;
         let start = llvm!(LLVMGetAsString(self.0, &mut length));
         Some(llvm!(std::slice::from_raw_parts(start.cast(), length)).to_vec())
+    }
+
+    /// The bytes in memory of a constant that is a number, or an array or a vector of plain numbers.
+    pub fn as_plain_bytes(self, layout: Layout) -> Option<Vec<u8>> {
+        let buffer = llvm!(TrefoilPlainBytes(self.0, layout.0));
+        (!buffer.is_null()).then(|| crate::module::take_buffer(buffer))
+    }
+
+    /// What a constant address is made from, through casts and offsets, and the sum of those offsets.
+    pub fn base_and_offset(self, layout: Layout) -> (Self, i64) {
+        let mut offset = 0;
+        (Self(llvm!(TrefoilConstantBase(self.0, layout.0, &mut offset))), offset)
     }
 
     /// A metadata string.

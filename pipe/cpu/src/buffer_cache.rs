@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_pipe::{HostMemory, Result};
 use trefoil_util::fork::PerProcess;
 use trefoil_util::reclaim::{self, Shrinker};

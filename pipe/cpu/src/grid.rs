@@ -1,9 +1,9 @@
-//! How a grid is cut into groups, and groups into chunks.
+//! How a grid is cut into groups, and groups into gangs.
 
-use trefoil_compiler::abi::LaunchHeader;
-use trefoil_compiler::native::{CPU_MAX_GROUP_SIZE, CpuKernel, CpuRun, CpuVariant};
+use trefoil_abi::cpu::{Entry, GangCode, MAX_GROUP_SIZE, Run};
+use trefoil_abi::launch::LaunchHeader;
 
-use crate::contest::{FEWEST_GROUPS, HEAT_SHARE};
+use crate::autotuner::{FEWEST_GROUPS, TRIAL_SHARE};
 
 /// Rows this long keep the prefetchers fed; any longer, and a tile's rows leave the cache.
 const TILE_WIDTH: u64 = 256;
@@ -15,7 +15,7 @@ const COLUMNS: u64 = 16;
 const GROUPS_PER_THREAD: u64 = 8;
 
 /// From the application's dimensions to those of the kernel's code, or back.
-pub fn orient(mut header: LaunchHeader, kernel: &CpuKernel) -> LaunchHeader {
+pub fn orient(mut header: LaunchHeader, kernel: &Entry) -> LaunchHeader {
     header.global_offset.swap(0, kernel.lane_dimension);
     header.global_size.swap(0, kernel.lane_dimension);
     header.group_count.swap(0, kernel.lane_dimension);
@@ -23,25 +23,26 @@ pub fn orient(mut header: LaunchHeader, kernel: &CpuKernel) -> LaunchHeader {
     header
 }
 
-fn row_length(header: &LaunchHeader, kernel: &CpuKernel, dim: usize) -> u64 {
+fn row_length(header: &LaunchHeader, kernel: &Entry, dim: usize) -> u64 {
     if kernel.observes_groups { header.local_size[dim].into() } else { header.global_size[dim] }
 }
 
 /// So many work-items leave most lanes idle.
-fn few(kernel: &CpuKernel) -> u64 {
-    (kernel.variants[0].width / 4).into()
+fn few(kernel: &Entry) -> u64 {
+    (kernel.widths[0].width / 4).into()
 }
 
 /// Takes the application's dimensions.
-pub fn is_too_short_to_turn(header: &LaunchHeader, kernel: &CpuKernel) -> bool {
-    let [straight, turned] = [0, kernel.lane_dimension].map(|dim| row_length(header, kernel, dim));
-    // Dimension 2 often holds a pixel's few channels, and the next chunk is then a row away.
+pub fn is_too_short_to_interchange(header: &LaunchHeader, kernel: &Entry) -> bool {
+    let [straight, interchanged] =
+        [0, kernel.lane_dimension].map(|dim| row_length(header, kernel, dim));
+    // Dimension 2 often holds a pixel's few channels, and the next gang is then a row away.
     let short = few(kernel) * if kernel.lane_dimension == 2 { 2 } else { 1 };
-    turned <= short && straight > short
+    interchanged <= short && straight > short
 }
 
-/// Whether the scalar code must be faster, because rows are too short or too few to fill chunks.
-pub fn lanes_would_idle(header: &LaunchHeader, kernel: &CpuKernel, threads: u32) -> bool {
+/// Whether the scalar code must be faster, because rows are too short or too few to fill gangs.
+pub fn lanes_would_idle(header: &LaunchHeader, kernel: &Entry, threads: u32) -> bool {
     let items = header.global_size.into_iter().fold(1, u64::saturating_mul);
     kernel.scalar.is_some()
         && (row_length(header, kernel, 0) <= few(kernel)
@@ -49,10 +50,10 @@ pub fn lanes_would_idle(header: &LaunchHeader, kernel: &CpuKernel, threads: u32)
 }
 
 /// Gives a kernel that cannot tell the local size which suits a CPU best.
-pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32, has_heats: bool) {
+pub fn retile(header: &mut LaunchHeader, kernel: &Entry, threads: u32, has_trials: bool) {
     let size = header.global_size;
-    let limit = u64::from(CPU_MAX_GROUP_SIZE);
-    let widest = kernel.variants.last().map_or(1, |variant| variant.width.into());
+    let limit = u64::from(MAX_GROUP_SIZE);
+    let widest = kernel.widths.last().map_or(1, |gang_code| gang_code.width.into());
     let x = size[0].min(match size[1] {
         1 => limit,
         rows if kernel.walks_columns && rows >= COLUMNS => widest.max(COLUMNS),
@@ -65,9 +66,9 @@ pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32, has_
     let groups = |local: [u64; 3]| [0, 1, 2].map(|dim| size[dim].div_ceil(local[dim]));
     let fewer_than =
         |local, wanted| groups(local).into_iter().fold(1, u64::saturating_mul) < wanted;
-    // Rows are cut last, and to less than the widest variant only if threads or heats would lack groups.
+    // Rows are cut last, and to less than the widest width only if threads or trials would lack groups.
     let (plenty, fewest) = match u64::from(threads) {
-        threads if has_heats => (HEAT_SHARE * threads, threads.max(FEWEST_GROUPS)),
+        threads if has_trials => (TRIAL_SHARE * threads, threads.max(FEWEST_GROUPS)),
         threads => (GROUPS_PER_THREAD * threads, threads),
     };
     let steps = [(2, 1, plenty), (1, 1, plenty), (0, widest, plenty), (0, 1, fewest)];
@@ -81,44 +82,42 @@ pub fn regroup(header: &mut LaunchHeader, kernel: &CpuKernel, threads: u32, has_
 }
 
 /// The groups from `first` on that can run alike: at least one, and at most `count`.
-pub fn next_run(header: &LaunchHeader, kernel: &CpuKernel, first: [u64; 3], count: u64) -> CpuRun {
+pub fn next_run(header: &LaunchHeader, kernel: &Entry, first: [u64; 3], count: u64) -> Run {
     const BOUNDARY: u64 = 1 << 31;
     let enqueued = header.local_size.map(u64::from);
     let left = [0, 1, 2].map(|dim| header.global_size[dim] - first[dim] * enqueued[dim]);
     let first_id = header.global_offset[0].wrapping_add(first[0] * enqueued[0]);
     let before_boundary = BOUNDARY - first_id % BOUNDARY;
     let size = [0, 1, 2].map(|dim| left[dim].min(enqueued[dim]));
-    CpuRun {
+    Run {
         first_group: first,
         end_x: first[0] + (left[0].min(before_boundary) / enqueued[0]).clamp(1, count),
         size: size.map(|size| size as u32),
         first_item: 0,
-        step: if size[0] > before_boundary { 1 } else { kernel.variants[0].width },
-        streams: 0,
+        step: if size[0] > before_boundary { 1 } else { kernel.widths[0].width },
+        non_temporal: 0,
+        privatized: 0,
     }
 }
 
-/// Gives as much of a run as possible to a variant for full chunks.
-pub fn share_among_variants(
-    kernel: &CpuKernel,
-    run: CpuRun,
-) -> impl Iterator<Item = (&CpuVariant, CpuRun)> {
-    let (general, for_full) = kernel.variants.split_first().expect("a kernel has code");
+/// Gives as much of a run as possible to a width for full gangs.
+pub fn share_among_widths(kernel: &Entry, run: Run) -> impl Iterator<Item = (&GangCode, Run)> {
+    let (general, for_full) = kernel.widths.split_first().expect("a kernel has code");
     let row = run.size[0];
-    let fits = |variant: &&CpuVariant| {
-        let rest = row % variant.width;
+    let fits = |gang_code: &&GangCode| {
+        let rest = row % gang_code.width;
         run.step != 1 && (rest == 0 || !kernel.cooperates && rest * 3 < row)
     };
     let (full, rest) = match for_full.iter().rfind(fits) {
         // A sub-group cannot be split, and its general code allows for ids that wrap.
-        None if kernel.linear_chunks => (None, Some(CpuRun { step: general.width, ..run })),
+        None if kernel.linear_gangs => (None, Some(Run { step: general.width, ..run })),
         None => (None, Some(run)),
-        Some(variant) => {
-            let rest = row % variant.width;
+        Some(gang_code) => {
+            let rest = row % gang_code.width;
             let size = [run.size[0] - rest, run.size[1], run.size[2]];
-            let tail = CpuRun { first_item: size[0], ..run };
+            let tail = Run { first_item: size[0], ..run };
             (
-                Some((variant, CpuRun { size, step: variant.width, ..run })),
+                Some((gang_code, Run { size, step: gang_code.width, ..run })),
                 (rest != 0).then_some(tail),
             )
         }
@@ -126,10 +125,10 @@ pub fn share_among_variants(
     full.into_iter().chain(rest.map(|run| (general, run)))
 }
 
-/// The chunks of one group that are under way at once.
-pub fn live_chunks(kernel: &CpuKernel, run: &CpuRun) -> u64 {
+/// The gangs of one group that are under way at once.
+pub fn live_gangs(kernel: &Entry, run: &Run) -> u64 {
     let [x, y, z] = run.size;
-    match (kernel.has_barriers, kernel.linear_chunks) {
+    match (kernel.has_barriers, kernel.linear_gangs) {
         (false, _) => 1,
         (true, true) => (x * y * z).div_ceil(run.step).into(),
         (true, false) => (x.div_ceil(run.step) * y * z).into(),
@@ -140,29 +139,29 @@ pub fn live_chunks(kernel: &CpuKernel, run: &CpuRun) -> u64 {
 mod tests {
     use super::*;
 
-    fn kernel(cooperates: bool) -> CpuKernel {
-        let variant = |width| CpuVariant { entry: 0, width, private_size: 0, state_size: 0 };
-        CpuKernel {
-            variants: vec![variant(8), variant(32)],
+    fn kernel(cooperates: bool) -> Entry {
+        let gang_code = |width| GangCode { offset: 0, width, private_size: 0, state_size: 0 };
+        Entry {
+            widths: vec![gang_code(8), gang_code(32)],
             scalar: None,
-            is_contested: false,
+            is_autotuned: false,
             local_size: 0,
             has_barriers: cooperates,
             cooperates,
             observes_groups: true,
-            linear_chunks: false,
+            linear_gangs: false,
             may_wait: false,
             lane_dimension: 0,
-            unturned: None,
+            uninterchanged: None,
             walks_columns: false,
             flushes_denormals: false,
-            streamed_bytes: 0,
-            tallies: Vec::new(),
+            non_temporal_bytes: 0,
+            reductions: Vec::new(),
             buffers: Vec::new(),
         }
     }
 
-    fn run_at(x: u64) -> CpuRun {
+    fn run_at(x: u64) -> Run {
         let header = LaunchHeader {
             global_offset: [(1 << 31) - 250, 0, 0],
             global_size: [850, 1, 1],
@@ -179,10 +178,10 @@ mod tests {
     }
 
     #[test]
-    fn a_short_row_is_cut_finely_enough_for_a_heat() {
-        for (has_heats, groups) in [(false, 2), (true, FEWEST_GROUPS)] {
+    fn a_short_row_is_cut_finely_enough_for_a_trial() {
+        for (has_trials, groups) in [(false, 2), (true, FEWEST_GROUPS)] {
             let mut header = LaunchHeader { global_size: [64, 1, 1], ..Default::default() };
-            regroup(&mut header, &kernel(false), 2, has_heats);
+            retile(&mut header, &kernel(false), 2, has_trials);
             assert_eq!(header.group_count, [groups, 1, 1]);
         }
     }
@@ -191,7 +190,7 @@ mod tests {
     fn tiles_are_narrow_only_for_a_kernel_that_walks_columns() {
         for (walks_columns, tile) in [(false, [256, 16, 1]), (true, [32, 128, 1])] {
             let mut header = LaunchHeader { global_size: [1024, 1024, 1], ..Default::default() };
-            regroup(&mut header, &CpuKernel { walks_columns, ..kernel(false) }, 2, false);
+            retile(&mut header, &Entry { walks_columns, ..kernel(false) }, 2, false);
             assert_eq!(header.local_size, tile);
         }
     }
@@ -199,8 +198,8 @@ mod tests {
     #[test]
     fn rows_are_split_only_where_work_items_do_not_cooperate() {
         let shares = |kernel| -> Vec<_> {
-            let parts = share_among_variants(&kernel, run_at(0));
-            parts.map(|(variant, run)| (variant.width, run.first_item..run.size[0])).collect()
+            let parts = share_among_widths(&kernel, run_at(0));
+            parts.map(|(gang_code, run)| (gang_code.width, run.first_item..run.size[0])).collect()
         };
         assert_eq!(shares(kernel(false)), [(32, 0..96), (8, 96..100)]);
         assert_eq!(shares(kernel(true)), [(8, 0..100)]);

@@ -2,11 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use trefoil_compiler::abi::{HostcallHandler, HostcallPacket, HostcallState};
+use trefoil_abi::launch::{HostcallHandler, HostcallPacket, HostcallState};
 
 use crate::float_mode::FloatMode;
 
-/// What generated code imports as [`CPU_HOSTCALL`](trefoil_compiler::native::CPU_HOSTCALL).
+/// What generated code imports as [`HOSTCALL`](trefoil_abi::cpu::HOSTCALL).
 ///
 /// # Safety
 /// `state` must be that of a launch which is running.

@@ -5,17 +5,18 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use trefoil_compiler::abi::{LaunchHeader, MAX_ALIGNMENT};
-use trefoil_compiler::native::{CPU_MARGIN, CpuKernel, CpuRun, CpuVariant, PAGE_SIZE};
+use trefoil_abi::PAGE_SIZE;
+use trefoil_abi::cpu::{Entry, GangCode, MARGIN, Run};
+use trefoil_abi::launch::{LaunchHeader, MAX_ALIGNMENT};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
+use crate::autotuner::{Autotuner, Contender, Trials};
 use crate::buffer_cache::Reserve;
-use crate::contest::{Code, Contest, Heats};
 use crate::float_mode::FloatMode;
 use crate::grid;
 use crate::pool::{Pool, SOLO_TIME, Schedule, Task};
 use crate::program::CpuProgram;
-use crate::tallies::{self, Copies, Original};
+use crate::reductions::{self, Copies, Original};
 
 /// What is one thread's alone.
 #[derive(Default)]
@@ -24,7 +25,7 @@ pub struct Arena {
     memory: Option<HostMemory>,
     /// Where large memory waits between tasks.
     idle: Option<Arc<Reserve>>,
-    tallies: Option<Copies>,
+    reductions: Option<Copies>,
 }
 
 impl Arena {
@@ -51,7 +52,7 @@ impl Arena {
 
     /// Ends this thread's part in a task.
     pub fn finish(&mut self) {
-        self.tallies.take().into_iter().for_each(Copies::fold_in);
+        self.reductions.take().into_iter().for_each(Copies::fold_in);
         let large = self.memory.take_if(|memory| memory.len() > Self::PRESENT_SIZE);
         if let Some(memory) = large.filter(|memory| memory.len() <= Self::KEPT_SIZE) {
             self.idle.get_or_insert_with(Reserve::new).put(memory);
@@ -65,12 +66,12 @@ struct Groups {
     /// As the application gave it, and as the code runs it.
     given: LaunchHeader,
     header: LaunchHeader,
-    block: HostMemory,
-    tallies: Vec<Original>,
+    kernarg: HostMemory,
+    reductions: Vec<Original>,
     local_size: u64,
     lanes_would_idle: bool,
-    streams: bool,
-    heats: Option<Heats>,
+    non_temporal: bool,
+    trials: Option<Trials>,
     /// The groups before this one have been run.
     first: u64,
 }
@@ -78,43 +79,47 @@ struct Groups {
 pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let program: Arc<dyn Any + Send + Sync> = launch.program.clone();
     let program: Arc<CpuProgram> = program.downcast().expect("the program is this driver's");
-    let (given, history) = (launch.header(), &program.kernels[launch.kernel]);
+    let (given, history) = (launch.header(), &program.kernels[launch.entry]);
     let kernel = history.code_for(&given);
 
     let mut header = grid::orient(given, kernel);
     let items: f32 = header.global_size.iter().map(|&size| size as f32).product();
     let expected = f32::from_bits(history.item_time.load(Relaxed)) * items;
     let lanes_would_idle = grid::lanes_would_idle(&header, kernel, pool.threads());
-    let wants_heats =
-        kernel.is_contested && !lanes_would_idle && history.contest.start_launch(expected);
+    let wants_trials =
+        kernel.is_autotuned && !lanes_would_idle && history.autotuner.start_launch(expected);
     if !kernel.observes_groups {
-        grid::regroup(&mut header, kernel, pool.threads(), wants_heats);
+        grid::retile(&mut header, kernel, pool.threads(), wants_trials);
     }
     let count = header.group_count.into_iter().try_fold(1, u64::checked_mul);
     let count = count.ok_or_else(|| Error::Failed("the grid has more than 2⁶⁴ groups".into()))?;
-    let heats =
-        wants_heats.then(|| Heats::fit(count, pool.first_piece(count), pool.threads())).flatten();
+    let trials =
+        wants_trials.then(|| Trials::fit(count, pool.first_piece(count), pool.threads())).flatten();
 
-    let block = HostMemory::allocate(launch.block.len())?;
-    block.write(0, launch.block);
-    block.write(0, bytemuck::bytes_of(&grid::orient(header, kernel)));
+    let kernarg = HostMemory::allocate(launch.kernarg.len())?;
+    kernarg.write(0, launch.kernarg);
+    kernarg.write(0, bytemuck::bytes_of(&grid::orient(header, kernel)));
     let dynamic = u64::from(launch.dynamic_local_size).next_multiple_of(MAX_ALIGNMENT as u64);
     let mut groups = Groups {
         program: program.clone(),
-        kernel: launch.kernel,
+        kernel: launch.entry,
         given,
         header,
-        block,
+        kernarg,
         // A word of a copy costs a thread less than a work-item does, and under a nanosecond.
-        tallies: tallies::choose(kernel, launch.block, items.max(expected) / pool.threads() as f32),
+        reductions: reductions::choose(
+            kernel,
+            launch.kernarg,
+            items.max(expected) / pool.threads() as f32,
+        ),
         local_size: kernel.local_size + dynamic,
         lanes_would_idle,
-        streams: overflows_caches(items * kernel.streamed_bytes as f32, pool.threads()),
-        heats,
+        non_temporal: overflows_caches(items * kernel.non_temporal_bytes as f32, pool.threads()),
+        trials,
         first: 0,
     };
-    if heats == Some(Heats::OneAhead) {
-        groups.first = groups.hold_heats(0..2, 1, arena)?.start;
+    if trials == Some(Trials::OneAhead) {
+        groups.first = groups.hold_trials(0..2, 1, arena)?.start;
     }
     let count = count - groups.first;
     let schedule = match expected > SOLO_TIME.as_nanos() as f32 {
@@ -136,27 +141,33 @@ fn overflows_caches(bytes: f32, threads: u32) -> bool {
 impl Task for Groups {
     fn run(&self, units: Range<u64>, arena: &mut Arena) -> Result<()> {
         let mut groups = self.first + units.start..self.first + units.end;
-        if let Some(Heats::InPieces(size)) = self.heats {
-            groups = self.hold_heats(groups, size, arena)?;
+        if let Some(Trials::InPieces(size)) = self.trials {
+            groups = self.hold_trials(groups, size, arena)?;
         }
-        let code = if self.lanes_would_idle { Code::Scalar } else { self.contest().leader() };
+        let code =
+            if self.lanes_would_idle { Contender::Scalar } else { self.autotuner().leader() };
         self.run_as(code, groups, arena)
     }
 }
 
 impl Groups {
-    fn code(&self) -> &CpuKernel {
+    fn code(&self) -> &Entry {
         self.program.kernels[self.kernel].code_for(&self.given)
     }
 
-    fn contest(&self) -> &Contest {
-        &self.program.kernels[self.kernel].contest
+    fn autotuner(&self) -> &Autotuner {
+        &self.program.kernels[self.kernel].autotuner
     }
 
-    /// Each code runs `size` groups in a heat. Returns the groups that are left.
-    fn hold_heats(&self, mut left: Range<u64>, size: u64, arena: &mut Arena) -> Result<Range<u64>> {
+    /// Each code runs `size` groups in a trial. Returns the groups that are left.
+    fn hold_trials(
+        &self,
+        mut left: Range<u64>,
+        size: u64,
+        arena: &mut Arena,
+    ) -> Result<Range<u64>> {
         while 2 * size <= left.end - left.start
-            && self.contest().hold_heat(|code| {
+            && self.autotuner().hold_trial(|code| {
                 left.start += size;
                 self.run_as(code, left.start - size..left.start, arena)
             })?
@@ -164,54 +175,48 @@ impl Groups {
         Ok(left)
     }
 
-    fn run_as(&self, code: Code, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
+    fn run_as(&self, code: Contender, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
         let kernel = self.code();
         let _mode = FloatMode::enter(kernel.flushes_denormals);
+        let privatized = self.reductions.iter().map(|original| original.bit).sum();
         let [columns, rows, _] = self.header.group_count;
         while !groups.is_empty() {
             let (x, row) = (groups.start % columns, groups.start / columns);
             let first = [x, row % rows, row / rows];
             let run = grid::next_run(&self.header, kernel, first, groups.end - groups.start);
-            let run = CpuRun { streams: self.streams.into(), ..run };
+            let run = Run { non_temporal: self.non_temporal.into(), privatized, ..run };
             groups.start += run.end_x - x;
-            if let Some(variant) = kernel.scalar.as_ref().filter(|_| code == Code::Scalar) {
-                self.call(variant, &CpuRun { step: 1, ..run }, 1, arena)?;
+            if let Some(gang_code) = kernel.scalar.as_ref().filter(|_| code == Contender::Scalar) {
+                self.call(gang_code, &Run { step: 1, ..run }, 1, arena)?;
                 continue;
             }
-            for (variant, run) in grid::share_among_variants(kernel, run) {
-                self.call(variant, &run, grid::live_chunks(kernel, &run), arena)?;
+            for (gang_code, run) in grid::share_among_widths(kernel, run) {
+                self.call(gang_code, &run, grid::live_gangs(kernel, &run), arena)?;
             }
         }
-        if self.streams {
+        if self.non_temporal {
             // SAFETY: every x86-64 processor has SSE.
             unsafe { std::arch::x86_64::_mm_sfence() };
         }
         Ok(())
     }
 
-    fn call(
-        &self,
-        variant: &CpuVariant,
-        run: &CpuRun,
-        chunks: u64,
-        arena: &mut Arena,
-    ) -> Result<()> {
-        // A chunk's size is a multiple of the alignment of each of its arrays.
-        let alignment = 1 << (variant.private_size | PAGE_SIZE as u64).trailing_zeros();
-        let private = (CPU_MARGIN + self.local_size + CPU_MARGIN).next_multiple_of(alignment);
-        let state =
-            chunks.saturating_mul(variant.private_size).saturating_add(private + CPU_MARGIN);
-        let start = arena.reserve(state.saturating_add(chunks * variant.state_size) as usize)?;
+    fn call(&self, gang_code: &GangCode, run: &Run, gangs: u64, arena: &mut Arena) -> Result<()> {
+        // A gang's size is a multiple of the alignment of each of its arrays.
+        let alignment = 1 << (gang_code.private_size | PAGE_SIZE as u64).trailing_zeros();
+        let private = (MARGIN + self.local_size + MARGIN).next_multiple_of(alignment);
+        let state = gangs.saturating_mul(gang_code.private_size).saturating_add(private + MARGIN);
+        let start = arena.reserve(state.saturating_add(gangs * gang_code.state_size) as usize)?;
         let [local, private, state] =
-            [CPU_MARGIN, private, state].map(|offset| start.wrapping_add(offset as usize));
-        if arena.tallies.is_none() && !self.tallies.is_empty() {
-            arena.tallies = Some(Copies::new(&self.tallies, &self.block)?);
+            [MARGIN, private, state].map(|offset| start.wrapping_add(offset as usize));
+        if arena.reductions.is_none() && !self.reductions.is_empty() {
+            arena.reductions = Some(Copies::new(&self.reductions, &self.kernarg)?);
         }
-        let block = arena.tallies.as_ref().map_or(&self.block, |copies| &copies.block);
-        let entry = self.program.entry(variant);
-        // SAFETY: generated code, called as CpuEntry says, with an arena that is this thread's
+        let kernarg = arena.reductions.as_ref().map_or(&self.kernarg, |copies| &copies.kernarg);
+        let entry = self.program.entry(gang_code);
+        // SAFETY: generated code, called as Function says, with an arena that is this thread's
         // alone. What the kernel does through its arguments is the application's affair.
-        unsafe { entry(block.as_ptr(), local, private, state, run) };
+        unsafe { entry(kernarg.as_ptr(), local, private, state, run) };
         Ok(())
     }
 }

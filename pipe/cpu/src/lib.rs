@@ -3,8 +3,8 @@
 //! As in llvmpipe, a command has finished when its call returns. The calling
 //! thread does the work, and the pool's threads join in where that pays.
 
+mod autotuner;
 mod buffer_cache;
-mod contest;
 mod context;
 mod float_mode;
 mod grid;
@@ -13,8 +13,8 @@ mod hostcall;
 mod launch;
 mod pool;
 mod program;
+mod reductions;
 mod screen;
-mod tallies;
 
 use std::sync::Arc;
 

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use trefoil_compiler::native::CPU_MAX_GROUP_SIZE;
-use trefoil_compiler::{CpuIsa, CpuTarget, Executable, Target};
+use trefoil_abi::cpu::MAX_GROUP_SIZE;
+use trefoil_abi::{CpuIsa, CpuTarget, Executable, Target};
 use trefoil_pipe::{
     ComputeCaps, Context, DmaBuf, HostMemory, HostMemoryAccess, Identity, ImageCaps, Program,
     Resource, Result, Screen,
@@ -46,8 +46,8 @@ fn compute_caps(target: &CpuTarget) -> ComputeCaps {
         // The lanes go to work-items, so a program gains nothing by using vector types.
         vector_size: 4,
         max_grid_size: [u64::MAX; 3],
-        max_block_size: [CPU_MAX_GROUP_SIZE; 3],
-        max_threads_per_block: CPU_MAX_GROUP_SIZE,
+        max_block_size: [MAX_GROUP_SIZE; 3],
+        max_threads_per_block: MAX_GROUP_SIZE,
         sub_group_sizes: vec![target.native_width()],
         max_global_size: memory,
         max_allocation_size: memory / 2,

@@ -87,9 +87,10 @@ impl Transfer {
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub program: &'a Arc<dyn Program>,
-    pub kernel: usize,
-    /// The [launch block](trefoil_compiler::abi), whose header gives the grid. It may be unaligned.
-    pub block: &'a [u8],
+    /// The kernel's general entry, or that of a [variant](trefoil_abi::Variant) whose assumptions hold.
+    pub entry: usize,
+    /// The [kernarg segment](trefoil_abi::launch), whose header gives the grid. It may be unaligned.
+    pub kernarg: &'a [u8],
     /// Bytes that each group needs for its `local` arguments.
     pub dynamic_local_size: u32,
     /// All that the kernel can reach, by an argument or otherwise.

@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use trefoil_compiler::abi::LaunchHeader;
+use trefoil_abi::launch::LaunchHeader;
 
 use crate::Launch;
 
@@ -38,10 +38,10 @@ impl Dispatch {
         }
     }
 
-    /// Makes a copy of the launch block this dispatch's.
-    pub fn patch(&self, block: &mut [u8]) {
+    /// Makes a copy of the kernarg segment this dispatch's.
+    pub fn patch(&self, kernarg: &mut [u8]) {
         let first_group = bytemuck::bytes_of(&self.first_group);
-        block[offset_of!(LaunchHeader, first_group)..][..first_group.len()]
+        kernarg[offset_of!(LaunchHeader, first_group)..][..first_group.len()]
             .copy_from_slice(first_group);
     }
 }
@@ -51,9 +51,9 @@ impl Launch<'_> {
         self.read(0)
     }
 
-    /// What lies at an offset in the block.
+    /// What lies at an offset in the kernarg.
     pub fn read<T: bytemuck::Pod>(&self, offset: u32) -> T {
-        bytemuck::pod_read_unaligned(&self.block[offset as usize..][..size_of::<T>()])
+        bytemuck::pod_read_unaligned(&self.kernarg[offset as usize..][..size_of::<T>()])
     }
 
     /// Usually one. Short groups at the grid's far sides, and those past `max_groups`, take more.

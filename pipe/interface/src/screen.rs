@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use trefoil_compiler::{Executable, Target};
+use trefoil_abi::{Executable, Target};
 
 use crate::{ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Result};
 
@@ -51,7 +51,7 @@ pub trait Screen: Send + Sync {
         Err(Error::Failed("the device takes no dma-bufs".into()))
     }
 
-    /// Loads code that was made for [`Self::compiler_target`], with fresh program-scope variables.
+    /// Loads code that was made for [`Self::compiler_target`]. The program's variables are no part of it.
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>>;
 
     fn create_context(&self) -> Result<Box<dyn Context>>;
@@ -74,7 +74,7 @@ pub trait Screen: Send + Sync {
 /// Linear memory of one screen.
 pub trait Resource: Any + Send + Sync {
     /// Where kernels see it. It never changes. Unless the memory was imported, it is
-    /// a multiple of [`MAX_ALIGNMENT`](trefoil_compiler::abi::MAX_ALIGNMENT).
+    /// a multiple of [`MAX_ALIGNMENT`](trefoil_abi::launch::MAX_ALIGNMENT).
     fn address(&self) -> u64;
 
     /// The same bytes as the host sees them, if it can at full speed. They are
@@ -92,11 +92,11 @@ pub trait Resource: Any + Send + Sync {
     }
 }
 
-/// Loaded code. Kernels are named by their index in [`Executable::kernels`].
+/// Loaded code. Its entries are named by their index, as [`Executable::code`] says.
 pub trait Program: Any + Send + Sync {
-    /// The largest group that the kernel can run in.
-    fn max_threads_per_block(&self, kernel: usize) -> u32;
+    /// The largest group that the entry can run in.
+    fn max_threads_per_block(&self, entry: usize) -> u32;
 
     /// How many work-items a group should have when the application leaves the choice.
-    fn preferred_threads_per_block(&self, kernel: usize) -> u32;
+    fn preferred_threads_per_block(&self, entry: usize) -> u32;
 }

@@ -1,6 +1,6 @@
 //! What a card is and can do.
 
-use trefoil_compiler::NvptxTarget;
+use trefoil_abi::NvptxTarget;
 use trefoil_pipe::{
     ComputeCaps, DeviceKind, Error, HostMemoryAccess, Identity, ImageCaps, Multiprocessor,
     PciAddress, Result,

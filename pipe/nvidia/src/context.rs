@@ -4,8 +4,8 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use trefoil_compiler::abi::{ImageArgument, SamplerArgument};
-use trefoil_compiler::native::{NvptxKernel, SamplerSource, TextureSlot};
+use trefoil_abi::launch::{ImageArgument, SamplerArgument};
+use trefoil_abi::nvptx::{NvptxKernel, SamplerSource, TextureSlot};
 use trefoil_pipe::{
     Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp, Transfer,
 };
@@ -181,9 +181,9 @@ impl Context for NvidiaContext {
         let program: &dyn Any = launch.program.as_ref();
         let kernel =
             &program.downcast_ref::<NvidiaProgram>().expect("the program is this driver's").kernels
-                [launch.kernel];
-        let mut block = launch.block[..kernel.block_size as usize].to_vec();
-        block.resize(NvptxKernel::texture_offset(kernel.block_size, 0), 0);
+                [launch.entry];
+        let mut block = launch.kernarg[..kernel.kernarg_size as usize].to_vec();
+        block.resize(NvptxKernel::texture_offset(kernel.kernarg_size, 0), 0);
         for &slot in &kernel.needs.textures {
             block.extend(self.use_texture(&launch, slot).unwrap_or(0).to_le_bytes());
         }

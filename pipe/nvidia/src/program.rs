@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use trefoil_compiler::native::{NvptxCode, NvptxKernel};
-use trefoil_compiler::{Executable, KernelInfo, native};
+use trefoil_abi::nvptx::{NvptxCode, NvptxKernel};
+use trefoil_abi::{Executable, KernelInfo};
 use trefoil_pipe::{Error, Program, Result};
 use trefoil_winsys_cuda::{Context, Function, Module};
 
@@ -13,7 +13,7 @@ pub struct NvidiaProgram {
 
 pub struct Kernel {
     pub function: Function,
-    pub block_size: u32,
+    pub kernarg_size: u32,
     pub needs: NvptxKernel,
     max_threads: u32,
 }
@@ -24,15 +24,15 @@ impl NvidiaProgram {
         executable: &Executable,
         shared_limit: u32,
     ) -> Result<Self> {
-        let code: NvptxCode = native::decode(&executable.code).map_err(Error::BadCode)?;
+        let code: NvptxCode = trefoil_abi::decode(&executable.code).map_err(Error::BadCode)?;
         let module = Module::load(context, code.ptx)?;
         let load = |(index, (info, needs)): (usize, (&KernelInfo, NvptxKernel))| {
-            let function = module.function(&native::entry_name(index))?;
+            let function = module.function(&trefoil_abi::entry_name(index))?;
             // Alignment takes a little more than the local memory that the application asked for.
             function.allow_shared_memory(shared_limit)?;
             Ok(Kernel {
                 max_threads: function.max_threads_per_block()?,
-                block_size: info.block_size,
+                kernarg_size: info.kernarg_size,
                 needs,
                 function,
             })

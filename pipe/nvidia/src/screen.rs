@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use trefoil_compiler::native::PAGE_SIZE;
-use trefoil_compiler::{Executable, NvptxTarget, Target};
+use trefoil_abi::PAGE_SIZE;
+use trefoil_abi::{Executable, NvptxTarget, Target};
 use trefoil_pipe::{ComputeCaps, Context, HostMemory, Identity, Program, Resource, Result, Screen};
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, Pinned};

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use trefoil_compiler::abi::{ImageArgument, SamplerArgument};
-use trefoil_compiler::clk;
+use trefoil_abi::clk;
+use trefoil_abi::launch::{ImageArgument, SamplerArgument};
 use trefoil_util::debug;
 use trefoil_winsys_cuda::{Addressing, Channel, Context, Texture, TextureView};
 

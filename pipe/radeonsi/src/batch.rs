@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_pipe::{HostMemory, Result, Timestamp, Transfer};
 use trefoil_winsys_amdgpu::{Buffer, Device, Heap};
 

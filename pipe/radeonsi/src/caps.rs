@@ -1,6 +1,6 @@
 //! What a card is and can do, from what the kernel reports.
 
-use trefoil_compiler::native::GPU_MAX_GROUP_SIZE;
+use trefoil_abi::GPU_MAX_GROUP_SIZE;
 use trefoil_pipe::{Board, ComputeCaps, DeviceKind, HostMemoryAccess, Identity, ImageCaps};
 
 use crate::card::Card;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use trefoil_compiler::AmdgpuTarget;
+use trefoil_abi::AmdgpuTarget;
 use trefoil_winsys_amdgpu::{Device, DeviceInfo};
 
 use crate::chip::{Chip, Generation};

@@ -171,7 +171,7 @@ mod tests {
 
     #[test]
     fn the_compiler_knows_each_chip() {
-        let known = trefoil_compiler::AmdgpuTarget::PROCESSORS;
+        let known = trefoil_abi::AmdgpuTarget::PROCESSORS;
         assert!(CHIPS.iter().all(|chip| known.contains(&chip.processor)));
     }
 

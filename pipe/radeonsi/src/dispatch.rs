@@ -22,7 +22,7 @@ const USER_SGPRS: usize = 16;
 impl AmdContext {
     pub fn record_launch(&mut self, launch: Launch<'_>) -> Result<()> {
         let program = AmdProgram::of(launch.program);
-        let kernel = &program.kernels[launch.kernel];
+        let kernel = &program.kernels[launch.entry];
         let uses_scratch = kernel.descriptor.rsrc2 & rsrc2::SCRATCH_EN != 0;
         let scratch = uses_scratch.then(|| self.scratch_for(kernel)).transpose()?;
         let buffers = launch.resources.iter().map(AmdResource::buffer).chain([&program.buffer]);
@@ -44,7 +44,7 @@ impl AmdContext {
                 let slice = whole.slice(done, estimate.rounds_at_once().saturating_mul(round));
                 done += slice.group_count();
                 self.prepare(buffers.clone())?;
-                let block = self.stage_block(launch.block, slice)?;
+                let block = self.stage_kernarg(launch.kernarg, slice)?;
                 let probe = Probe {
                     estimator: kernel.costs.clone(),
                     shape: shape.clone(),
@@ -66,8 +66,8 @@ impl AmdContext {
         Ok(())
     }
 
-    /// Gives the address of a copy of the launch block for one dispatch.
-    fn stage_block(&mut self, block: &[u8], dispatch: Dispatch) -> Result<u64> {
+    /// Gives the address of a copy of the kernarg segment for one dispatch.
+    fn stage_kernarg(&mut self, block: &[u8], dispatch: Dispatch) -> Result<u64> {
         let staging = self.batch.stage(block.len())?;
         if dispatch.first_group == [0; 3] {
             staging.host.write(0, block);

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use trefoil_compiler::native::{self, AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
-use trefoil_compiler::{Executable, KernelInfo};
+use trefoil_abi::amdgpu::{AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
+use trefoil_abi::{Executable, KernelInfo};
 use trefoil_pipe::{Error, Layout, Program, Result};
 use trefoil_winsys_amdgpu::{Buffer, Heap};
 
@@ -48,30 +48,30 @@ impl Kernel {
 }
 
 pub struct AmdProgram {
-    /// The code, its constants and its variables.
+    /// The code and its constants.
     pub buffer: Arc<Buffer>,
     pub kernels: Vec<Kernel>,
 }
 
 impl AmdProgram {
     pub fn load(card: &Card, executable: &Executable) -> Result<Self> {
-        let AmdgpuCode { image, kernels } =
-            native::decode(&executable.code).map_err(Error::BadCode)?;
-        let buffer = Buffer::new(&card.device, Heap::Code, image.size.max(1))?;
-        let bytes = image.relocate(buffer.address(), |_| None).map_err(Error::BadCode)?;
+        let AmdgpuCode { object, kernels } =
+            trefoil_abi::decode(&executable.code).map_err(Error::BadCode)?;
+        let buffer = Buffer::new(&card.device, Heap::Code, object.size.max(1))?;
+        let bytes = object.relocate(buffer.address(), |_| None).map_err(Error::BadCode)?;
 
         // A kernel's code ends before the next entry or descriptor.
         let entry_of = |kernel: &AmdgpuKernel, descriptor: &AmdhsaDescriptor| {
             kernel.descriptor_offset.wrapping_add_signed(descriptor.entry_offset as isize)
         };
         let entries =
-            kernels.iter().filter_map(|each| Some(entry_of(each, &each.descriptor(&image)?)));
+            kernels.iter().filter_map(|each| Some(entry_of(each, &each.descriptor(&object)?)));
         let ends: BTreeSet<_> =
             entries.chain(kernels.iter().map(|each| each.descriptor_offset)).collect();
 
         let load = |(kernel, info): (&AmdgpuKernel, &KernelInfo)| {
             let bad = |cause| Error::BadCode(format!("the kernel {} {cause}", info.name));
-            let descriptor = kernel.descriptor(&image).ok_or_else(|| bad("has no descriptor"))?;
+            let descriptor = kernel.descriptor(&object).ok_or_else(|| bad("has no descriptor"))?;
             if descriptor.properties & !property::KNOWN != 0 {
                 return Err(bad("needs a service of ROCm's runtime"));
             }
@@ -89,7 +89,7 @@ impl AmdProgram {
         };
         let kernels = kernels.iter().zip(&executable.kernels).map(load).collect::<Result<_>>()?;
         let (host, zeroes) =
-            (buffer.host().expect("the host can write code"), image.size - bytes.len());
+            (buffer.host().expect("the host can write code"), object.size - bytes.len());
         host.write(0, &bytes);
         if zeroes > 0 {
             host.fill(Layout::linear(bytes.len(), zeroes), [zeroes, 1, 1], &[0]);

@@ -1,6 +1,6 @@
 //! Private memory: a buffer with a slot for each wave that is running.
 
-use trefoil_compiler::native::GPU_MAX_GROUP_SIZE;
+use trefoil_abi::GPU_MAX_GROUP_SIZE;
 
 use crate::card::Card;
 use crate::chip::Scratch;

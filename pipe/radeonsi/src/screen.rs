@@ -4,7 +4,7 @@ use std::any::Any;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
-use trefoil_compiler::{AmdgpuTarget, Executable, Target};
+use trefoil_abi::{AmdgpuTarget, Executable, Target};
 use trefoil_pipe::{
     ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Program, Resource, Result, Screen,
 };

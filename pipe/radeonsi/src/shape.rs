@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 use std::sync::Arc;
 
-use trefoil_compiler::abi::{BufferArgument, ImageArgument, LaunchHeader};
-use trefoil_compiler::{Argument, ArgumentKind, KernelInfo};
+use trefoil_abi::launch::{BufferArgument, ImageArgument, LaunchHeader};
+use trefoil_abi::{Argument, ArgumentKind, KernelInfo};
 use trefoil_pipe::Launch;
 
 /// An integer 0 counts as this, so that a flag that changes makes a large difference.
@@ -20,7 +20,7 @@ enum Number {
     Double,
 }
 
-/// Where a kernel's launch block has such numbers.
+/// Where a kernel's kernarg segment has such numbers.
 pub struct ShapeLayout(Vec<(u32, Number)>);
 
 /// Their magnitudes, all above zero. It is empty for work whose cost does not depend on them.

@@ -1,6 +1,6 @@
 //! Commands on buffers.
 
-use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_abi::launch::MAX_ALIGNMENT;
 
 use super::memory::MapCall;
 use super::prelude::*;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::CString;
 
-use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_compiler::features::{DOUBLE_ATOMICS, Feature, HALF_ATOMICS, MAX_VARIABLE_SIZE};
 use trefoil_compiler::{dotted, spirv};
 use trefoil_pipe::{ComputeCaps, HostMemoryAccess, ImageCaps};
@@ -44,7 +44,7 @@ fn max_arguments(caps: &ComputeCaps) -> cl_uint {
 }
 
 fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
-    let (identity, version) = (device.screen.identity(), features::abilities(device).version());
+    let (identity, version) = (device.screen.identity(), features::features(device).version());
     Some(match name {
         CL_DEVICE_TYPE => Info::of(device.device_type()),
         CL_DEVICE_NAME => Info::of(&identity.name),
@@ -76,17 +76,17 @@ fn language(device: &Device, name: cl_device_info) -> Option<Info> {
         | CL_DEVICE_ATOMIC_ORDER_SEQ_CST
         | CL_DEVICE_ATOMIC_SCOPE_DEVICE
         | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
-    let (caps, abilities) = (device.caps(), features::abilities(device));
+    let (caps, features) = (device.caps(), features::features(device));
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | when(caps.opencl_c_2, ALL_ATOMICS);
     Some(match name {
-        CL_DEVICE_EXTENSIONS => Info::names(&abilities.extensions()),
-        CL_DEVICE_EXTENSIONS_WITH_VERSION => Info::of(abilities.extensions()),
+        CL_DEVICE_EXTENSIONS => Info::names(&features.extensions()),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => Info::of(features.extensions()),
         CL_DEVICE_OPENCL_C_VERSION => Info::of("OpenCL C 1.2 "),
         CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => Info::of(make_version(1, 2, 0)),
-        CL_DEVICE_OPENCL_C_ALL_VERSIONS => Info::of(abilities.c_versions()),
-        CL_DEVICE_OPENCL_C_FEATURES => Info::of(abilities.c_features()),
+        CL_DEVICE_OPENCL_C_ALL_VERSIONS => Info::of(features.c_versions()),
+        CL_DEVICE_OPENCL_C_FEATURES => Info::of(features.c_features()),
         CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => Info::of(true),
         CL_DEVICE_BUILT_IN_KERNELS => Info::of(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::of([0u8; 0]),
@@ -118,7 +118,7 @@ fn language(device: &Device, name: cl_device_info) -> Option<Info> {
 }
 
 fn intermediate_language(device: &Device, name: cl_device_info) -> Option<Info> {
-    let language = || features::abilities(device).language();
+    let language = || features::features(device).language();
     Some(match name {
         CL_DEVICE_IL_VERSION => {
             let word = |il: Feature| format!("{}_{}", il.name, dotted(il.version));
@@ -237,8 +237,8 @@ fn extended_arithmetic(device: &Device, name: cl_device_info) -> Option<Info> {
     let fp_atomics = |has| device.caps().opencl_c_2.then(|| Info::of(when(has, ALL_FP_ATOMICS)));
     match name {
         SINGLE_FP_ATOMICS => fp_atomics(true),
-        DOUBLE_FP_ATOMICS => fp_atomics(features::abilities(device).contains(DOUBLE_ATOMICS)),
-        HALF_FP_ATOMICS => fp_atomics(features::abilities(device).contains(HALF_ATOMICS)),
+        DOUBLE_FP_ATOMICS => fp_atomics(features::features(device).contains(DOUBLE_ATOMICS)),
+        HALF_FP_ATOMICS => fp_atomics(features::features(device).contains(HALF_ATOMICS)),
         CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => Some(Info::of(
             CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT
                 | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,

@@ -1,6 +1,6 @@
 //! Kernel objects and their arguments.
 
-use trefoil_compiler::{Argument, ArgumentKind};
+use trefoil_abi::{Argument, ArgumentKind};
 
 use super::argument::embedded;
 use super::prelude::*;

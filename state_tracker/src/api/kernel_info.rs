@@ -1,6 +1,6 @@
 //! Asking about kernels.
 
-use trefoil_compiler::{Access, ArgumentKind};
+use trefoil_abi::{Access, ArgumentKind};
 
 use super::prelude::*;
 

@@ -1,6 +1,6 @@
 //! Making buffers and pipes, and what all memory objects share.
 
-use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_pipe::Transfer;
 
 use super::context::{ObjectCallback, bind};

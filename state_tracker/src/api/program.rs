@@ -207,7 +207,7 @@ fn clGetProgramBuildInfo(
             Some(BinaryKind::Executable) => CL_PROGRAM_BINARY_TYPE_EXECUTABLE,
         }),
         CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => {
-            Info::of(build.loaded.map_or(0, |loaded| loaded.executable.variables_size as usize))
+            Info::of(build.loaded.map_or(0, |loaded| loaded.variables.declared_size as usize))
         }
         _ => return Err(Info::unknown(name)),
     })

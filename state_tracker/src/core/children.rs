@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, bytes_of, bytes_of_mut};
 use opencl_sys::*;
-use trefoil_compiler::abi::{
+use trefoil_abi::launch::{
     BufferArgument, DeviceEvent, EnqueueHeader, EnqueueRecord, LaunchHeader,
 };
 use trefoil_pipe::{self as pipe, HostMemory, Resource};
 
-use super::block::Block;
 use super::hostcall::Listener;
+use super::kernarg::Kernarg;
 use super::{Device, Grid, KernelCode, device, limits};
 use crate::error::Result;
 
@@ -57,22 +57,22 @@ struct Task {
 }
 
 impl<'a> Children<'a> {
-    /// `block` is the launch block of `parent`, and must outlive all children.
+    /// `block` is the kernarg segment of `parent`, and must outlive all children.
     pub fn new(
         device: &'a Device,
         parent: &'a KernelCode,
-        block: &Block,
+        kernarg: &Kernarg,
         default_queue: usize,
         listener: Option<&'a mut Listener>,
     ) -> Result<Self> {
         let commands = HostMemory::allocate(HEADER_SIZE + limits::DEVICE_QUEUE_SIZE as usize)?;
         let events =
             HostMemory::allocate(limits::DEVICE_EVENTS as usize * size_of::<DeviceEvent>())?;
-        let sizes = (0..parent.loaded.executable.kernels.len()).map(|index| parent.sibling(index));
+        let sizes = (0..parent.loaded.kernels.len()).map(|index| parent.sibling(index));
         let header = EnqueueHeader {
             capacity: limits::DEVICE_QUEUE_SIZE.into(),
             default_queue: default_queue as u64,
-            arguments: block.bytes.as_ptr() as u64,
+            arguments: kernarg.bytes.as_ptr() as u64,
             events: events.address() as u64,
             event_count: limits::DEVICE_EVENTS,
             max_group_size: sizes
@@ -169,19 +169,19 @@ impl<'a> Children<'a> {
         }
         let local = grid.local_size((!local.contains(&0)).then_some(local), code, caps)?;
 
-        let mut block = Block::new(code);
+        let mut kernarg = Kernarg::new(code);
         let (first, locals) = code.info().arguments.split_at(1);
         let (address, length) = (literal.address() as u64, literal.len() as u64);
-        block.put(&first[0], bytes_of(&BufferArgument::whole(address, length)));
+        kernarg.put(&first[0], bytes_of(&BufferArgument::whole(address, length)));
         for (argument, &size) in locals.iter().zip(local_sizes) {
-            block.put_local(argument, size as usize);
+            kernarg.put_local(argument, size as usize);
         }
-        block.check_memory(code, caps)?;
+        kernarg.check_memory(code, caps)?;
         let mut header =
             LaunchHeader { enqueue_buffer: self.address(), ..grid.header(local, caps)? };
         self.listener.iter().for_each(|listener| listener.connect(&mut header));
-        block.set_header(header);
-        context.launch(block.launch(code, resources))?;
+        kernarg.set_header(header);
+        context.launch(kernarg.launch(code, resources))?;
         device::drain(context)
     }
 

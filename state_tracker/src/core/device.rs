@@ -175,7 +175,7 @@ impl Device {
 
     pub fn compiler(&self) -> &Compiler {
         self.compiler.inherit_or_init(|| {
-            Compiler::new(self.screen.compiler_target(), features::abilities(self).language())
+            Compiler::new(self.screen.compiler_target(), features::features(self).language())
         })
     }
 

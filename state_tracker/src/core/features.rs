@@ -3,34 +3,34 @@
 use std::sync::Arc;
 
 use opencl_sys::{cl_version, make_version};
-use trefoil_compiler::features::{Abilities, Feature};
+use trefoil_compiler::features::{Feature, Features};
 use trefoil_compiler::spirv::NEWEST_MINOR_VERSION;
 
 use super::Device;
 
-pub fn abilities(device: &Device) -> Abilities {
+pub fn features(device: &Device) -> Features {
     let caps = device.caps();
     let flags = [
-        (caps.fp16, Abilities::FP16),
-        (caps.fp64, Abilities::FP64),
-        (caps.int64_atomics, Abilities::INT64_ATOMICS),
-        (device.has_images(), Abilities::IMAGES),
-        (device.has_sub_groups(), Abilities::SUB_GROUPS),
-        (caps.opencl_c_2, Abilities::OPENCL_C_2),
-        (caps.imports_dma_bufs, Abilities::DMA_BUFS),
-        (caps.pipes, Abilities::PIPES),
-        (device.has_device_queues(), Abilities::DEVICE_ENQUEUE),
-        (device.screen.identity().pci_address.is_some(), Abilities::PCI_ADDRESS),
-        (device.screen.identity().board.is_some(), Abilities::BOARD),
-        (device.screen.identity().multiprocessor.is_some(), Abilities::MULTIPROCESSOR),
+        (caps.fp16, Features::FP16),
+        (caps.fp64, Features::FP64),
+        (caps.int64_atomics, Features::INT64_ATOMICS),
+        (device.has_images(), Features::IMAGES),
+        (device.has_sub_groups(), Features::SUB_GROUPS),
+        (caps.opencl_c_2, Features::OPENCL_C_2),
+        (caps.imports_dma_bufs, Features::DMA_BUFS),
+        (caps.pipes, Features::PIPES),
+        (device.has_device_queues(), Features::DEVICE_ENQUEUE),
+        (device.screen.identity().pci_address.is_some(), Features::PCI_ADDRESS),
+        (device.screen.identity().board.is_some(), Features::BOARD),
+        (device.screen.identity().multiprocessor.is_some(), Features::MULTIPROCESSOR),
     ];
     flags.into_iter().filter_map(|(has, flag)| has.then_some(flag)).collect()
 }
 
 /// Those that all devices have.
 pub fn platform_extensions(devices: &[Arc<Device>]) -> Vec<Feature> {
-    let common = devices.iter().map(|device| abilities(device)).reduce(Abilities::intersection);
-    common.map_or(vec![Feature { name: "cl_khr_icd", version: 100 }], Abilities::extensions)
+    let common = devices.iter().map(|device| features(device)).reduce(Features::intersection);
+    common.map_or(vec![Feature { name: "cl_khr_icd", version: 100 }], Features::extensions)
 }
 
 pub fn intermediate_languages() -> Vec<Feature> {

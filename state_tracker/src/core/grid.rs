@@ -1,7 +1,7 @@
 //! The work-items of a launch, and how they are grouped.
 
 use opencl_sys::*;
-use trefoil_compiler::abi::LaunchHeader;
+use trefoil_abi::launch::LaunchHeader;
 use trefoil_pipe::ComputeCaps;
 
 use super::KernelCode;

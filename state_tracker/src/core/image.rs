@@ -1,8 +1,8 @@
 //! The shape of an image, which is linear memory on every device.
 
 use opencl_sys::*;
-use trefoil_compiler::ImageKind;
-use trefoil_compiler::abi::ImageArgument;
+use trefoil_abi::ImageKind;
+use trefoil_abi::launch::ImageArgument;
 use trefoil_pipe::ImageCaps;
 
 use super::{Device, Flags, Format, Region};
@@ -155,8 +155,8 @@ impl Image {
     }
 
     /// Checks that a kernel's argument with this access may take the image.
-    pub fn check_access(self, flags: Flags, access: trefoil_compiler::Access) -> Result<()> {
-        use trefoil_compiler::Access::*;
+    pub fn check_access(self, flags: Flags, access: trefoil_abi::Access) -> Result<()> {
+        use trefoil_abi::Access::*;
         ensure!(
             access == WriteOnly || !flags.has_any(CL_MEM_WRITE_ONLY),
             CL_INVALID_ARG_VALUE,

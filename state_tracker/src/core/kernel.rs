@@ -4,8 +4,8 @@ use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
 use smallvec::SmallVec;
-use trefoil_compiler::abi::MAX_ALIGNMENT;
-use trefoil_compiler::{Argument, ArgumentKind, KernelInfo};
+use trefoil_abi::launch::MAX_ALIGNMENT;
+use trefoil_abi::{Argument, ArgumentKind, KernelInfo};
 use trefoil_util::sync::Mutex;
 
 use super::program::{Loaded, no_executable};
@@ -34,7 +34,7 @@ pub struct KernelCode {
 #[derive(Clone)]
 pub enum ArgumentValue {
     Unset,
-    /// Goes into the launch block as it is.
+    /// Goes into the kernarg segment as it is.
     Bytes(SmallVec<[u8; 16]>),
     /// The specification lets a kernel object hold no reference to its arguments.
     Memory(Weak<Memory>),
@@ -52,7 +52,7 @@ impl ArgumentValue {
 
 impl KernelCode {
     pub fn info(&self) -> &KernelInfo {
-        &self.loaded.executable.kernels[self.index]
+        &self.loaded.kernels[self.index]
     }
 
     /// Another kernel of the same program.
@@ -150,7 +150,7 @@ impl Kernel {
             (ArgumentKind::Image(kind), MemoryKind::Image(image)) if image.kind() == kind => {
                 image.check_access(
                     memory.flags,
-                    argument.access.unwrap_or(trefoil_compiler::Access::ReadOnly),
+                    argument.access.unwrap_or(trefoil_abi::Access::ReadOnly),
                 )?;
             }
             _ => bail!(
@@ -206,7 +206,7 @@ fn find(
         return Err(no_executable());
     }
     let find_in = |loaded: &Arc<Loaded>| {
-        let mut kernels = loaded.executable.kernels.iter();
+        let mut kernels = loaded.kernels.iter();
         let index =
             kernels.position(|kernel| kernel.name.as_bytes() == name && !kernel.is_block)?;
         Some(KernelCode { loaded: loaded.clone(), index })

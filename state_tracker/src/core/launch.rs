@@ -5,13 +5,13 @@ use std::sync::Arc;
 use bytemuck::bytes_of;
 use opencl_sys::*;
 use smallvec::SmallVec;
-use trefoil_compiler::abi::BufferArgument;
-use trefoil_compiler::{Argument, ArgumentKind};
+use trefoil_abi::launch::BufferArgument;
+use trefoil_abi::{Argument, ArgumentKind};
 use trefoil_pipe::{self as pipe, Resource};
 
-use super::block::Block;
 use super::children::Children;
 use super::hostcall::{Hostcalls, Listener};
+use super::kernarg::Kernarg;
 use super::transfer::Operand;
 use super::{
     Access, ArgumentValue, Device, Grid, Kernel, KernelCode, Memory, MemoryKind, Queue, Work,
@@ -21,7 +21,7 @@ use crate::object::Object;
 
 struct Launch {
     code: KernelCode,
-    block: Block,
+    kernarg: Kernarg,
     /// For a kernel that enqueues: the device, and the handle of its default queue.
     enqueuer: Option<(Arc<Device>, usize)>,
     operands: Vec<(Operand, Access)>,
@@ -44,13 +44,13 @@ pub fn new(
     let info = code.info();
     let mut launch = Launch {
         code: code.clone(),
-        block: Block::new(code),
+        kernarg: Kernarg::new(code),
         enqueuer: info.enqueues.then(|| {
             let default = queue.context.default_device_queue(device);
             (device.clone(), default.map_or(0, |queue| queue.handle() as usize))
         }),
         operands: Vec::new(),
-        resources: SmallVec::new(),
+        resources: code.loaded.variables.resource.iter().cloned().collect(),
         hostcalls: info.usage.calls_host.then(|| (device.clone(), queue.hostcalls.clone())),
         listener: None,
     };
@@ -62,8 +62,8 @@ pub fn new(
     {
         match value {
             ArgumentValue::Unset => return Err(kernel.bad_argument(index, "has not been set")),
-            ArgumentValue::Bytes(bytes) => launch.block.put(argument, bytes),
-            ArgumentValue::Local(size) => launch.block.put_local(argument, *size),
+            ArgumentValue::Bytes(bytes) => launch.kernarg.put(argument, bytes),
+            ArgumentValue::Local(size) => launch.kernarg.put_local(argument, *size),
             ArgumentValue::Pointer(address) => launch.put_pointer(queue, argument, *address)?,
             ArgumentValue::Memory(memory) => {
                 let memory = memory
@@ -74,12 +74,12 @@ pub fn new(
         }
     }
     let local = grid.local_size(local, code, caps)?;
-    launch.block.check_memory(code, caps)?;
+    launch.kernarg.check_memory(code, caps)?;
     if grid.is_empty() {
         return Ok(None);
     }
 
-    launch.block.set_header(grid.header(local, caps)?);
+    launch.kernarg.set_header(grid.header(local, caps)?);
     launch.operands.reserve_exact(objects.len());
     for (argument, memory) in objects {
         launch.put_memory(queue, argument, memory)?;
@@ -97,7 +97,7 @@ impl Launch {
         }
         let device = &queue.device;
         device.check_has_svm()?;
-        let (floor, length) = match queue.context.svm.find(address) {
+        let (base, length) = match queue.context.svm.find(address) {
             // The start of one allocation may be meant as the end of another.
             Some((storage, offset)) => (address - offset.max(1), storage.size() - offset),
             None if device.uses_system_memory() => (0, isize::MAX as usize),
@@ -109,8 +109,8 @@ impl Launch {
             ),
         };
         check_length(argument, length)?;
-        let [address, length, floor] = [address, length, floor].map(|number| number as u64);
-        self.block.put(argument, bytes_of(&BufferArgument { address, length, floor }));
+        let [address, length, base] = [address, length, base].map(|number| number as u64);
+        self.kernarg.put(argument, bytes_of(&BufferArgument { address, length, base }));
         Ok(())
     }
 
@@ -123,7 +123,7 @@ impl Launch {
         // A pointer to const does not count: the kernel may cast that away.
         let only_reads = match argument.kind {
             ArgumentKind::Constant => true,
-            ArgumentKind::Image(_) => argument.access == Some(trefoil_compiler::Access::ReadOnly),
+            ArgumentKind::Image(_) => argument.access == Some(trefoil_abi::Access::ReadOnly),
             _ => memory.flags.has_any(CL_MEM_READ_ONLY),
         };
         check_length(argument, memory.size)?;
@@ -132,9 +132,9 @@ impl Launch {
         let address = operand.address();
         match kind {
             MemoryKind::Image(image) => {
-                self.block.put(argument, bytes_of(&image.argument(address)))
+                self.kernarg.put(argument, bytes_of(&image.argument(address)))
             }
-            _ => self.block.put(argument, bytes_of(&BufferArgument::whole(address, length))),
+            _ => self.kernarg.put(argument, bytes_of(&BufferArgument::whole(address, length))),
         }
         self.resources.push(operand.resource().clone());
         self.operands.push((operand, if only_reads { Access::Read } else { Access::Modify }));
@@ -156,19 +156,19 @@ impl Work for Launch {
         for (operand, access) in &self.operands {
             operand.acquire(*access)?;
         }
-        let mut header = self.block.header();
+        let mut header = self.kernarg.header();
         if let Some((device, hostcalls)) = &self.hostcalls {
             let listener = self.listener.insert(hostcalls.listen(device, context)?);
             listener.connect(&mut header);
             self.resources.extend(listener.resources().iter().cloned());
         }
         let children = self.enqueuer.as_ref().map(|(device, default_queue)| {
-            Children::new(device, &self.code, &self.block, *default_queue, self.listener.as_mut())
+            Children::new(device, &self.code, &self.kernarg, *default_queue, self.listener.as_mut())
         });
         let children = children.transpose()?;
         header.enqueue_buffer = children.as_ref().map_or(0, Children::address);
-        self.block.set_header(header);
-        context.launch(self.block.launch(&self.code, &self.resources))?;
+        self.kernarg.set_header(header);
+        context.launch(self.kernarg.launch(&self.code, &self.resources))?;
         children.map_or(Ok(()), |children| children.run(context, &self.resources))
     }
 

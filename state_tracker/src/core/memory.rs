@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::*;
-use trefoil_compiler::abi::PipeHeader;
+use trefoil_abi::launch::PipeHeader;
 use trefoil_pipe::{HostMemory, HostMemoryAccess, Transfer};
 use trefoil_util::sync::Mutex;
 
@@ -217,7 +217,7 @@ impl Memory {
         packet_size: u32,
         max_packets: u32,
     ) -> Result<Arc<Self>> {
-        let header = PipeHeader { packet_size, max_packets, state: Default::default() };
+        let header = PipeHeader { packet_size, max_packets, ..PipeHeader::default() };
         let header = bytemuck::bytes_of(&header);
         let source = HostMemory::allocate(header.len())?;
         source.write(0, header);

@@ -1,6 +1,5 @@
 //! OpenCL's objects and their behaviour, over the pipe interface.
 
-mod block;
 mod children;
 mod command;
 mod context;
@@ -13,6 +12,7 @@ mod format;
 mod grid;
 mod hostcall;
 mod image;
+mod kernarg;
 mod kernel;
 pub mod launch;
 mod memory;
@@ -27,6 +27,7 @@ mod storage;
 mod svm;
 mod sync;
 pub mod transfer;
+mod variables;
 
 pub use command::{Command, Work};
 pub use context::Context;

@@ -4,15 +4,15 @@ use std::collections::TryReserveError;
 use std::sync::Arc;
 
 use opencl_sys::*;
+use trefoil_abi::KernelInfo;
 use trefoil_compiler::spirv::Spirv;
-use trefoil_compiler::{
-    self as compiler, Binary, BinaryKind, Built, Executable, Input, Source, Stage,
-};
+use trefoil_compiler::{self as compiler, Binary, BinaryKind, Built, Input, Source, Stage};
 use trefoil_pipe as pipe;
 use trefoil_util::heap;
 use trefoil_util::sync::Mutex;
 
 use super::context::distinct;
+use super::variables::Variables;
 use super::{Context, Device};
 use crate::error::{Error, Result, catch_panic};
 use crate::object::Header;
@@ -60,8 +60,8 @@ pub struct Build {
 /// An executable that a device can run.
 pub struct Loaded {
     pub program: Arc<dyn pipe::Program>,
-    /// Without its code, which the driver has.
-    pub executable: Executable,
+    pub kernels: Vec<KernelInfo>,
+    pub variables: Variables,
 }
 
 impl Build {
@@ -107,7 +107,7 @@ impl Program {
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let loaded =
             self.builds().into_iter().find_map(|build| build.loaded).ok_or_else(no_executable)?;
-        let kernels = loaded.executable.kernels.iter().filter(|kernel| !kernel.is_block);
+        let kernels = loaded.kernels.iter().filter(|kernel| !kernel.is_block);
         Ok(kernels.map(|kernel| kernel.name.clone()).collect())
     }
 
@@ -248,11 +248,18 @@ impl Program {
 #[cfg(test)]
 impl Program {
     /// A program for mock screens, which no compiler has a target for.
-    pub fn from_executable(context: &Arc<Context>, executable: Executable) -> Arc<Self> {
+    pub fn from_executable(
+        context: &Arc<Context>,
+        executable: trefoil_abi::Executable,
+    ) -> Arc<Self> {
         let made = Self::new(context.clone(), &context.devices, Origin::Link);
         for (build, device) in made.state.lock().builds.iter_mut().zip(&made.devices) {
             let program = device.screen.create_program(&executable).unwrap();
-            build.loaded = Some(Arc::new(Loaded { program, executable: executable.clone() }));
+            build.loaded = Some(Arc::new(Loaded {
+                program,
+                kernels: executable.kernels.clone(),
+                variables: Variables::default(),
+            }));
         }
         made
     }
@@ -293,11 +300,13 @@ fn link_inputs(inputs: &[Arc<Program>], device: &Device) -> Result<Vec<Arc<Binar
 
 fn load(device: &Device, built: Built, stage: Stage) -> Result<(Built, Option<Arc<Loaded>>)> {
     let Some(executable) = &built.binary.executable else { return Ok((built, None)) };
-    let program = device.screen.create_program(executable);
-    let program =
-        program.map_err(|cause| error!(error_codes(stage).1, "{}error: {cause}\n", built.log))?;
-    let executable = executable.without_code();
-    Ok((built, Some(Arc::new(Loaded { program, executable }))))
+    let failure = |cause: String| error!(error_codes(stage).1, "{}error: {cause}\n", built.log);
+    let loaded = Loaded {
+        program: device.screen.create_program(executable).map_err(|e| failure(e.to_string()))?,
+        kernels: executable.kernels.clone(),
+        variables: Variables::new(device, &executable.variables).map_err(|e| failure(e.message))?,
+    };
+    Ok((built, Some(Arc::new(loaded))))
 }
 
 /// The codes for invalid options and for a wrong program.

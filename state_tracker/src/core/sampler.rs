@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use opencl_sys::*;
-use trefoil_compiler::abi::SamplerArgument;
-use trefoil_compiler::clk;
+use trefoil_abi::clk;
+use trefoil_abi::launch::SamplerArgument;
 
 use super::Context;
 use crate::error::Result;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use trefoil_compiler::abi::MAX_ALIGNMENT;
+use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_pipe::Resource;
 use trefoil_util::sync::RwLock;
 

@@ -77,7 +77,7 @@ fn identity_gives_the_pci_address_and_the_uuid() {
 
 #[test]
 fn the_language_follows_the_caps() {
-    let language = |caps| features::abilities(&Device::new(MockScreen::new(caps))).language();
+    let language = |caps| features::features(&Device::new(MockScreen::new(caps))).language();
     let poor = language(mock::caps());
     assert!(poor.features.contains(&"__opencl_c_int64".into()));
     assert_eq!((poor.device_version, poor.versions), (300, vec![100, 110, 120, 300]));

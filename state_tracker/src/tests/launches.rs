@@ -1,9 +1,9 @@
-//! The launch block and the resources that a driver is given.
+//! The kernarg segment and the resources that a driver is given.
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use trefoil_compiler::abi::{LaunchHeader, LocalArgument};
-use trefoil_compiler::{Argument, ArgumentKind, Executable, KernelInfo, KernelUsage};
+use trefoil_abi::launch::{LaunchHeader, LocalArgument};
+use trefoil_abi::{Argument, ArgumentKind, Executable, KernelInfo, KernelUsage};
 use trefoil_pipe::HostMemoryAccess;
 
 use super::*;
@@ -31,7 +31,7 @@ fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kern
         ]
         .map(argument)
         .into(),
-        block_size: 168,
+        kernarg_size: 168,
         usage: KernelUsage { local_size: 96, simd_width: 32, ..KernelUsage::default() },
         ..KernelInfo::default()
     };

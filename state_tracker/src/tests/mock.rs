@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
-use trefoil_compiler::abi::{BufferArgument, LaunchHeader};
-use trefoil_compiler::{CpuIsa, CpuTarget, Executable, Target};
+use trefoil_abi::launch::{BufferArgument, LaunchHeader};
+use trefoil_abi::{CpuIsa, CpuTarget, Executable, Target};
 use trefoil_pipe::*;
 use trefoil_util::sync::Mutex;
 
@@ -225,8 +225,8 @@ impl Context for MockContext {
     }
 
     fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
-        *self.0.screen.last_launch.lock() = (launch.block.to_vec(), launch.resources.len());
-        let argument = &launch.block[size_of::<LaunchHeader>()..][..size_of::<BufferArgument>()];
+        *self.0.screen.last_launch.lock() = (launch.kernarg.to_vec(), launch.resources.len());
+        let argument = &launch.kernarg[size_of::<LaunchHeader>()..][..size_of::<BufferArgument>()];
         let BufferArgument { address, length, .. } = bytemuck::pod_read_unaligned(argument);
         let holds = |memory: &HostMemory| {
             (memory.address()..memory.address() + memory.len()).contains(&(address as usize))

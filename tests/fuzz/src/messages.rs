@@ -3,7 +3,8 @@
 use fastrand::Rng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use trefoil_compiler::native::{self, CpuCode};
+use trefoil_abi::cpu::Code;
+use trefoil_abi::{CpuIsa, CpuTarget, Target};
 use trefoil_compiler::protocol::{self, Action, Job, Reply, Request};
 use trefoil_compiler::*;
 
@@ -39,12 +40,17 @@ impl Messages {
         let actions = [Action::Build((&source).into()), Action::Link(vec![built.binary.clone()])];
         let requests = actions.map(|action| {
             let (target, language, options) = (target.clone(), language.clone(), options.clone());
-            let job = Job { target, language, options, action };
-            native::encode(&Request { job, folder: Some(b"/".into()) })
+            let job = Job::new(target, language, options, action).unwrap();
+            trefoil_abi::encode(&Request { job, folder: Some(b"/".into()) })
         });
         let dependencies = Some(vec![Dependency::new("a.h".as_ref(), &Entry::File(vec![1]))]);
-        let replies = [Ok(built), Err(Error::Failed("error: é\n".into()))]
-            .map(|result| native::encode(&Reply { result, dependencies: dependencies.clone() }));
+        let replies = [Ok(built), Err(Error::Failed("error: é\n".into()))].map(|result| {
+            trefoil_abi::encode(&Reply {
+                result,
+                dependencies: dependencies.clone(),
+                asks_for_fallback: false,
+            })
+        });
         Self { corpus: [requests, replies].concat() }
     }
 }
@@ -55,7 +61,7 @@ fn receive<T: DeserializeOwned + Serialize>(mut bytes: &[u8]) -> Option<T> {
     let mut sent = Vec::new();
     protocol::send(&mut sent, &message).expect("a vector takes all");
     let again: T = protocol::receive(&mut &sent[..]).expect("what was sent arrives");
-    assert_eq!(native::encode(&again), native::encode(&message));
+    assert_eq!(trefoil_abi::encode(&again), trefoil_abi::encode(&message));
     Some(message)
 }
 
@@ -72,11 +78,11 @@ impl Fuzzer for Messages {
             return receive::<Request>(bytes).is_some();
         };
         let executable = reply.result.ok().and_then(|built| built.binary.executable);
-        let code = executable.and_then(|executable| native::decode(&executable.code).ok());
-        if let Some(CpuCode { image, .. }) = code
-            && let Ok(bytes) = image.relocate(random.u64(..), |_| Some(0))
+        let code = executable.and_then(|executable| trefoil_abi::decode(&executable.code).ok());
+        if let Some(Code { object, .. }) = code
+            && let Ok(bytes) = object.relocate(random.u64(..), |_| Some(0))
         {
-            assert!(bytes.len().max(image.writable_start) <= image.size, "it overruns its mapping");
+            assert!(bytes.len() <= object.size, "it overruns its mapping");
         }
         true
     }

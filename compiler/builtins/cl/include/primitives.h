@@ -1,106 +1,19 @@
-// What the back ends provide, and the structures of the launch ABI
-// (compiler/client/src/abi.rs describes their fields).
+// What the back ends provide. The build makes abi.h from compiler/abi/src/launch.rs.
 #pragma once
+#include "abi.h"
 #include "common.h"
-
-struct launch_header {
-    ulong global_offset[3];
-    ulong global_size[3];
-    ulong group_count[3];
-    ulong first_group[3];
-    uint local_size[3];
-    uint work_dim;
-    ulong hostcall_state;
-    ulong enqueue_buffer;
-    ulong id;
-};
-
-struct buffer_argument {
-    ulong address;
-    ulong length;
-    ulong floor;
-};
-
-struct image_argument {
-    ulong address;
-    ulong slice_pitch;
-    uint row_pitch;
-    uint width;
-    uint height;
-    uint depth;
-    uint channel_order;
-    uint channel_type;
-};
-
-struct pipe_header {
-    uint packet_size;
-    uint max_packets;
-    // Packets ever reserved, by readers and by writers.
-    ulong read;
-    ulong written;
-    ulong unused[13];
-};
-
-struct hostcall_state {
-    ulong trapped;
-    ulong host;
-    uint tickets;
-    uint limit;
-    ulong unused;
-};
-
-struct hostcall_packet {
-    uint sequence;
-    uint launch;
-    uint message;
-    uint control;
-    ulong data[6];
-} __attribute__((aligned(64)));
 
 // A packet's data as parameters, so that it needs no private memory.
 #define PACKET_DATA ulong a, ulong b, ulong c, ulong d, ulong e, ulong f
-#define HOSTCALL_PACKETS 16384
 
-struct hostcall_ring {
+struct __attribute__((aligned(64))) hostcall_ring {
     struct hostcall_packet packets[HOSTCALL_PACKETS];
     uint limit;
 };
 
-struct enqueue_header {
-    ulong used;
-    ulong capacity;
-    ulong default_queue;
-    ulong arguments;
-    ulong events;
-    ulong max_local_size;
-    uint event_count;
-    uint next_event;
-    uint max_group_size;
-    uint records;
-};
-
-struct enqueue_record {
-    uint kernel_index;
-    uint event;
-    uint wait_count;
-    uint local_count;
-    uint block_size;
-    uint work_dim;
-    ulong global_offset[3];
-    ulong global_size[3];
-    ulong local_size[3];
-};
-
-struct device_event {
-    int references;
-    int status;
-    ulong capture;
-    ulong times[2];
-};
-
 #define CONST __attribute__((const))
 
-CONST constant struct launch_header *__trefoil_launch(void);
+CONST constant struct launch_header *__trefoil_kernarg(void);
 CONST uint __trefoil_local_id_x(void);
 CONST uint __trefoil_local_id_y(void);
 CONST uint __trefoil_local_id_z(void);
@@ -108,6 +21,10 @@ CONST uint __trefoil_local_id_z(void);
 CONST ulong __trefoil_group_id_x(void);
 CONST ulong __trefoil_group_id_y(void);
 CONST ulong __trefoil_group_id_z(void);
+// Only where __trefoil_has_global_ids() holds.
+CONST ulong __trefoil_global_id_x(void);
+CONST ulong __trefoil_global_id_y(void);
+CONST ulong __trefoil_global_id_z(void);
 
 // Waits for the group, and orders local and global memory within it.
 void __trefoil_barrier(void);
@@ -133,6 +50,8 @@ CONST int4 __trefoil_texture_integers(ulong texture, float x, float y);
 CONST bool __trefoil_sub_groups_take_turns(void);
 // Whether the target's atomic addition of floats loses denormals that the program keeps.
 CONST bool __trefoil_atomic_add_flushes(void);
+// With global ids of its own, a target can see that a kernel does not know its group.
+CONST bool __trefoil_has_global_ids(void);
 CONST bool __trefoil_is_debugged(void);
 CONST bool __trefoil_needs_uniform_groups(void);
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 
-use trefoil_compiler::abi::{HostcallPacket, TRAPS};
+use trefoil_abi::launch::{HostcallPacket, TRAPS};
 use trefoil_compiler::printf;
 
 use crate::core::sync::Mutex;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytemuck::bytes_of;
 use opencl_sys::*;
-use trefoil_compiler::abi::{HostcallHandler, HostcallState, LaunchHeader};
+use trefoil_abi::launch::{HostcallHandler, HostcallState, LaunchHeader};
 use trefoil_pipe::{self as pipe, DeviceKind, HostMemory, Resource};
 
 use self::inbox::Inbox;

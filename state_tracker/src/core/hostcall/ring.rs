@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bytemuck::{bytes_of, bytes_of_mut};
 use opencl_sys::*;
-use trefoil_compiler::abi::{HOSTCALL_PACKETS, HostcallPacket, HostcallState};
+use trefoil_abi::launch::{HOSTCALL_PACKETS, HostcallPacket, HostcallState};
 use trefoil_pipe::{self as pipe, HostMemory, Layout, Resource};
 
 use super::inbox::Inbox;

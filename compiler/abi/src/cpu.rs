@@ -1,0 +1,125 @@
+//! Code for the CPU, and how the driver calls it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::CodeObject;
+
+/// The most work-items in a group on the CPU. Generated code relies on it.
+pub const MAX_GROUP_SIZE: u32 = 4096;
+
+/// The most work-items in a gang.
+pub const MAX_WIDTH: u32 = 64;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Code {
+    pub object: CodeObject,
+    pub entries: Vec<Entry>,
+}
+
+/// A kernel's general code, or a [variant](crate::Variant) of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// The first takes any gang. The others, by rising width, take only full ones.
+    pub widths: Vec<GangCode>,
+    /// One of width 1, for rows that are too short for the others.
+    pub scalar: Option<GangCode>,
+    /// Whether the scalar code may be the fastest for any launch. If so, it gives the very same results.
+    pub is_autotuned: bool,
+    /// Bytes of `local` variables, rounded up to where dynamic local memory starts.
+    pub local_size: u64,
+    /// If so, all gangs of a group are under way at once, and each needs its own memory.
+    pub has_barriers: bool,
+    /// Whether work-items can reach one another, by barriers, local memory or sub-groups.
+    pub cooperates: bool,
+    /// If not, the kernel cannot tell one local size from another.
+    pub observes_groups: bool,
+    /// Whether gangs are sub-groups, which the first width cuts from the linear local id.
+    /// Else each row is cut on its own.
+    pub linear_gangs: bool,
+    /// Whether a work-item may wait for another. Groups must then start in order, and as many at
+    /// once as there are threads.
+    pub may_wait: bool,
+    /// The vectorization dimension. In a [`Run`] it has changed places with dimension 0.
+    pub lane_dimension: usize,
+    /// If that is not 0, code whose lanes do run along 0. It takes any gang.
+    pub uninterchanged: Option<GangCode>,
+    /// Whether each work-item of a row has a cache line of its own, which the next rows use again.
+    pub walks_columns: bool,
+    pub flushes_denormals: bool,
+    /// The bytes that each work-item stores past the caches, if a [`Run`] asks for that.
+    pub non_temporal_bytes: u32,
+    pub reductions: Vec<Reduction>,
+    /// The offsets of all [`BufferArgument`](crate::launch::BufferArgument)s in the kernarg segment.
+    pub buffers: Vec<u32>,
+}
+
+/// A privatized reduction: a buffer that a kernel only updates, with one atomic operation whose result it ignores.
+/// Unless another argument overlaps it, a thread may update a copy, and fold that in later.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reduction {
+    /// Its offset in the kernarg segment.
+    pub argument: u32,
+    /// 4 or 8.
+    pub word_size: usize,
+    pub fold: Fold,
+    /// What each word of a copy starts as.
+    pub identity: u64,
+}
+
+/// An unsigned operation on words in which the bits of the identity are flipped.
+/// So `and` is an `Or`, and each minimum and maximum is a `Max`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fold {
+    Add,
+    Xor,
+    Or,
+    Max,
+}
+
+/// Code that runs a group as gangs of up to `width` work-items, one to a SIMD lane.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GangCode {
+    /// The offset of a [`Function`] in the code object.
+    pub offset: usize,
+    pub width: u32,
+    /// Bytes of private arrays for each gang.
+    pub private_size: u64,
+    /// Bytes that each gang keeps across barriers.
+    pub state_size: u64,
+}
+
+/// Groups of one size that follow one another in x.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub first_group: [u64; 3],
+    pub end_x: u64,
+    /// Where the local ids end.
+    pub size: [u32; 3],
+    /// Where each row's local ids start. Zero unless the work-items do not cooperate.
+    pub first_item: u32,
+    /// The work-items in a gang. It is the code's width, or 1 where a gang of a row
+    /// would otherwise hold global ids from both sides of a multiple of 2³¹: the code
+    /// counts on `int` ids not wrapping from one lane to the next.
+    pub step: u32,
+    /// 1 to allow non-temporal stores, which need an `sfence` afterwards. Else 0.
+    pub non_temporal: u32,
+    /// A bit for each of the entry's reductions whose buffer is this thread's own copy.
+    pub privatized: u32,
+}
+
+/// Bytes before and after local and private memory that generated code may read and write back.
+pub const MARGIN: u64 = 4096;
+
+/// Runs at least one work-item. The four blocks of memory have the ABI's largest alignment.
+pub type Function = unsafe extern "C" fn(
+    block: *const u8,
+    local: *mut u8,
+    private: *mut u8,
+    state: *mut u8,
+    run: &Run,
+);
+
+/// The function that code for the CPU imports to reach a [`HostcallHandler`](crate::launch::HostcallHandler).
+/// It takes the state, and then a packet's fields from `launch` on.
+pub const HOSTCALL: &str = "__trefoil_hostcall";

@@ -1,0 +1,134 @@
+//! Native code, and what the platform must know of its kernels.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Segment, Variant};
+
+/// A linked program for one target.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Executable {
+    /// In the form that the target's driver loads. It has an *entry* for each kernel, at that
+    /// kernel's index, and then one for each [`Variant`].
+    #[serde(with = "serde_bytes")]
+    pub code: Vec<u8>,
+    /// In the order of the source.
+    pub kernels: Vec<KernelInfo>,
+    pub variables: Variables,
+}
+
+/// The program-scope variables. Each loaded program has its own, which all its code shares.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Variables {
+    /// What they start as.
+    pub segment: Segment,
+    pub alignment: u64,
+    /// The bytes that the program has declared in global memory.
+    pub declared_size: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    /// The size of the kernarg segment: the header and all arguments.
+    pub kernarg_size: u32,
+    /// The attributes of the declaration, as source text.
+    pub attributes: String,
+    pub required_local_size: Option<[u32; 3]>,
+    pub required_sub_group_size: Option<u32>,
+    /// In each group.
+    pub required_sub_groups: Option<u32>,
+    /// Whether the global size must be a multiple of the local size.
+    pub needs_uniform_groups: bool,
+    /// Whether the program was built with `-cl-kernel-arg-info`.
+    pub exposes_argument_info: bool,
+    /// Whether it runs a block, and so is launched by kernels and hidden from the application.
+    pub is_block: bool,
+    /// Whether it needs an [enqueue buffer](crate::launch::EnqueueHeader).
+    pub enqueues: bool,
+    /// The one that assumes most comes first.
+    pub variants: Vec<Variant>,
+    /// What the code generator found.
+    pub usage: KernelUsage,
+    /// How it uses registers or lanes, in words for `trefoil-cc`'s report.
+    pub remark: String,
+}
+
+impl KernelInfo {
+    /// Where its `global` and `constant` pointers are in the kernarg segment.
+    pub fn buffer_offsets(&self) -> impl Iterator<Item = u32> {
+        let is_buffer = |argument: &&Argument| {
+            matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant)
+        };
+        self.arguments.iter().filter(is_buffer).map(|argument| argument.offset)
+    }
+}
+
+/// What a kernel's native code needs and prefers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KernelUsage {
+    /// Bytes of `local` variables, without those passed as arguments.
+    pub local_size: u64,
+    /// Bytes of private memory for each work-item.
+    pub private_size: u64,
+    /// Work-items that run in lockstep: a local size should be a multiple of it.
+    pub simd_width: u32,
+    /// The dimension that they lie along.
+    pub simd_dimension: usize,
+    pub sub_group_size: u32,
+    /// Whether it prints or traps, and so needs a [`HostcallState`](crate::launch::HostcallState).
+    pub calls_host: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Argument {
+    pub kind: ArgumentKind,
+    /// Where it goes in the kernarg segment.
+    pub offset: u32,
+    /// The bytes of a buffer that a shader accesses without a check. Zero in OpenCL C.
+    pub least_size: u32,
+    pub name: String,
+    /// Without qualifiers, such as `float4*`.
+    pub type_name: String,
+    pub access: Option<Access>,
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
+}
+
+/// What an argument is, and so which structure of [`crate::launch`] passes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgumentKind {
+    /// A scalar, vector or struct, passed as its bytes.
+    Value {
+        size: u32,
+    },
+    Global,
+    Constant,
+    Local,
+    Image(ImageKind),
+    Sampler,
+    Pipe,
+    /// A `queue_t`, passed as a `u64`.
+    Queue,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImageKind {
+    D1,
+    D1Array,
+    D1Buffer,
+    D2,
+    D2Array,
+    D2Depth,
+    D2ArrayDepth,
+    D3,
+}
+
+/// The access qualifier of an image or a pipe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}

@@ -1,0 +1,45 @@
+//! Code for an NVIDIA GPU.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NvptxCode {
+    #[serde(with = "serde_bytes")]
+    pub ptx: Vec<u8>,
+    /// By entry.
+    pub kernels: Vec<NvptxKernel>,
+}
+
+/// Its one parameter is the kernarg segment, and then a 64-bit handle or zero for each texture.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NvptxKernel {
+    pub textures: Vec<TextureSlot>,
+    /// Bytes of dynamic shared memory that come before those of its `local` arguments.
+    pub reserved_local_size: u32,
+}
+
+impl NvptxKernel {
+    pub fn texture_offset(kernarg_size: u32, index: usize) -> usize {
+        (kernarg_size as usize).next_multiple_of(size_of::<u64>()) + index * size_of::<u64>()
+    }
+
+    pub fn parameter_size(&self, kernarg_size: u32) -> usize {
+        Self::texture_offset(kernarg_size, self.textures.len())
+    }
+}
+
+/// A read-only 2D image and a sampler that a kernel uses together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TextureSlot {
+    /// The offset of its argument in the kernarg segment.
+    pub image: u32,
+    pub sampler: SamplerSource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SamplerSource {
+    /// With these bits.
+    Constant(u32),
+    /// At this offset in the kernarg segment.
+    Argument(u32),
+}

@@ -1,0 +1,113 @@
+//! What code is compiled for.
+
+use serde::{Deserialize, Serialize};
+use trefoil_util::settings::Setting;
+
+/// A machine. Drivers make one, and the state tracker passes it on unread.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Target {
+    Cpu(CpuTarget),
+    Amdgpu(AmdgpuTarget),
+    Nvptx(NvptxTarget),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct AmdgpuTarget {
+    /// Such as `gfx900`.
+    pub processor: String,
+}
+
+impl AmdgpuTarget {
+    /// Those that code is generated for.
+    pub const PROCESSORS: [&str; 15] = [
+        "gfx900", "gfx904", "gfx906", "gfx90c", "gfx1030", "gfx1031", "gfx1032", "gfx1033",
+        "gfx1034", "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103",
+    ];
+
+    pub fn new(processor: &str) -> Self {
+        Self { processor: processor.into() }
+    }
+
+    /// GFX9 has only waves of 64. Later chips are at their best with 32.
+    pub fn wave_size(&self) -> u32 {
+        if self.processor.starts_with("gfx9") { 64 } else { 32 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct NvptxTarget {
+    /// The compute capability, such as 90 for `sm_90`. At least 70.
+    pub capability: u32,
+}
+
+/// The host's processor.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CpuTarget {
+    pub isa: CpuIsa,
+    /// Work-items that run side by side, if the choice is not left to the compiler.
+    pub width: Option<u32>,
+}
+
+macro_rules! has {
+    ($($feature:tt),*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+}
+
+impl CpuTarget {
+    /// The best instruction set that the processor has and the user allows.
+    pub fn host() -> Self {
+        let avx2 = has!("avx2", "fma", "bmi1", "bmi2", "f16c", "lzcnt", "movbe");
+        let avx512 = avx2 && has!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl");
+        let ladder = [(CpuIsa::Avx512, avx512), (CpuIsa::Avx2, avx2)];
+        let most = Setting::CpuIsa.parse("avx512, avx2 or sse2", CpuIsa::named);
+        let is_allowed = |isa: CpuIsa| most.is_none_or(|most| isa <= most);
+        let best = ladder.into_iter().find(|&(isa, is_present)| is_present && is_allowed(isa));
+        Self { isa: best.map_or(CpuIsa::Sse2, |(isa, _)| isa), width: forced_width() }
+    }
+
+    /// The width of a kernel's general code, and the size of sub-groups.
+    pub fn native_width(&self) -> u32 {
+        self.width.unwrap_or(self.isa.vector_bytes() / 4)
+    }
+}
+
+/// The instruction sets that the CPU device tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum CpuIsa {
+    /// Any x86-64.
+    Sse2,
+    /// x86-64-v3.
+    Avx2,
+    /// x86-64-v4.
+    Avx512,
+}
+
+impl CpuIsa {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "sse2" => Some(Self::Sse2),
+            "avx2" => Some(Self::Avx2),
+            "avx512" => Some(Self::Avx512),
+            _ => None,
+        }
+    }
+
+    pub fn vector_bytes(self) -> u32 {
+        match self {
+            Self::Sse2 => 16,
+            Self::Avx2 => 32,
+            Self::Avx512 => 64,
+        }
+    }
+
+    pub fn has_fma(self) -> bool {
+        self != Self::Sse2
+    }
+}
+
+fn forced_width() -> Option<u32> {
+    Setting::CpuWidth.parse("a power of two up to 64", |text| {
+        text.parse()
+            .ok()
+            .filter(|width: &u32| width.is_power_of_two() && *width <= crate::cpu::MAX_WIDTH)
+    })
+}

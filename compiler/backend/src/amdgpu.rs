@@ -1,0 +1,242 @@
+//! The AMD target.
+
+use object::{Object, ObjectSection};
+use trefoil_abi::amdgpu::{AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
+use trefoil_abi::{AmdgpuTarget, KernelInfo, Target, entry_name};
+use trefoil_llvm::{
+    Attribute, Builder, Effort, FileKind, Function, Module, Opcode, Ordering, Place, Type, Value,
+};
+use trefoil_passes::analysis::reducible;
+use trefoil_passes::analysis::waits::{self, Dialect};
+use trefoil_passes::library::rocm;
+use trefoil_passes::retarget::Mapping;
+use trefoil_passes::{
+    Context, LOWERING, Optimizer, Pass, Result, Settings, kernel, progress, spir, trap,
+};
+
+use crate::gpu::{self, Gpu};
+use crate::{Backend, Emit, linker};
+
+pub const BACKEND: Backend = Backend {
+    optimizer,
+    passes: &[&LOWERING, &gpu::passes::<AmdgpuTarget>(), PASSES],
+    late_passes: &[],
+    generate,
+};
+
+const PASSES: &[Pass] = &[
+    Pass::required("make-kernels", "Makes each entry an AMDHSA kernel", make_kernels),
+    Pass::required("link-rocm", "Links in the maths of ROCm's device libraries", link_rocm),
+    gpu::OPTIMIZE,
+    // LLVM's optimiser would undo it.
+    Pass::required(progress::NAME, progress::SUMMARY, ensure_progress),
+    gpu::INLINE_HOSTCALL,
+    trap::LOWER_POLLS,
+    Pass::required(
+        "infer-inputs",
+        "Finds the registers and implicit arguments that a kernel does not need",
+        |module, cx| cx.optimizer.run(module, "amdgpu-attributor"),
+    ),
+    Pass::required(
+        "bound-scheduling",
+        "Cuts long blocks up for LLVM's schedulers",
+        bound_scheduling,
+    ),
+];
+
+const KERNEL_CONVENTION: u32 = 91;
+
+/// In a group of this size a work-item can have all 256 vector registers. ROCm allows no more.
+const SMALL_GROUP_SIZE: u32 = 256;
+
+/// Instructions of a block.
+const SCHEDULED_TOGETHER: usize = 1000;
+
+const DIALECT: Dialect =
+    Dialect { private_space: AmdgpuTarget::MAPPING.spaces[spir::PRIVATE as usize], is_convergent };
+
+fn is_convergent(instruction: Value) -> bool {
+    let intrinsic = instruction.callee().filter(|callee| callee.is_intrinsic());
+    intrinsic.is_some_and(|callee| callee.attribute(Place::Function, "convergent").is_some())
+}
+
+fn optimizer(settings: &Settings) -> Result<Optimizer> {
+    let Target::Amdgpu(chip) = &settings.target else { unreachable!("this is AMD's back end") };
+    // Mesa leaves page faults without retry, and keeps a group on one compute unit.
+    let features = if chip.wave_size() == 64 { "-xnack" } else { "+wavefrontsize32,+cumode" };
+    Optimizer::new(["amdgcn-amd-amdhsa", &chip.processor, features], Effort::Less, settings)
+}
+
+fn link_rocm(module: &Module, cx: &Context<'_>) -> Result {
+    let Some(libraries) = &cx.settings.rocm else { return Ok(()) };
+    rocm::link(
+        module,
+        &cx.optimizer.machine,
+        &libraries.files(AmdgpuTarget::of(cx), cx.settings.options),
+    )
+}
+
+fn ensure_progress(module: &Module, cx: &Context<'_>) -> Result {
+    for entry in kernel::entries(module).into_iter().filter(|&e| waits::are_possible(e, DIALECT)) {
+        cx.optimizer.run_on(entry, &reducible::normalization(entry))?;
+        progress::ensure(entry, &waits::find(entry, DIALECT), DIALECT, cx)?;
+    }
+    Ok(())
+}
+
+fn generate(
+    module: Module,
+    cx: &Context<'_>,
+    kernels: &mut [KernelInfo],
+    emit: Emit,
+) -> Result<Vec<u8>> {
+    let (chip, entries) = (AmdgpuTarget::of(cx), kernel::entries(&module));
+    let mut group_sizes: Vec<_> = entries.iter().copied().map(gpu::max_group_size).collect();
+    let mut remarks = Vec::new();
+    let mut generate = |module, emit: Emit, group_sizes: &[u32]| {
+        emit.write(module, cx, FileKind::Object, |object| {
+            remarks = describe_registers(&object, group_sizes.len()).unwrap_or_default();
+            package(object, group_sizes)
+        })
+    };
+    let mut bytes = generate(module.clone(), Emit::Binary, &group_sizes)?;
+    let mut is_final = true;
+    for ((&entry, size), descriptor) in
+        entries.iter().zip(&mut group_sizes).zip(descriptors(&bytes)?)
+    {
+        if kernel::REQUIRED_SIZE.get(entry).is_empty() && lacks_registers(chip, &descriptor) {
+            limit_group_size(entry, SMALL_GROUP_SIZE);
+            (*size, is_final) = (SMALL_GROUP_SIZE, false);
+        }
+    }
+    if !is_final {
+        bytes = generate(module.clone(), Emit::Binary, &group_sizes)?;
+    }
+    for (&entry, descriptor) in entries.iter().zip(descriptors(&bytes)?) {
+        let usage = &mut gpu::info_of(entry, kernels, chip).usage;
+        usage.local_size = descriptor.local_size.into();
+        usage.private_size = usage.private_size.max(descriptor.private_size.into());
+    }
+    if emit != Emit::Binary {
+        bytes = generate(module, emit, &group_sizes)?;
+    }
+    kernels.iter_mut().zip(remarks).for_each(|(info, remark)| info.remark = remark);
+    Ok(bytes)
+}
+
+/// From the object's metadata note. A descriptor has the counts only rounded, or not at all.
+fn describe_registers(object: &[u8], kernels: usize) -> Option<Vec<String>> {
+    /// Three words, and the name `AMDGPU`.
+    const NOTE_HEADER_SIZE: usize = 20;
+    let file = object::File::parse(object).ok()?;
+    let mut note = file.section_by_name(".note")?.data().ok()?.get(NOTE_HEADER_SIZE..)?;
+    let metadata = rmpv::decode::read_value(&mut note).ok()?;
+    let describe = |index| {
+        let (all, name) = (metadata["amdhsa.kernels"].as_array()?, entry_name(index));
+        let kernel = all.iter().find(|kernel| kernel[".name"].as_str() == Some(&name))?;
+        let (vector, scalar) = (&kernel[".vgpr_count"], &kernel[".sgpr_count"]);
+        Some(format!("{vector} vector and {scalar} scalar registers"))
+    };
+    (0..kernels).map(describe).collect()
+}
+
+/// LLVM's schedulers take time by the square of what lies between two boundaries.
+fn bound_scheduling(module: &Module, _: &Context<'_>) -> Result {
+    for block in module.definitions().flat_map(Function::blocks) {
+        let body = block.instructions().into_iter().filter(|each| !each.is(Opcode::Phi));
+        for first in body.step_by(SCHEDULED_TOGETHER).skip(1) {
+            let nothing_passes = [Value::i32(0)];
+            Builder::before(first).intrinsic(
+                "llvm.amdgcn.sched.barrier",
+                Type::void(),
+                &nothing_passes,
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A kernel's one argument is all of the kernarg segment.
+fn make_kernels(module: &Module, _: &Context<'_>) -> Result {
+    for entry in kernel::entries(module) {
+        let kernarg = Type::bytes(kernel::kernarg_size(entry).into());
+        entry.set_calling_convention(KERNEL_CONVENTION);
+        entry.add_attribute(Place::Parameter(0), Attribute::of_type("byref", kernarg));
+        entry.add_attribute(Place::Function, Attribute::text("amdgpu-implicitarg-num-bytes", "0"));
+        limit_group_size(entry, gpu::max_group_size(entry));
+    }
+    Ok(())
+}
+
+fn package(object: Vec<u8>, group_sizes: &[u32]) -> Result<Vec<u8>> {
+    let linker::Linked { object, symbols } = linker::link(&[object])?;
+    let kernel = |(index, &max_group_size)| AmdgpuKernel {
+        descriptor_offset: symbols[&format!("{}.kd", entry_name(index))],
+        max_group_size,
+    };
+    let kernels = group_sizes.iter().enumerate().map(kernel).collect();
+    Ok(trefoil_abi::encode(&AmdgpuCode { object, kernels }))
+}
+
+fn descriptors(code: &[u8]) -> Result<Vec<AmdhsaDescriptor>> {
+    let AmdgpuCode { object, kernels } = trefoil_abi::decode(code)?;
+    Ok(kernels.iter().map(|kernel| kernel.descriptor(&object).expect("it was linked")).collect())
+}
+
+/// Whether a kernel has taken all vector registers that the largest group leaves it, and memory too.
+fn lacks_registers(target: &AmdgpuTarget, descriptor: &AmdhsaDescriptor) -> bool {
+    let has_large_file = matches!(target.processor.as_str(), "gfx1100" | "gfx1101");
+    let registers = ((descriptor.rsrc1 & 0x3f) + 1) * if target.wave_size() == 64 { 4 } else { 8 };
+    descriptor.private_size > 0 && registers >= if has_large_file { 96 } else { 64 }
+}
+
+fn limit_group_size(entry: Function, most: u32) {
+    let sizes = format!("1,{most}");
+    entry.add_attribute(Place::Function, Attribute::text("amdgpu-flat-work-group-size", &sizes));
+    // The attributor may have derived it from larger sizes.
+    entry.remove_attribute(Place::Function, "amdgpu-waves-per-eu");
+}
+
+impl Gpu for AmdgpuTarget {
+    const MAPPING: Mapping = Mapping {
+        spaces: [5, 1, 4, 3, 0],
+        narrow_spaces: &[spir::PRIVATE, spir::LOCAL],
+        scopes: ["agent", "workgroup", "wavefront"],
+    };
+    const LOCAL_ID: &str = "llvm.amdgcn.workitem.id.";
+    const GROUP_ID: &str = "llvm.amdgcn.workgroup.id.";
+    const IS_LOCAL: &str = "llvm.amdgcn.is.shared";
+    const IS_PRIVATE: &str = "llvm.amdgcn.is.private";
+
+    fn of<'a>(cx: &Context<'a>) -> &'a Self {
+        let Target::Amdgpu(chip) = &cx.settings.target else { unreachable!("this is AMD's pass") };
+        chip
+    }
+
+    fn sub_group_size(&self) -> u32 {
+        self.wave_size()
+    }
+
+    fn barrier(&self, b: &Builder, _: bool) {
+        fenced(b, "workgroup", "llvm.amdgcn.s.barrier");
+    }
+
+    fn sub_group_barrier(&self, b: &Builder) {
+        fenced(b, "wavefront", "llvm.amdgcn.wave.barrier");
+    }
+
+    fn shuffle(&self, b: &Builder, value: Value, lane: Value, _: bool) -> Value {
+        b.intrinsic("llvm.amdgcn.ds.bpermute", value.ty(), &[b.shl(lane, Value::i32(2)), value])
+    }
+
+    fn ballot(&self, b: &Builder, predicate: Value, _: bool) -> Value {
+        b.intrinsic("llvm.amdgcn.ballot", Type::int(self.wave_size()), &[predicate])
+    }
+}
+
+/// Calls an intrinsic that only waits, so that it orders memory within `scope` too.
+fn fenced(b: &Builder, scope: &str, intrinsic: &str) {
+    b.fence(Ordering::LLVMAtomicOrderingRelease, scope);
+    b.intrinsic(intrinsic, Type::void(), &[]);
+    b.fence(Ordering::LLVMAtomicOrderingAcquire, scope);
+}

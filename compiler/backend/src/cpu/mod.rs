@@ -1,0 +1,122 @@
+//! The CPU back end.
+//!
+//! A kernel is first optimised as the function of one work-item. For each width, a copy
+//! of that is vectorized into the function of a gang, cut at its barriers, and put into
+//! loops over the gangs of a group.
+
+mod aliasing;
+mod alignment;
+mod barriers;
+mod code;
+mod codegen;
+mod copies;
+mod division;
+mod gangs;
+mod group;
+mod indices;
+mod optimize;
+mod ordering;
+mod prefetch;
+mod private;
+mod properties;
+mod reductions;
+mod rows;
+mod scheduling;
+mod subroutines;
+mod work_items;
+mod x86;
+
+use trefoil_abi::{CpuTarget, Target};
+use trefoil_llvm::{Function, Module};
+use trefoil_passes::analysis::reducible::normalization;
+use trefoil_passes::{Context, LOWERING, Pass, Result, inline, kernel, trap};
+use trefoil_vectorizer::cost::CostModel;
+use trefoil_vectorizer::work_item::WorkItem;
+
+use self::properties::{CALLS_SUBROUTINES, MAY_WAIT, SCALAR_ONLY};
+use crate::Backend;
+
+pub const BACKEND: Backend = Backend {
+    optimizer: x86::optimizer,
+    passes: &[&LOWERING, PASSES],
+    late_passes: &[LATE_PASSES],
+    generate: code::generate,
+};
+
+const PASSES: &[Pass] = &[
+    ordering::LOWER_FENCES,
+    alignment::PASS,
+    division::PASS,
+    x86::exponents::SET_ASIDE,
+    inline::TIDY,
+    subroutines::PASS,
+    inline::PASS,
+    trap::ADD_EXITS,
+    // From here on an entry is the function of one work-item.
+    work_items::LOWER,
+    optimize::PASS,
+    copies::PASS,
+    optimize::SPLIT_VECTORS,
+    work_items::PLACE_LOCAL_MEMORY,
+    ordering::FORWARD_PROGRESS,
+    aliasing::PASS,
+    reductions::PASS,
+    gangs::INTERCHANGE,
+    rows::UNROLL,
+    rows::MERGE,
+    // From here on an entry has a function for each width.
+    gangs::CHOOSE_WIDTHS,
+    work_items::DERIVE_IDS,
+    private::PASS,
+    indices::PASS,
+    gangs::VECTORIZE,
+    gangs::VECTORIZE_LOOPS,
+    prefetch::PASS,
+    barriers::PASS,
+    group::PASS,
+    x86::exponents::PUT_BACK,
+    trap::LOWER_POLLS,
+    codegen::PREPARE,
+];
+
+const LATE_PASSES: &[Pass] = &[
+    codegen::SIMPLIFY,
+    scheduling::PASS,
+    x86::majority::PASS,
+    x86::masks::PASS,
+    x86::shuffles::PASS,
+    codegen::REMOVE_DEAD_CODE,
+];
+
+/// The optimisation that plain code keeps.
+pub const SAVES_TIME: &str = subroutines::PASS.name;
+
+fn target<'a>(cx: &Context<'a>) -> &'a CpuTarget {
+    let Target::Cpu(target) = &cx.settings.target else { unreachable!("this is the CPU's pass") };
+    target
+}
+
+fn cost_model(cx: &Context<'_>) -> CostModel<'static> {
+    CostModel { processor: x86::processor(target(cx).isa) }
+}
+
+/// The lanes of a function's general code. Plain code has none where the kernel allows that.
+fn native_width(function: Function, cx: &Context<'_>) -> u32 {
+    if SCALAR_ONLY.get(function) { 1 } else { target(cx).native_width() }
+}
+
+fn work_items(module: &Module) -> impl Iterator<Item = WorkItem> + use<> {
+    kernel::entries(module).into_iter().map(|function| WorkItem { function })
+}
+
+/// Whether a kernel's accesses may be rearranged, and its work-items run in another order.
+fn is_tunable(item: WorkItem, cx: &Context<'_>) -> bool {
+    native_width(item.function, cx) > 1
+        && !CALLS_SUBROUTINES.get(item.function)
+        && !MAY_WAIT.get(item.function)
+}
+
+/// Cleans up after a change, and restores the form that the analyses need.
+fn tidy(function: Function, cx: &Context<'_>) -> Result {
+    cx.optimizer.run_on(function, &format!("early-cse,adce,{}", normalization(function)))
+}

@@ -1,0 +1,80 @@
+//! LLVM's scalar optimisations, on the code of one work-item.
+
+use trefoil_compiler::CodeOptions;
+use trefoil_llvm::{Attribute, Function, Module, Opcode, Place};
+use trefoil_passes::analysis::reducible::normalization;
+use trefoil_passes::{Context, Optimization, Pass, Result, kernel, outlining};
+
+use super::properties::IS_SUBROUTINE;
+use super::{division, target, x86};
+
+pub const PASS: Pass =
+    Pass::required("optimize", "Runs LLVM's scalar optimisations", run).with(&[UNROLL]);
+
+pub const SPLIT_VECTORS: Pass = Pass::required(
+    "split-vectors",
+    "Splits arithmetic on vector types into its elements, and normalizes loops",
+    split_vectors,
+);
+
+const UNROLL: Optimization =
+    Optimization { name: "unroll", summary: "Unrolls loops of a known length completely" };
+
+/// Nothing here threads jumps or unswitches loops on a condition that may differ by lane.
+const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+    loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),\
+    simplifycfg,loop(indvars,loop-deletion)";
+const AFTER_UNROLLING: &str = "sroa<modify-cfg>,gvn,sccp,correlated-propagation,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg";
+
+/// What these say of one work-item need not hold for a gang.
+pub const HINTS: [&str; 4] =
+    ["llvm.assume", "llvm.lifetime.start", "llvm.lifetime.end", "llvm.prefetch"];
+
+/// The entries and the subroutines.
+pub fn work_item_code(module: &Module) -> Vec<Function> {
+    module.definitions().filter(|&each| kernel::is_entry(each) || IS_SUBROUTINE.get(each)).collect()
+}
+
+/// LLVM must not take a denormal for more than zero where the processor will not.
+pub fn describe_denormals(function: Function, cx: &Context<'_>) {
+    if cx.has_option(CodeOptions::DENORMS_ARE_ZERO) {
+        function.add_attribute(Place::Function, Attribute::text("denormal-fp-math", "dynamic"));
+    }
+}
+
+fn run(module: &Module, cx: &Context<'_>) -> Result {
+    for function in work_item_code(module) {
+        describe_denormals(function, cx);
+        x86::exponents::put_back(module, function, |call| call.operand(0).is_constant());
+        division::expose_powers_of_two(function);
+        // Long code leaves no room for more lanes, so only arrays that may become registers are worth it.
+        let has_arrays =
+            function.entry().instructions().iter().any(|array| array.is(Opcode::Alloca));
+        let unrolling = match (cx.allows(&UNROLL), has_arrays) {
+            (false, _) => "",
+            (true, false) => "loop-unroll<O2;no-partial;no-runtime;no-peeling>,",
+            (true, true) => "loop-unroll<O3;no-partial;no-runtime;no-peeling>,",
+        };
+        let passes = format!("{BEFORE_UNROLLING},{unrolling}{AFTER_UNROLLING}");
+        outlining::run_on(module, function, &cx.optimizer, &passes)?;
+        for call in function.instructions() {
+            let name = call.callee().and_then(Function::intrinsic_name);
+            if name.is_some_and(|name| HINTS.contains(&name.as_str())) {
+                call.erase();
+            }
+        }
+    }
+    Ok(())
+}
+
+fn split_vectors(module: &Module, cx: &Context<'_>) -> Result {
+    let scalarizer = match (cx.settings.is_plain, target(cx).native_width()) {
+        (true, _) => "expand-reductions,scalarizer<variable-insert-extract;load-store>,adce,",
+        (false, 1) => "",
+        // Loads and stores of vectors stay whole, so that they can be widened as one.
+        _ => "expand-reductions,scalarizer<variable-insert-extract>,early-cse,instsimplify,adce,",
+    };
+    work_item_code(module).into_iter().try_for_each(|function| {
+        cx.optimizer.run_on(function, &format!("{scalarizer}{}", normalization(function)))
+    })
+}

@@ -1,0 +1,37 @@
+//! What the CPU's passes tell one another. [`cpu::Entry`](trefoil_abi::cpu::Entry) explains those
+//! that reach the driver.
+
+use trefoil_passes::property::Property;
+
+pub const USES_SUB_GROUPS: Property<bool> = Property::new("trefoil-uses-sub-groups");
+pub const HAS_BARRIERS: Property<bool> = Property::new("trefoil-has-barriers");
+pub const COOPERATES: Property<bool> = Property::new("trefoil-cooperates");
+pub const OBSERVES_GROUPS: Property<bool> = Property::new("trefoil-observes-groups");
+pub const MAY_WAIT: Property<bool> = Property::new("trefoil-may-wait");
+
+pub const IS_SUBROUTINE: Property<bool> = Property::new("trefoil-subroutine");
+pub const CALLS_SUBROUTINES: Property<bool> = Property::new("trefoil-calls-subroutines");
+/// Whether a function is to stay scalar, as plain code does unless it has sub-groups or waits.
+pub const SCALAR_ONLY: Property<bool> = Property::new("trefoil-scalar-only");
+
+/// The dimension that has changed places with 0.
+pub const DIMENSION: Property<usize> = Property::new("trefoil-dimension");
+pub const WALKS_COLUMNS: Property<bool> = Property::new("trefoil-walks-columns");
+/// Of the copy that keeps its lanes along dimension 0, for grids that are short in the other.
+pub const IS_UNINTERCHANGED: Property<bool> = Property::new("trefoil-uninterchanged");
+
+pub const WIDTH: Property<u32> = Property::new("trefoil-width");
+/// Whether the code may take every gang to be full.
+pub const IS_FULL: Property<bool> = Property::new("trefoil-full");
+/// Of the scalar code that an entry has beside its vector code.
+pub const IS_SCALAR: Property<bool> = Property::new("trefoil-scalar");
+pub const IS_AUTOTUNED: Property<bool> = Property::new("trefoil-autotuned");
+pub const NON_TEMPORAL_BYTES: Property<u32> = Property::new("trefoil-non-temporal-bytes");
+
+/// The bytes of a gang's private arrays, and of what it keeps across barriers.
+pub const PRIVATE_SIZE: Property<u64> = Property::new("trefoil-private-size");
+pub const STATE_SIZE: Property<u64> = Property::new("trefoil-state-size");
+/// Into how many its barriers cut a gang's function.
+pub const REGIONS: Property<u32> = Property::new("trefoil-regions");
+/// Whether a function's loops were seen to before it was put together.
+pub const IS_HOISTED: Property<bool> = Property::new("trefoil-hoisted");

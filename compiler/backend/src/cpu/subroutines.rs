@@ -1,0 +1,156 @@
+//! Functions that stay functions.
+//!
+//! Inlining everything gives the best code, but a hash function that is called from forty
+//! places takes minutes to compile that way. In a large program such functions are
+//! vectorized on their own, and called with a mask.
+
+use std::collections::{HashMap, HashSet};
+
+use trefoil_llvm::{Builder, Function, Module, Opcode, Place, Type, Value};
+
+use trefoil_passes::analysis::waits;
+use trefoil_passes::{Context, Pass, Result, inline, spir};
+use trefoil_vectorizer::Processor;
+use trefoil_vectorizer::cost::budget;
+
+use super::copies::COPIES;
+use super::cost_model;
+use super::optimize::HINTS;
+use super::private::Frame;
+use super::properties::IS_SUBROUTINE;
+
+pub const PASS: Pass = Pass::optional(
+    "keep-subroutines",
+    "Keeps large, much-called functions of a large program out of line",
+    run,
+);
+
+fn run(module: &Module, cx: &Context<'_>) -> Result {
+    for function in choose(&inline::callees_first(module)?, cost_model(cx).processor) {
+        inline::keep(function);
+        IS_SUBROUTINE.set(function, true);
+        cx.remark(function, "it is vectorized on its own, and called with a mask");
+    }
+    Ok(())
+}
+
+/// `functions` has callees before their callers.
+fn choose(functions: &[Function], processor: &dyn Processor) -> Vec<Function> {
+    let mut inlined_sizes = HashMap::new();
+    for &function in functions {
+        inlined_sizes.insert(function, size(function, &inlined_sizes));
+    }
+    if inlined_sizes.values().all(|&size| size <= budget::KERNEL)
+        || functions.iter().flat_map(|function| function.instructions()).any(needs_private_address)
+    {
+        return Vec::new();
+    }
+
+    let (mut sizes, mut bound, mut chosen) = (HashMap::new(), HashSet::new(), Vec::new());
+    for &function in functions {
+        let size = size(function, &sizes);
+        if function
+            .instructions()
+            .into_iter()
+            .any(|instruction| needs_kernel(instruction, &bound, processor))
+        {
+            bound.insert(function);
+        }
+        let copies_arguments = (0..function.parameters().len() as u32)
+            .any(|index| function.attribute(Place::Parameter(index), "byval").is_some());
+        if size >= budget::UNIT_OF_WORK
+            && function.calls().len() > 1
+            && !bound.contains(&function)
+            && !copies_arguments
+        {
+            chosen.push(function);
+        } else {
+            sizes.insert(function, size);
+        }
+    }
+    chosen
+}
+
+/// Where there are subroutines a private pointer is only an offset, which `private::flatten`
+/// turns into an address for plain loads and stores, and for nothing else.
+fn needs_private_address(instruction: Value) -> bool {
+    let is_private = |value: &Value| value.ty().address_space() == Some(spir::PRIVATE);
+    let is_lowered = |name: String| COPIES.iter().chain(&HINTS).any(|known| *known == name);
+    match instruction.opcode() {
+        Some(Opcode::AddrSpaceCast) => [instruction, instruction.operand(0)].iter().any(is_private),
+        Some(Opcode::Call) => {
+            let intrinsic = instruction.callee().and_then(Function::intrinsic_name);
+            !intrinsic.is_none_or(is_lowered) && instruction.arguments().iter().any(is_private)
+        }
+        _ => instruction.is_atomic() && instruction.address().is_some_and(|at| is_private(&at)),
+    }
+}
+
+/// With those callees inlined that have a size.
+fn size(function: Function, sizes: &HashMap<Function, usize>) -> usize {
+    let size = |instruction: Value| {
+        instruction.callee().and_then(|callee| sizes.get(&callee).copied()).unwrap_or(1)
+    };
+    function.instructions().into_iter().map(size).fold(0, usize::saturating_add)
+}
+
+/// Primitives and `local` variables are lowered onto a kernel's own parameters, and its waits and
+/// fences decide how it is run.
+fn needs_kernel(instruction: Value, bound: &HashSet<Function>, processor: &dyn Processor) -> bool {
+    fn is_local_variable(value: Value) -> bool {
+        match value.as_global() {
+            Some(global) => global.address_space() == spir::LOCAL,
+            None => {
+                value.is_constant()
+                    && value.as_function().is_none()
+                    && value.operands().into_iter().any(is_local_variable)
+            }
+        }
+    }
+    let is_bound = |callee: Function| {
+        let is_primitive = callee.is_declaration() && !callee.is_intrinsic();
+        bound.contains(&callee) || is_primitive && processor.vector_form(callee).is_none()
+    };
+    instruction.callee().is_some_and(is_bound)
+        || waits::synchronizes(instruction, spir::PRIVATE)
+        || instruction.operands().into_iter().any(is_local_variable)
+}
+
+/// The subroutines of a module, each with its [`Frame`] as two more parameters in front.
+#[derive(Default)]
+pub struct Subroutines {
+    with_frame: HashMap<Function, Function>,
+}
+
+impl Subroutines {
+    /// Moves the body of `function` to one that takes a frame.
+    pub fn add(&mut self, module: &Module, function: Function) -> Frame {
+        let old = function.parameters();
+        let types: Vec<_> = [Type::pointer(spir::PRIVATE), Type::int(32)]
+            .into_iter()
+            .chain(old.iter().map(|old| old.ty()))
+            .collect();
+        let successor = module.add_function("subroutine", function.ty().result().function(&types));
+        successor.make_internal();
+        successor.take_body(function);
+        let new = successor.parameters();
+        old.iter().zip(&new[2..]).for_each(|(old, &new)| old.replace_uses_with(new));
+        self.with_frame.insert(function, successor);
+        Frame { function: successor, private: new[0], lane: new[1] }
+    }
+
+    fn calls(&self, function: Function) -> impl Iterator<Item = (Value, Function)> {
+        function
+            .instructions()
+            .into_iter()
+            .filter_map(|call| Some((call, *self.with_frame.get(&call.callee()?)?)))
+    }
+
+    /// Makes a function's calls hand its frame on.
+    pub fn pass_frame(&self, frame: Frame) {
+        for (call, callee) in self.calls(frame.function) {
+            let arguments = [vec![frame.private, frame.lane], call.arguments()].concat();
+            call.replace_with(Builder::before(call).call(callee, &arguments));
+        }
+    }
+}

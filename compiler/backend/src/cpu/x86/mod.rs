@@ -1,0 +1,97 @@
+//! All that the CPU back end knows of x86-64's instruction sets.
+
+pub mod exponents;
+pub mod majority;
+pub mod masks;
+pub mod shuffles;
+
+use trefoil_abi::{CpuIsa, Target};
+use trefoil_llvm::{Effort, Function};
+use trefoil_passes::{Context, Optimizer, Result, Settings};
+use trefoil_vectorizer::{Costs, Processor, VectorForm};
+
+pub const ATTRIBUTES: [(&str, &str); 4] = [
+    ("prefer-vector-width", "512"),
+    ("min-legal-vector-width", "512"),
+    // Refining an estimate is no faster than dividing, and fails where denormals are flushed.
+    ("reciprocal-estimates", "!divf,!vec-divf"),
+    // A large frame must not step over the stack's guard page.
+    ("probe-stack", "inline-asm"),
+];
+
+const TRIPLE: &str = "x86_64-unknown-linux-gnu";
+
+/// They are much the same on the cores of Intel and AMD since Skylake and Zen 2.
+const COSTS: Costs = Costs {
+    branch: 12,
+    lane_by_lane: 24,
+    bus_lock: 400,
+    spill: 8,
+    window: 100,
+    prefetches: 4,
+    cache_line_size: 64,
+};
+
+pub fn optimizer(settings: &Settings) -> Result<Optimizer> {
+    let Target::Cpu(target) = &settings.target else { unreachable!("this is the CPU's back end") };
+    let [processor, features] = match target.isa {
+        CpuIsa::Sse2 => ["x86-64", ""],
+        CpuIsa::Avx2 => ["x86-64-v3", "+fast-gather"],
+        CpuIsa::Avx512 => ["x86-64-v4", "+fast-gather"],
+    };
+    Optimizer::new([TRIPLE, processor, features], Effort::None, settings)
+}
+
+/// One whose vectors have 16 bytes and no masks, whatever the target's have.
+pub fn baseline_optimizer(settings: &Settings) -> Result<Optimizer> {
+    Optimizer::new([TRIPLE, "x86-64", ""], Effort::None, settings)
+}
+
+pub fn processor(isa: CpuIsa) -> &'static dyn Processor {
+    match isa {
+        CpuIsa::Sse2 => &X86(CpuIsa::Sse2),
+        CpuIsa::Avx2 => &X86(CpuIsa::Avx2),
+        CpuIsa::Avx512 => &X86(CpuIsa::Avx512),
+    }
+}
+
+fn has_avx512(cx: &Context<'_>) -> bool {
+    super::target(cx).isa == CpuIsa::Avx512
+}
+
+struct X86(CpuIsa);
+
+impl Processor for X86 {
+    fn vector_bytes(&self) -> u32 {
+        self.0.vector_bytes()
+    }
+
+    fn vector_registers(&self) -> u32 {
+        if self.0 == CpuIsa::Avx512 { 32 } else { 16 }
+    }
+
+    fn has_predicates(&self) -> bool {
+        self.0 == CpuIsa::Avx512
+    }
+
+    fn can_mask(&self, element_size: u64) -> bool {
+        self.0 == CpuIsa::Avx512 || self.0 == CpuIsa::Avx2 && element_size >= 4
+    }
+
+    fn can_gather(&self, element_size: u64) -> bool {
+        self.0 >= CpuIsa::Avx2 && element_size >= 4
+    }
+
+    fn can_scatter(&self, element_size: u64) -> bool {
+        self.0 == CpuIsa::Avx512 && element_size >= 4
+    }
+
+    fn vector_form(&self, callee: Function) -> Option<VectorForm> {
+        let step = exponents::Step::of(callee)?;
+        Some(Box::new(move |b, arguments| step.emit(b, arguments)))
+    }
+
+    fn costs(&self) -> &Costs {
+        &COSTS
+    }
+}

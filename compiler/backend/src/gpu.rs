@@ -1,0 +1,195 @@
+//! What the GPU targets have in common: each work-item is a hardware thread, so only the primitives need lowering.
+
+use trefoil_abi::launch::MAX_ALIGNMENT;
+use trefoil_abi::{GPU_MAX_GROUP_SIZE, KernelInfo};
+use trefoil_compiler::CodeOptions;
+use trefoil_llvm::{Attribute, Block, Builder, Function, Module, Place, Type, Value};
+use trefoil_passes::analysis::local;
+use trefoil_passes::retarget::{self, Mapping};
+use trefoil_passes::{Context, Pass, Result, inline, kernel, outlining, primitives, spir, trap};
+
+/// What a GPU's pipeline has between the lowering that all targets share and its own.
+pub const fn passes<G: Gpu>() -> [Pass; 7] {
+    [
+        inline::TIDY,
+        KEEP_HOSTCALL,
+        inline::PASS,
+        trap::ADD_EXITS,
+        PLACE_LOCAL_MEMORY,
+        Pass::required(
+            "retarget",
+            "Moves the module to the GPU's address spaces and scopes",
+            move_to::<G>,
+        ),
+        Pass::required(
+            "lower-primitives",
+            "Turns ids, barriers and shuffles into intrinsics",
+            lower::<G>,
+        ),
+    ]
+}
+
+const KEEP_HOSTCALL: Pass = Pass::required(
+    "keep-hostcall",
+    "Keeps the function that waits for the host out of line",
+    |module, _| {
+        module.function(HOSTCALL).into_iter().for_each(inline::keep);
+        Ok(())
+    },
+);
+
+const PLACE_LOCAL_MEMORY: Pass = Pass::required(
+    "place-local-memory",
+    "Sizes local variables, and puts local arguments after them",
+    place_local_memory,
+);
+
+pub const OPTIMIZE: Pass = Pass::required("optimize", "Runs LLVM's optimisations", optimize);
+
+pub const INLINE_HOSTCALL: Pass = Pass::required(
+    "inline-hostcall",
+    "Inlines the function that waits for the host",
+    |module, _| {
+        module.calls(HOSTCALL).into_iter().for_each(|call| assert!(call.inline(), "it is defined"));
+        module.function(HOSTCALL).into_iter().for_each(Function::erase);
+        Ok(())
+    },
+);
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// The variable of no size at which the memory of `local` arguments starts.
+pub const DYNAMIC_LOCAL_NAME: &str = "dynamic_local";
+
+/// The library's function that waits for room in the ring. It is inlined last, or its ballot would
+/// be taken for a place where all lanes must meet, and each loop around it for a wait.
+const HOSTCALL: &str = "__hostcall";
+
+/// Pointers are in the target's address spaces.
+pub trait Gpu: 'static {
+    const MAPPING: Mapping;
+    /// Intrinsics, up to the name of the axis.
+    const LOCAL_ID: &str;
+    const GROUP_ID: &str;
+    /// Intrinsics that tell where a generic pointer points.
+    const IS_LOCAL: &str;
+    const IS_PRIVATE: &str;
+
+    fn of<'a>(cx: &Context<'a>) -> &'a Self;
+    fn sub_group_size(&self) -> u32;
+    /// `may_trap` tells that some lanes of a sub-group may be on their way out instead.
+    fn barrier(&self, b: &Builder, may_trap: bool);
+    fn sub_group_barrier(&self, b: &Builder);
+    /// `is_whole` tells that all lanes of the sub-group make the call.
+    fn shuffle(&self, b: &Builder, value: Value, lane: Value, is_whole: bool) -> Value;
+    /// An integer with a bit for each lane.
+    fn ballot(&self, b: &Builder, predicate: Value, is_whole: bool) -> Value;
+}
+
+fn place_local_memory(module: &Module, _: &Context<'_>) -> Result {
+    let dynamic_local = module.add_global(DYNAMIC_LOCAL_NAME, Type::bytes(0), spir::LOCAL).value();
+    dynamic_local.set_alignment(MAX_ALIGNMENT as u32);
+    for entry in kernel::entries(module) {
+        kernel::LOCAL_SIZE.set(entry, local::lay_out(module, entry).1);
+        primitives::lower(module, entry, primitives::DYNAMIC_LOCAL, |_, _| Some(dynamic_local));
+    }
+    Ok(())
+}
+
+fn move_to<G: Gpu>(module: &Module, cx: &Context<'_>) -> Result {
+    retarget::run(module, &G::MAPPING);
+    cx.optimizer.machine.adopt(module);
+    for entry in kernel::entries(module) {
+        // The option is only a hint, and is not about halves, which NVPTX would flush too.
+        let has_halves =
+            || entry.instructions().iter().any(|value| value.ty().element() == Type::float(16));
+        if cx.has_option(CodeOptions::DENORMS_ARE_ZERO) && !has_halves() {
+            entry.add_attribute(
+                Place::Function,
+                Attribute::text("denormal-fp-math-f32", "preserve-sign,preserve-sign"),
+            );
+        }
+        if entry.blocks().into_iter().any(has_too_many_accesses) {
+            // It turns off the passes that join accesses, which compare each with all the others.
+            entry.add_attribute(Place::Function, Attribute::flag("noimplicitfloat"));
+        }
+        entry.remove_attribute(Place::Parameter(0), "noalias");
+    }
+    Ok(())
+}
+
+fn lower<G: Gpu>(module: &Module, cx: &Context<'_>) -> Result {
+    module.definitions().for_each(|function| lower_primitives(G::of(cx), module, function));
+    if let Some(hostcall) = module.function(HOSTCALL) {
+        // LLVM would change or copy an internal function.
+        hostcall.value().share_between_objects();
+    }
+    Ok(())
+}
+
+fn optimize(module: &Module, cx: &Context<'_>) -> Result {
+    let pipeline = if cx.settings.is_plain { "default<O1>" } else { "default<O3>" };
+    let run = || cx.optimizer.run(module, pipeline);
+    outlining::optimize(module, &kernel::entries(module), &cx.optimizer, run)
+}
+
+/// The kernel that an entry runs, with what is known of its usage by now.
+pub fn info_of<'a>(
+    entry: Function,
+    kernels: &'a mut [KernelInfo],
+    gpu: &impl Gpu,
+) -> &'a mut KernelInfo {
+    let info = &mut kernels[kernel::KERNEL.get(entry)];
+    info.usage.local_size = kernel::LOCAL_SIZE.get(entry);
+    (info.usage.simd_width, info.usage.sub_group_size) =
+        (gpu.sub_group_size(), gpu.sub_group_size());
+    info
+}
+
+fn has_too_many_accesses(block: Block) -> bool {
+    let addresses = block.instructions().into_iter().filter_map(Value::address);
+    addresses.filter(|address| address.ty() == Type::pointer(spir::GLOBAL)).count() > 2000
+}
+
+/// There is no least size: with non-uniform groups, the last may be smaller than what is required.
+pub fn max_group_size(entry: Function) -> u32 {
+    let required = kernel::REQUIRED_SIZE.get(entry).into_iter().reduce(u32::saturating_mul);
+    required.unwrap_or(u32::MAX).min(GPU_MAX_GROUP_SIZE)
+}
+
+fn lower_primitives<G: Gpu>(gpu: &G, module: &Module, entry: Function) {
+    let lower = |name, emit: &dyn Fn(&Builder, &[Value]) -> Option<Value>| {
+        primitives::lower(module, entry, name, emit)
+    };
+    for (dimension, axis) in AXES.iter().enumerate() {
+        let id =
+            |b: &Builder, prefix: &str| b.intrinsic(&format!("{prefix}{axis}"), Type::int(32), &[]);
+        lower(primitives::LOCAL_ID[dimension], &|b, _| Some(id(b, G::LOCAL_ID)));
+        lower(primitives::GROUP_ID[dimension], &|b, _| {
+            Some(b.resize(id(b, G::GROUP_ID), Type::int(64)))
+        });
+    }
+    lower(primitives::IS_LOCAL, &|b, pointer| {
+        Some(b.intrinsic(G::IS_LOCAL, Type::bool(), pointer))
+    });
+    lower(primitives::IS_PRIVATE, &|b, pointer| {
+        Some(b.intrinsic(G::IS_PRIVATE, Type::bool(), pointer))
+    });
+    lower(primitives::SUB_GROUP_SIZE, &|_, _| Some(Value::i32(gpu.sub_group_size() as i32)));
+    let is_true = |flag: Value| flag == Value::bool(true);
+    lower(primitives::SUB_GROUP_SHUFFLE, &|b, arguments| {
+        Some(gpu.shuffle(b, arguments[0], arguments[1], is_true(arguments[2])))
+    });
+    lower(primitives::SUB_GROUP_BALLOT, &|b, arguments| {
+        Some(b.resize(gpu.ballot(b, arguments[0], is_true(arguments[1])), Type::int(64)))
+    });
+    let may_trap = !primitives::calls(module, entry, primitives::POLL).is_empty();
+    lower(primitives::BARRIER, &|b, _| {
+        gpu.barrier(b, may_trap);
+        None
+    });
+    lower(primitives::SUB_GROUP_BARRIER, &|b, _| {
+        gpu.sub_group_barrier(b);
+        None
+    });
+}

@@ -1,0 +1,132 @@
+//! The back ends. Each takes a linked `spir64` module through a flat list of named passes, and
+//! then generates the code that its driver loads.
+
+mod amdgpu;
+mod cpu;
+mod gpu;
+mod linker;
+mod nvptx;
+
+use trefoil_abi::{Executable, KernelInfo, Target, Variant};
+use trefoil_llvm::{FileKind, Module};
+use trefoil_passes::{Context, Optimizer, Pass, Result, Settings, kernel, variables};
+
+/// The form of the result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    /// The IR that the code generator would get.
+    Llvm,
+    Assembly,
+    /// What the target's driver loads.
+    Binary,
+}
+
+/// Generates code, and fills in each kernel's usage.
+type Generate = fn(Module, &Context<'_>, &mut [KernelInfo], Emit) -> Result<Vec<u8>>;
+
+struct Backend {
+    optimizer: fn(&Settings) -> Result<Optimizer>,
+    passes: &'static [&'static [Pass]],
+    /// The passes that `generate` runs itself, on a share of the module in each of its threads.
+    late_passes: &'static [&'static [Pass]],
+    generate: Generate,
+}
+
+impl Backend {
+    fn of(target: &Target) -> Self {
+        match target {
+            Target::Cpu(_) => cpu::BACKEND,
+            Target::Amdgpu(_) => amdgpu::BACKEND,
+            Target::Nvptx(_) => nvptx::BACKEND,
+        }
+    }
+}
+
+/// Sets LLVM up. Call it once, before any other thread runs.
+pub fn initialize() {
+    trefoil_llvm::set_options(&[
+        // A 64-bit counter that differs by lane takes twice the registers.
+        "-indvars-widen-indvars=false",
+        // Kernels count on loops being unrolled until their private arrays are registers.
+        "-unroll-threshold-aggressive=1200",
+        "-unroll-threshold-default=300",
+        "-unroll-max-iteration-count-to-analyze=128",
+        // Loops of unknown length are mostly short on a GPU, and would spend it in the remainder.
+        "-unroll-max-count=4",
+        // It needs ROCm's dispatch packet, and takes the memory that `local` arguments may want.
+        "-disable-promote-alloca-to-lds",
+    ]);
+}
+
+/// A target's passes, in their order.
+pub fn pipeline(target: &Target) -> Vec<Pass> {
+    let backend = Backend::of(target);
+    [backend.passes, backend.late_passes].concat().concat()
+}
+
+/// Runs some passes of the settings' target, and generates no code.
+pub fn run(module: &Module, settings: &Settings, passes: &[Pass]) -> Result {
+    let optimizer = (Backend::of(&settings.target).optimizer)(settings)?;
+    Context::new(settings, optimizer).run(module, passes)
+}
+
+/// Compiles an unoptimised module, whose `kernels` have been reflected.
+pub fn compile(
+    module: Module,
+    mut kernels: Vec<KernelInfo>,
+    settings: &Settings,
+    emit: Emit,
+) -> Result<Executable> {
+    let (backend, mut settings) = (Backend::of(&settings.target), settings.clone());
+    if settings.is_plain {
+        let switches = pipeline(&settings.target).into_iter().flat_map(|pass| pass.switches());
+        // That one makes a build shorter.
+        settings.disabled =
+            switches.filter(|&name| name != cpu::SAVES_TIME).map(From::from).collect();
+    }
+    let variables = variables::describe(&module)?;
+    let cx = Context::new(&settings, (backend.optimizer)(&settings)?);
+    cx.run(&module, &backend.passes.concat())?;
+    add_variants(&module, &mut kernels);
+    let code = (backend.generate)(module, &cx, &mut kernels, emit)?;
+    kernels.iter().try_for_each(check_sub_group_size)?;
+    Ok(Executable { code, kernels, variables })
+}
+
+/// The one that assumes most comes first.
+fn add_variants(module: &Module, kernels: &mut [KernelInfo]) {
+    let mut entries = kernel::entries(module);
+    entries.dedup_by_key(|entry| kernel::ENTRY.get(*entry));
+    for &entry in entries[kernels.len()..].iter().rev() {
+        let (index, assumptions) = (kernel::ENTRY.get(entry), kernel::ASSUMPTIONS.get(entry));
+        kernels[kernel::KERNEL.get(entry)].variants.push(Variant { entry: index, assumptions });
+    }
+}
+
+/// A device has one size of sub-group.
+fn check_sub_group_size(info: &KernelInfo) -> Result {
+    let (name, size) = (&info.name, info.usage.sub_group_size);
+    match info.required_sub_group_size {
+        Some(required) if required != size => Err(format!(
+            "kernel '{name}' requires sub-groups of {required}, and the device's are of {size}"
+        )),
+        _ => Ok(()),
+    }
+}
+
+impl Emit {
+    /// Makes the text that is asked for, or else gives the generated `file` to `package`.
+    fn write(
+        self,
+        module: Module,
+        cx: &Context<'_>,
+        file: FileKind,
+        package: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        match self {
+            Self::Llvm => Ok(module.to_string().into()),
+            Self::Assembly => cx.optimizer.generate(module, FileKind::Assembly),
+            Self::Binary => package(cx.optimizer.generate(module, file)?),
+        }
+    }
+}

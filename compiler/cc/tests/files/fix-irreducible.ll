@@ -1,0 +1,12 @@
+; The two blocks of the loop can each be entered first. They get one header.
+; RUN(CHECK): --target sm_90 --passes fix-irreducible
+; CHECK: irr.guard:
+define void @f(i1 %first, i1 %again) {
+  br i1 %first, label %one, label %other
+one:
+  br label %other
+other:
+  br i1 %again, label %one, label %end
+end:
+  ret void
+}

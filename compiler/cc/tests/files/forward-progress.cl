@@ -1,0 +1,29 @@
+// RUN(LOCK): --target avx2 --stop-after forward-progress
+// RUN(LOCK): --target gfx1030 --stop-after forward-progress
+// RUN(SWAP): --target avx2 --stop-after forward-progress
+// RUN(QUEUE): --target avx2 --stop-after forward-progress
+// RUN(SEARCH): --target avx2 --stop-after forward-progress
+
+kernel void k(volatile global uint *word, global uint *data, uint n) {
+#if defined(LOCK)
+    // LOCK: forward-progress: lanes yield in 1 of its loops
+    while (atomic_xchg(word, 1)) {}
+    data[0]++;
+    *word = 0;
+#elif defined(SWAP)
+    // These three end by themselves, and keep their shape.
+    // SWAP-NOT: {{may-wait|lanes yield}}
+    for (uint i = 0; i < n; i++) {
+        uint seen;
+        do seen = *word;
+        while (atomic_cmpxchg(word, seen, as_uint(as_float(seen) + data[i])) != seen);
+    }
+#elif defined(QUEUE)
+    // QUEUE-NOT: {{may-wait|lanes yield}}
+    for (uint i; (i = atomic_inc(word)) < n;) data[i]++;
+#else
+    // SEARCH-NOT: {{may-wait|lanes yield}}
+    for (uint i = 0; i < n && !*word; i++)
+        if (sin(as_float(i)) == data[get_global_id(0)]) *word = 1;
+#endif
+}

@@ -1,0 +1,209 @@
+//! Links in the built-in functions that a module uses.
+
+mod componentwise;
+pub mod rocm;
+
+use std::collections::HashSet;
+
+use trefoil_abi::{CpuIsa, Target};
+use trefoil_builtins::{Definition, Signature};
+use trefoil_compiler::CodeOptions;
+use trefoil_llvm::{Builder, Function, Module, Opcode, Type, Value};
+
+use crate::kernel::source_name;
+use crate::{Pass, Result, Settings};
+use crate::{primitives, spir};
+
+pub const PASS: Pass = Pass::required(
+    "link-builtins",
+    "Links in the built-in functions that are used",
+    |module, cx| link(module, cx.settings),
+);
+
+/// The float functions whose `native_` forms are as accurate as unsafe maths asks.
+const RELAXED: [&str; 9] = ["cos", "exp", "exp10", "exp2", "log", "log2", "powr", "sin", "tan"];
+
+const CPU_PRIMITIVES: [(&str, &str); 5] = [
+    ("__hostcall", primitives::HOSTCALL),
+    ("_Z16get_sub_group_idv", primitives::GANG_ID),
+    ("_Z18get_num_sub_groupsv", primitives::GANG_COUNT),
+    ("_Z18get_sub_group_sizev", primitives::GANG_SIZE),
+    ("_Z22get_sub_group_local_idv", primitives::LANE),
+];
+
+/// Afterwards only intrinsics and the back ends' `__trefoil_*` primitives are undefined.
+/// The error is a build log.
+fn link(module: &Module, Settings { target, options, rocm, .. }: &Settings) -> Result {
+    if options.contains(CodeOptions::UNSAFE_MATH) {
+        use_native_maths(module);
+    }
+    narrow_doubles_in_software(module);
+    let mut replacements = replacements(target, rocm.is_some());
+    // It may be 3 ulp off, and NVIDIA's exact one is a routine with a branch.
+    if matches!(target, Target::Nvptx(_))
+        && !options.contains(CodeOptions::CORRECTLY_ROUNDED_DIVIDE_SQRT)
+    {
+        replacements.push(("_Z4sqrtf".into(), "llvm.nvvm.sqrt.approx.f".into()));
+    }
+    for (from, to) in &replacements {
+        redirect(module, from, to);
+    }
+
+    // The library is put together apart. Each link walks all of its destination, and
+    // our functions must not bind to those of the program's that have the same names.
+    let library = Module::new("built-ins");
+    let wanted: Vec<_> = undefined(module).filter(|f| f.value().is_used()).collect();
+    let names: HashSet<_> = wanted.iter().map(|function| function.name()).collect();
+    for function in &wanted {
+        library.declare(&function.name(), function.ty());
+    }
+    define_all(&library, &replacements)?;
+    answer_queries(&library, target, *options);
+
+    let is_missing = |function: &&Function| {
+        let found = library.function(&function.name());
+        found.is_none_or(|found| found.is_declaration() || found.ty() != function.ty())
+    };
+    let missing = wanted.iter().filter(is_missing);
+    let log: Vec<_> =
+        missing.map(|f| format!("error: undefined function {}\n", source_name(*f))).collect();
+    if !log.is_empty() {
+        return Err(log.concat());
+    }
+
+    for function in library.functions() {
+        if !function.is_declaration() && !names.contains(&function.name()) {
+            function.make_internal();
+        }
+    }
+    module.link(library)?;
+    names.iter().filter_map(|name| module.function(name)).for_each(Function::make_internal);
+    // libclc and the functions made here have C's convention, and Clang's code has SPIR's.
+    for function in module.functions() {
+        for call in function.calls() {
+            call.set_calling_convention(function.calling_convention());
+        }
+    }
+    Ok(())
+}
+
+fn undefined(module: &Module) -> impl Iterator<Item = Function> {
+    module.functions().into_iter().filter(|function| {
+        let name = function.name();
+        function.is_declaration()
+            && !function.is_intrinsic()
+            && !name.contains("__trefoil_")
+            && name != "__translate_sampler_initializer"
+    })
+}
+
+/// Defines what `library` declares, then what those definitions declare, and so on.
+fn define_all(library: &Module, replacements: &[(String, String)]) -> Result {
+    let mut tried = HashSet::new();
+    loop {
+        for (from, to) in replacements {
+            redirect(library, from, to);
+        }
+        let mut names = undefined(library).map(Function::name);
+        let Some(name) = names.find(|name| !tried.contains(name)) else {
+            return Ok(());
+        };
+        match trefoil_builtins::find(&name) {
+            Some(Definition::Module(bitcode)) => {
+                let module = Module::from_bitcode_lazily(bitcode)?;
+                module.set_target(spir::TRIPLE, spir::LAYOUT);
+                library.link_needed(module)?
+            }
+            Some(Definition::Componentwise { scalar, signature }) => {
+                componentwise::define(library, &name, &scalar, &signature)
+            }
+            None => {}
+        }
+        tried.insert(name);
+    }
+}
+
+/// The library's functions for which a target has something else.
+fn replacements(target: &Target, has_rocm: bool) -> Vec<(String, String)> {
+    let cpu = CPU_PRIMITIVES.iter().filter(|_| matches!(target, Target::Cpu(_)));
+    let own =
+        own_replacements(target).iter().chain(cpu).map(|&(from, to)| (from.into(), to.into()));
+    own.chain(has_rocm.then(rocm::replacements).into_iter().flatten()).collect()
+}
+
+fn own_replacements(target: &Target) -> &'static [(&'static str, &'static str)] {
+    match target {
+        Target::Cpu(cpu) if cpu.isa == CpuIsa::Sse2 => &[
+            ("__half_to_float", "__soft_half_to_float"),
+            ("__float_to_half", "__soft_float_to_half"),
+        ],
+        Target::Cpu(_) => &[],
+        Target::Amdgpu(_) => &[
+            ("_Z10native_cosf", "llvm.cos.f32"),
+            ("_Z10native_sinf", "llvm.sin.f32"),
+            ("_Z11native_exp2f", "llvm.amdgcn.exp2.f32"),
+            ("_Z11native_log2f", "llvm.amdgcn.log.f32"),
+            ("_Z11native_sqrtf", "llvm.amdgcn.sqrt.f32"),
+            ("_Z12native_recipf", "llvm.amdgcn.rcp.f32"),
+            ("_Z12native_rsqrtf", "llvm.amdgcn.rsq.f32"),
+        ],
+        Target::Nvptx(_) => &[
+            ("_Z10native_cosf", "llvm.nvvm.cos.approx.ftz.f"),
+            ("_Z10native_sinf", "llvm.nvvm.sin.approx.ftz.f"),
+            ("_Z11native_exp2f", "llvm.nvvm.ex2.approx.ftz.f32"),
+            ("_Z11native_log2f", "llvm.nvvm.lg2.approx.ftz.f"),
+            ("_Z11native_sqrtf", "llvm.nvvm.sqrt.approx.ftz.f"),
+            ("_Z12native_recipf", "llvm.nvvm.rcp.approx.ftz.f"),
+            ("_Z12native_rsqrtf", "llvm.nvvm.rsqrt.approx.ftz.f"),
+            ("_Z5rsqrtf", "llvm.nvvm.rsqrt.approx.f"),
+            ("__image_texture", primitives::TEXTURE),
+        ],
+    }
+}
+
+/// Gives the uses of the declaration `from` to `to`.
+fn redirect(module: &Module, from: &str, to: &str) {
+    if let Some(from) = module.function(from).filter(|from| from.is_declaration()) {
+        from.value().replace_uses_with(module.declare(to, from.ty()).value());
+        from.erase();
+    }
+}
+
+fn answer_queries(library: &Module, target: &Target, options: CodeOptions) {
+    let keeps_denormals = !options.contains(CodeOptions::DENORMS_ARE_ZERO);
+    let answers = [
+        ("__trefoil_atomic_add_flushes", matches!(target, Target::Nvptx(_)) && keeps_denormals),
+        ("__trefoil_sub_groups_take_turns", matches!(target, Target::Cpu(_))),
+        ("__trefoil_has_global_ids", matches!(target, Target::Cpu(_))),
+        ("__trefoil_is_debugged", options.contains(CodeOptions::DEBUG)),
+        ("__trefoil_needs_uniform_groups", options.contains(CodeOptions::UNIFORM_GROUPS)),
+    ];
+    for (name, answer) in answers {
+        library.calls(name).into_iter().for_each(|call| call.replace_with(Value::bool(answer)));
+    }
+}
+
+fn use_native_maths(module: &Module) {
+    for symbol in undefined(module).map(Function::name) {
+        let Some(Signature { name, parameters }) = Signature::parse(&symbol) else { continue };
+        if RELAXED.contains(&name.as_str()) && parameters.iter().all(|p| p.element == "f") {
+            let prefix = |name: &str| format!("_Z{}{name}", name.len());
+            let native = symbol.replacen(&prefix(&name), &prefix(&format!("native_{name}")), 1);
+            redirect(module, &symbol, &native);
+        }
+    }
+}
+
+/// For a cast from double to half, x86's code generator would call the compiler's runtime.
+fn narrow_doubles_in_software(module: &Module) {
+    let (half, double) = (Type::float(16), Type::float(64));
+    for cast in module.functions().into_iter().flat_map(Function::instructions) {
+        if cast.ty() == half && cast.is(Opcode::FpTrunc) && cast.operand(0).ty() == double {
+            let convert = module.declare("_Z12convert_halfd", half.function(&[double]));
+            cast.replace_with(Builder::before(cast).call(convert, &[cast.operand(0)]));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

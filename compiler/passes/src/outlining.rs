@@ -1,0 +1,48 @@
+//! Optimises a function with too many loops by outlining them, a few at a time, since LLVM takes
+//! time by the square of their number. Any other function is optimised as it is.
+
+use trefoil_llvm::{Function, Module, Opcode, TypeKind};
+
+use crate::{Optimizer, Result};
+
+/// `run` must optimise `functions`, without replacing them, and all that the module has gained.
+pub fn optimize(
+    module: &Module,
+    functions: &[Function],
+    optimizer: &Optimizer,
+    run: impl Fn() -> Result,
+) -> Result {
+    let round = || {
+        let split: Vec<_> = functions.iter().copied().filter(|f| f.outline_loops()).collect();
+        run()?;
+        module.inline_outlined();
+        let arrays = || split.iter().copied().map(count_arrays).sum::<usize>();
+        let before = arrays();
+        for &function in &split {
+            optimizer.run_on(function, "sroa<modify-cfg>,simplifycfg")?;
+        }
+        Result::Ok(arrays() < before)
+    };
+    // An array that regions share becomes values only when they are joined, and then more can be done.
+    if round()? {
+        round()?;
+    }
+    Ok(())
+}
+
+/// Runs a pipeline of function passes.
+pub fn run_on(module: &Module, function: Function, optimizer: &Optimizer, passes: &str) -> Result {
+    optimize(module, &[function], optimizer, || {
+        let regions = module.functions().into_iter().filter(|each| each.is_outlined());
+        regions.chain([function]).try_for_each(|each| optimizer.run_on(each, passes))
+    })
+}
+
+fn count_arrays(function: Function) -> usize {
+    let variables = function.entry().instructions().into_iter().filter(|v| v.is(Opcode::Alloca));
+    variables
+        .filter(|variable| {
+            matches!(variable.allocated_type().kind(), TypeKind::Array(..) | TypeKind::Struct)
+        })
+        .count()
+}

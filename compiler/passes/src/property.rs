@@ -1,0 +1,78 @@
+//! Typed facts about a function, kept in the IR as attributes such as `"trefoil-width"="8"`.
+//!
+//! A copy of a function has them too. One that has not been set has its type's default.
+
+use std::marker::PhantomData;
+
+use trefoil_abi::Assumption;
+use trefoil_llvm::{Attribute, Function, Place};
+
+pub struct Property<T> {
+    key: &'static str,
+    value: PhantomData<T>,
+}
+
+impl<T: Text> Property<T> {
+    pub const fn new(key: &'static str) -> Self {
+        Self { key, value: PhantomData }
+    }
+
+    pub fn find(&self, function: Function) -> Option<T> {
+        let text = function.attribute(Place::Function, self.key)?.as_text();
+        Some(T::parse(&text).unwrap_or_else(|| panic!("\"{}\" cannot be \"{text}\"", self.key)))
+    }
+
+    pub fn get(&self, function: Function) -> T
+    where
+        T: Default,
+    {
+        self.find(function).unwrap_or_default()
+    }
+
+    pub fn set(&self, function: Function, value: T) {
+        function.add_attribute(Place::Function, Attribute::text(self.key, &value.print()));
+    }
+}
+
+/// What a property can hold.
+pub trait Text: Sized {
+    fn parse(text: &str) -> Option<Self>;
+    fn print(&self) -> String;
+}
+
+macro_rules! as_rust_prints_them {
+    ($($ty:ty),*) => {$(
+        impl Text for $ty {
+            fn parse(text: &str) -> Option<Self> {
+                text.parse().ok()
+            }
+
+            fn print(&self) -> String {
+                self.to_string()
+            }
+        }
+    )*};
+}
+as_rust_prints_them!(bool, u32, u64, usize, String);
+
+impl<T: Text> Text for Vec<T> {
+    fn parse(text: &str) -> Option<Self> {
+        text.split_whitespace().map(T::parse).collect()
+    }
+
+    fn print(&self) -> String {
+        self.iter().map(T::print).collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Text for Assumption {
+    fn parse(text: &str) -> Option<Self> {
+        Some(Self::Unaliased(text.strip_prefix("unaliased@")?.parse().ok()?))
+    }
+
+    fn print(&self) -> String {
+        match self {
+            Self::Unaliased(offset) => format!("unaliased@{offset}"),
+        }
+    }
+}

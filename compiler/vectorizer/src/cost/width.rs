@@ -1,0 +1,207 @@
+//! Chooses the widths at which a kernel is compiled.
+//!
+//! One register of lanes leaves a core waiting on each result. Several hide that
+//! latency and share the scalar work, until their values no longer fit in registers.
+
+use trefoil_abi::cpu::MAX_WIDTH;
+use trefoil_llvm::{Opcode, TypeKind, Value};
+use trefoil_passes::analysis::flow::Node;
+use trefoil_passes::{Context, Optimization};
+
+use super::pressure::{pressure, weight};
+use super::{CostModel, budget, hottest};
+use crate::analysis::Analysis;
+use crate::transform::scalar_bits;
+use crate::work_item::WorkItem;
+
+const FULL_GANGS: Optimization =
+    Optimization { name: "full-gangs", summary: "Adds code without masks for full gangs" };
+
+const WIDE_GANGS: Optimization = Optimization {
+    name: "wide-gangs",
+    summary: "Gives a gang several registers of lanes, as register pressure allows",
+};
+
+const HIDE_LATENCY: Optimization = Optimization {
+    name: "hide-latency",
+    summary: "Widens long floating-point formulas further, though they spill",
+};
+
+const NARROW_GANGS: Optimization = Optimization {
+    name: "narrow-gangs",
+    summary: "Halves the lanes of code that would spill 64-bit values",
+};
+
+const SCALAR_CODE: Optimization = Optimization {
+    name: "scalar-code",
+    summary: "Adds scalar code, for launches with too few work-items to fill a gang",
+};
+
+const AUTOTUNE: Optimization = Optimization {
+    name: "autotune",
+    summary: "Has the driver time scalar code against vector code that goes lane by lane",
+};
+
+pub const OPTIMIZATIONS: [Optimization; 6] =
+    [FULL_GANGS, WIDE_GANGS, HIDE_LATENCY, NARROW_GANGS, SCALAR_CODE, AUTOTUNE];
+
+/// Two-dimensional groups mostly have rows of this length.
+const USUAL_ROW: u32 = 16;
+
+/// What a kernel allows, whatever that costs.
+pub struct Constraints {
+    /// The lanes of one register, unless the user has asked for another number.
+    pub native_width: u32,
+    /// Whether there is no other choice.
+    pub is_fixed: bool,
+    /// Whether a gang must be a sub-group, which divides to find its ids unless it is full.
+    pub uses_sub_groups: bool,
+    pub cooperates: bool,
+    /// Whether the application's local size holds, so that a gang has at most a row of it.
+    pub observes_groups: bool,
+    pub required_row: Option<u32>,
+}
+
+pub struct Widths {
+    /// Of the code that takes any gang.
+    pub general: u32,
+    /// Of the code for full gangs, rising.
+    pub full: Vec<u32>,
+    pub has_scalar_code: bool,
+    /// Whether the scalar code may be the faster even with full gangs.
+    pub is_autotuned: bool,
+}
+
+impl CostModel<'_> {
+    pub fn widths(&self, item: WorkItem, allowed: &Constraints, cx: &Context<'_>) -> Widths {
+        let (native, size) = (allowed.native_width, item.function.size());
+        let analysis = Analysis::of_work_item(item, native, cx);
+        let hot = hottest(&analysis.flow);
+        let applies = |optimization| cx.applies(optimization, item.function);
+        let is_fixed = allowed.is_fixed || allowed.uses_sub_groups;
+
+        let is_narrow =
+            !is_fixed && self.overflows_with_doublewords(&analysis, &hot) && applies(&NARROW_GANGS);
+        let general = if is_narrow { native / 2 } else { native };
+        let can_copy = size <= budget::COMMON_COPY && cx.allows(&FULL_GANGS);
+        let registers = match can_copy && !is_fixed && !is_narrow {
+            true => self.registers_of_lanes(&analysis, &hot, item, cx),
+            false => 1,
+        };
+        let widest = (general * registers).min(MAX_WIDTH);
+        let pays =
+            widest > general || self.masks_matter(&analysis, &hot) || allowed.uses_sub_groups;
+        let has_full = can_copy && pays && applies(&FULL_GANGS);
+
+        let allows_scalar = !is_fixed
+            && !allowed.cooperates
+            && size <= budget::OCCASIONAL_COPY
+            && cx.allows(&SCALAR_CODE);
+        let is_autotuned =
+            allows_scalar && self.may_lose_to_scalar(item, &analysis, &hot) && applies(&AUTOTUNE);
+        // Only a loop lets a few work-items be much work.
+        let wants_scalar = is_autotuned || allows_scalar && analysis.flow.has_loops();
+        Widths {
+            general,
+            full: if has_full { full_widths(allowed, general, widest) } else { Vec::new() },
+            has_scalar_code: wants_scalar && applies(&SCALAR_CODE),
+            is_autotuned,
+        }
+    }
+
+    /// More than there are registers, since a few spills cost less than waiting does.
+    fn bearable_pressure(&self) -> u32 {
+        self.processor.vector_registers() * 3 / 2
+    }
+
+    /// A 64-bit value takes two registers. Where most do and they spill, half the lanes do more.
+    fn overflows_with_doublewords(&self, analysis: &Analysis, hot: &[Value]) -> bool {
+        let weights = hot.iter().map(|&value| weight(analysis, value)).filter(|&weight| weight > 0);
+        let (wide, narrow): (Vec<_>, Vec<_>) = weights.partition(|&weight| weight == 2);
+        wide.len() > 4 * narrow.len() && pressure(analysis, hot) > self.bearable_pressure()
+    }
+
+    fn may_lose_to_scalar(&self, item: WorkItem, analysis: &Analysis, hot: &[Value]) -> bool {
+        let flow = &analysis.flow;
+        // Of the lanes that try to swap one word, only one succeeds in each round.
+        let retries = |block| {
+            flow.loops_around(block).next().is_some()
+                && flow.blocks[block].instructions().iter().any(|value| value.is(Opcode::CmpXchg))
+        };
+        (self.is_mostly_lane_by_lane(analysis, hot) || (0..flow.blocks.len()).any(retries))
+            && item.function.instructions().into_iter().all(is_alike_at_any_width)
+    }
+
+    /// A power of two.
+    fn registers_of_lanes(
+        &self,
+        analysis: &Analysis,
+        hot: &[Value],
+        item: WorkItem,
+        cx: &Context<'_>,
+    ) -> u32 {
+        let (flow, size) = (&analysis.flow, item.function.size());
+        let stride = |access: &Value| access.address().map(|at| analysis.probable_stride(at));
+        let scatters = hot.iter().any(|access| {
+            matches!(access.opcode(), Some(Opcode::AtomicRmw | Opcode::CmpXchg))
+                || stride(access) == Some(None)
+        });
+        let mut registers = self.bearable_pressure() / pressure(analysis, hot).max(1);
+        // With no loop, the core overlaps one short gang with the next by itself. In a divergent
+        // loop more lanes wait for the slowest, and lane-by-lane accesses only grow.
+        let gains_little = !flow.has_loops()
+            || scatters
+            || flow.loops().any(|header| analysis.diverges(Node::Loop(header)));
+        if gains_little && (flow.has_loops() || !self.is_mostly_locked(analysis, hot)) {
+            // But bytes take four times the lanes to fill a register.
+            let has_bytes = hot.iter().any(|access| matches!(stride(access), Some(Some(1 | -1))));
+            registers = registers.min(if has_bytes { 4 } else { 2 });
+        }
+        let round =
+            |registers: u32| 1 << registers.min((budget::KERNEL / size) as u32).max(1).ilog2();
+        let mut registers = round(registers);
+        if !flow.has_loops() && !scatters {
+            let affordable = (budget::COMMON_COPY / size) as u32;
+            let wanted = round(self.registers_to_hide_latency(analysis, hot).min(affordable));
+            if wanted > registers && cx.applies(&HIDE_LATENCY, item.function) {
+                registers = wanted;
+            }
+        }
+        if registers > 1 && cx.applies(&WIDE_GANGS, item.function) { registers } else { 1 }
+    }
+
+    /// In a floating-point formula that is longer than its window, a core waits on each step. It
+    /// matters little there that the results of earlier ones are spilled.
+    fn registers_to_hide_latency(&self, analysis: &Analysis, hot: &[Value]) -> u32 {
+        /// A step takes this many cycles.
+        const LATENCY: u32 = 4;
+        let is_float = |value: &&Value| {
+            matches!(value.ty().kind(), TypeKind::Float(_)) && weight(analysis, **value) > 0
+        };
+        let window = self.costs().window;
+        if hot.len() <= window || hot.iter().filter(is_float).count() * 2 <= hot.len() {
+            return 1;
+        }
+        let nearby = hot.chunks(window / LATENCY as usize).map(|steps| pressure(analysis, steps));
+        (self.bearable_pressure() / nearby.fold(1, u32::max)).min(LATENCY)
+    }
+}
+
+fn full_widths(allowed: &Constraints, least: u32, widest: u32) -> Vec<u32> {
+    match allowed.required_row {
+        _ if !allowed.observes_groups => vec![widest],
+        Some(row) => vec![widest.min(1 << row.trailing_zeros()).max(least)],
+        None if (least..widest).contains(&USUAL_ROW) => vec![USUAL_ROW, widest],
+        None => vec![widest],
+    }
+}
+
+/// Results must not depend on which code won a trial.
+fn is_alike_at_any_width(instruction: Value) -> bool {
+    match instruction.opcode() {
+        // Out of range, only this conversion is one instruction in both.
+        Some(Opcode::FpToSi) => scalar_bits(instruction.ty().element()) == 32,
+        Some(Opcode::FpToUi) => false,
+        _ => instruction.fast_math() == 0,
+    }
+}

@@ -1,0 +1,45 @@
+//! What the vectorizer asks of a processor.
+
+use trefoil_llvm::{Builder, Function, Value};
+
+/// Emits a call for arguments that are vectors of any one length.
+pub type VectorForm = Box<dyn Fn(&Builder, &[Value]) -> Value>;
+
+/// Sizes of elements are in bytes.
+pub trait Processor: Sync {
+    fn vector_bytes(&self) -> u32;
+
+    fn vector_registers(&self) -> u32;
+
+    /// Whether masks have registers of their own, which makes a masked access as cheap as a plain one.
+    fn has_predicates(&self) -> bool;
+
+    /// Whether it has masked loads and stores. LLVM would else make a branch for each element.
+    fn can_mask(&self, element_size: u64) -> bool;
+
+    fn can_gather(&self, element_size: u64) -> bool;
+
+    fn can_scatter(&self, element_size: u64) -> bool;
+
+    /// For a function that the target has set aside because an instruction does its work.
+    fn vector_form(&self, callee: Function) -> Option<VectorForm>;
+
+    fn costs(&self) -> &Costs;
+}
+
+/// Rough figures for the [cost model](crate::cost). Times are counted in plain vector instructions.
+pub struct Costs {
+    /// Testing a mask and branching on it, with its share of wrong predictions.
+    pub branch: usize,
+    /// An access or a division that goes lane by lane.
+    pub lane_by_lane: usize,
+    /// An atomic operation on a word that other cores want too.
+    pub bus_lock: usize,
+    /// Storing a value and loading it again.
+    pub spill: usize,
+    /// The instructions that a core can keep waiting.
+    pub window: usize,
+    /// The lines that are worth prefetching at once. More would evict one another.
+    pub prefetches: usize,
+    pub cache_line_size: u64,
+}

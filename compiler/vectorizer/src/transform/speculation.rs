@@ -1,0 +1,108 @@
+//! The scalar tests that tell whether a speculated stride holds.
+
+use trefoil_llvm::{IntPredicate, Opcode, Value};
+
+use super::Emitter;
+use super::lanes::Mask;
+use crate::analysis::inputs;
+use crate::analysis::{Rule, Shape};
+
+impl Emitter<'_> {
+    /// The first lane's value, and whether the others follow at `stride`.
+    pub(super) fn speculate(&self, instruction: Value, stride: i64) -> (Value, Value) {
+        let b = &self.b;
+        let rule = self.analysis.rule(instruction);
+        if rule == Rule::Select {
+            return self.speculate_select(instruction, stride);
+        }
+        let first = self.emit_base(instruction, Shape::Speculated(stride));
+        let other = |operand: u32| self.base(instruction.operand(1 - operand));
+        let one = || instruction.ty().constant(1);
+        let tests = match rule {
+            Rule::Linear | Rule::Select => Vec::new(),
+            Rule::Ends { operand, signed } => {
+                self.ends_agree(instruction, operand, signed, first, stride)
+            }
+            Rule::LowMask { operand } => {
+                let mask = other(operand);
+                let is_low =
+                    b.icmp(IntPredicate::Eq, b.and(mask, b.add(mask, one())), mask.ty().zero());
+                [self.ends_agree(instruction, operand, false, first, stride), vec![is_low]].concat()
+            }
+            Rule::HighBits { operand } => {
+                let (start, end, in_order) = self.ends(instruction.operand(operand), false);
+                let bits = other(operand);
+                let below_lowest = b.and(b.not(bits), b.sub(bits, one()));
+                vec![in_order, b.icmp(IntPredicate::Ule, b.xor(start, end), below_lowest)]
+            }
+            Rule::UnitFactor { operand } => vec![b.icmp(IntPredicate::Eq, other(operand), one())],
+        };
+        let operands = inputs(instruction).into_iter().map(|operand| self.holds(operand));
+        (first, operands.chain(tests).fold(Value::bool(true), |all, test| self.both(all, test)))
+    }
+
+    /// The second may be poison where the first is false.
+    fn both(&self, first: Value, second: Value) -> Value {
+        match (first.as_int(), second.as_int()) {
+            (Some(-1), _) => second,
+            (_, Some(-1)) => first,
+            _ => self.b.select(first, second, Value::bool(false)),
+        }
+    }
+
+    /// The first and last lanes of a strided integer, and whether it does not wrap between them.
+    pub(super) fn ends(&self, value: Value, signed: bool) -> (Value, Value, Value) {
+        let stride = self.shape(value).stride().expect("the operand has a stride");
+        let start = self.base(value);
+        let end = self.b.add(start, start.ty().constant(stride * i64::from(self.width - 1)));
+        let (low, high) = if stride < 0 { (end, start) } else { (start, end) };
+        (
+            start,
+            end,
+            self.b.icmp(if signed { IntPredicate::Sle } else { IntPredicate::Ule }, low, high),
+        )
+    }
+
+    fn ends_agree(
+        &self,
+        instruction: Value,
+        operand: u32,
+        signed: bool,
+        first: Value,
+        stride: i64,
+    ) -> Vec<Value> {
+        let b = &self.b;
+        let (_, end, in_order) = self.ends(instruction.operand(operand), signed);
+        if matches!(instruction.opcode(), Some(Opcode::SExt | Opcode::ZExt)) {
+            return vec![in_order];
+        }
+        let mut operands: Vec<_> =
+            inputs(instruction).into_iter().map(|operand| self.base(operand)).collect();
+        operands[operand as usize] = end;
+        let last = b.copy(instruction, &operands, instruction.ty());
+        last.drop_poison_flags();
+        let rise = first.ty().constant(stride * i64::from(self.width - 1));
+        vec![in_order, b.icmp(IntPredicate::Eq, b.sub(last, first), rise)]
+    }
+
+    fn speculate_select(&self, select: Value, stride: i64) -> (Value, Value) {
+        let b = &self.b;
+        let condition = self.vector(select.operand(0));
+        // Idle lanes may choose as they like.
+        let chosen_by_all = |choice: Value| {
+            Mask::some(self.mask.choose(b, b.freeze(choice), choice.ty().constant(-1))).all(b)
+        };
+        let arm = |operand: u32, choice: Value| {
+            let value = select.operand(operand);
+            (self.shape(value).stride() == Some(stride))
+                .then(|| (self.base(value), chosen_by_all(choice), self.holds(value)))
+        };
+        let otherwise = (select.ty().zero(), Value::bool(false));
+        [arm(1, condition), arm(2, b.not(condition))].into_iter().flatten().fold(
+            otherwise,
+            |rest, (base, chosen, holds)| {
+                (b.select(chosen, base, rest.0), b.select(chosen, holds, rest.1))
+            },
+        )
+    }
+}

@@ -1,0 +1,82 @@
+//! A kernarg segment that is being filled in.
+
+use std::sync::Arc;
+
+use bytemuck::bytes_of;
+use opencl_sys::*;
+use trefoil_abi::launch::{LaunchHeader, LocalArgument};
+use trefoil_abi::{Argument, KernelInfo};
+use trefoil_pipe::{self as pipe, ComputeCaps, Resource};
+
+use super::KernelCode;
+use super::kernel::next_local_offset;
+use crate::error::Result;
+
+pub struct Kernarg {
+    pub bytes: Vec<u8>,
+    dynamic_local_size: usize,
+    /// For the header.
+    variables: u64,
+}
+
+impl Kernarg {
+    pub fn new(code: &KernelCode) -> Self {
+        Self {
+            bytes: vec![0; code.info().kernarg_size as usize],
+            dynamic_local_size: 0,
+            variables: code.loaded.variables.address,
+        }
+    }
+
+    pub fn header(&self) -> LaunchHeader {
+        bytemuck::pod_read_unaligned(&self.bytes[..size_of::<LaunchHeader>()])
+    }
+
+    pub fn set_header(&mut self, header: LaunchHeader) {
+        let header = LaunchHeader { variables: self.variables, ..header };
+        self.bytes[..size_of::<LaunchHeader>()].copy_from_slice(bytes_of(&header));
+    }
+
+    pub fn put(&mut self, argument: &Argument, bytes: &[u8]) {
+        self.bytes[argument.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    pub fn put_local(&mut self, argument: &Argument, size: usize) {
+        let offset = next_local_offset(self.dynamic_local_size);
+        self.dynamic_local_size = offset.saturating_add(size);
+        self.put(argument, bytes_of(&LocalArgument { offset: offset as u32 }));
+    }
+
+    pub fn check_memory(&self, code: &KernelCode, caps: &ComputeCaps) -> Result<()> {
+        let KernelInfo { name, usage, .. } = code.info();
+        let size = usage.local_size.saturating_add(self.dynamic_local_size as u64);
+        ensure!(
+            size <= caps.max_local_size,
+            CL_OUT_OF_RESOURCES,
+            "{name} needs {size} bytes of local memory, and the device has {}",
+            caps.max_local_size
+        );
+        ensure!(
+            usage.private_size <= caps.max_private_size,
+            CL_OUT_OF_RESOURCES,
+            "{name} needs {} bytes of private memory for a work-item, and the device has {}",
+            usage.private_size,
+            caps.max_private_size
+        );
+        Ok(())
+    }
+
+    pub fn launch<'a>(
+        &'a self,
+        code: &'a KernelCode,
+        resources: &'a [Arc<dyn Resource>],
+    ) -> pipe::Launch<'a> {
+        pipe::Launch {
+            program: &code.loaded.program,
+            entry: code.info().variant_for(&self.bytes).unwrap_or(code.index),
+            kernarg: &self.bytes,
+            dynamic_local_size: self.dynamic_local_size as u32,
+            resources,
+        }
+    }
+}
