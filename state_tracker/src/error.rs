@@ -48,6 +48,12 @@ impl From<trefoil_pipe::Error> for Error {
     }
 }
 
+impl From<trefoil_pipe::OutOfMemory> for Error {
+    fn from(cause: trefoil_pipe::OutOfMemory) -> Self {
+        trefoil_pipe::Error::from(cause).into()
+    }
+}
+
 impl From<TryReserveError> for Error {
     fn from(cause: TryReserveError) -> Self {
         error!(CL_OUT_OF_HOST_MEMORY, "{cause}")

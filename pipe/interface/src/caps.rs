@@ -1,17 +1,11 @@
 //! What a device is and what it can do. The state tracker reports these as they are.
 
+use crate::PciAddress;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeviceKind {
     Cpu,
     Gpu,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PciAddress {
-    pub domain: u32,
-    pub bus: u8,
-    pub device: u8,
-    pub function: u8,
 }
 
 #[derive(Clone, Debug)]

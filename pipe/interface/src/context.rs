@@ -3,7 +3,7 @@
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use crate::{HostMemory, Layout, Program, Resource, Result};
+use crate::{Extent, HostMemory, Layout, Program, Resource, Result, Transfer};
 
 /// Runs commands one after another: each sees all that earlier ones wrote.
 ///
@@ -54,33 +54,6 @@ pub trait Context: Send {
 
     /// Whether every command so far is known to have finished, with no flush needed.
     fn is_idle(&self) -> bool;
-}
-
-/// A box of bytes: the length of a row, rows, and slices.
-pub type Extent = [usize; 3];
-
-/// A box to copy, and where it lies on both sides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Transfer {
-    pub to: Layout,
-    pub from: Layout,
-    pub extent: Extent,
-}
-
-impl Transfer {
-    /// One run of `size` bytes.
-    pub fn linear(to: usize, from: usize, size: usize) -> Self {
-        Self {
-            to: Layout::linear(to, size),
-            from: Layout::linear(from, size),
-            extent: [size, 1, 1],
-        }
-    }
-
-    /// The offsets of each row, in the destination and in the source.
-    pub fn rows(self) -> impl Iterator<Item = (usize, usize)> {
-        self.to.rows(self.extent).zip(self.from.rows(self.extent))
-    }
 }
 
 /// A grid of work-items that is not empty and is within the caps.

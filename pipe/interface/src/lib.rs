@@ -7,15 +7,15 @@ mod caps;
 mod context;
 mod dma_buf;
 mod grid;
-mod memory;
 mod screen;
 
 pub use caps::*;
 pub use context::*;
 pub use dma_buf::*;
 pub use grid::*;
-pub use memory::*;
 pub use screen::*;
+pub use trefoil_util::memory::{Extent, HostMemory, Layout, OutOfMemory, Transfer};
+pub use trefoil_util::pci::PciAddress;
 
 /// A failure that the caller could not have foreseen. Each holds its cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,6 +31,12 @@ pub enum Error {
     DeviceLost(String),
     #[error("the driver failed: {0}")]
     Failed(String),
+}
+
+impl From<OutOfMemory> for Error {
+    fn from(cause: OutOfMemory) -> Self {
+        Self::OutOfHostMemory(cause.to_string())
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

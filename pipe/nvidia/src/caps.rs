@@ -2,11 +2,10 @@
 
 use trefoil_abi::NvptxTarget;
 use trefoil_pipe::{
-    ComputeCaps, DeviceKind, Error, HostMemoryAccess, Identity, ImageCaps, Multiprocessor,
-    PciAddress, Result,
+    ComputeCaps, DeviceKind, HostMemoryAccess, Identity, ImageCaps, Multiprocessor, PciAddress,
 };
 use trefoil_winsys_cuda::Attribute::*;
-use trefoil_winsys_cuda::Device;
+use trefoil_winsys_cuda::{Device, Error, Result};
 
 pub fn target(device: Device) -> Result<NvptxTarget> {
     match device.attribute(CapabilityMajor)? * 10 + device.attribute(CapabilityMinor)? {

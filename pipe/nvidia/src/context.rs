@@ -7,11 +7,13 @@ use std::sync::Arc;
 use trefoil_abi::launch::{ImageArgument, SamplerArgument};
 use trefoil_abi::nvptx::{NvptxKernel, SamplerSource, TextureSlot};
 use trefoil_pipe::{
-    Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp, Transfer,
+    Context, Dispatch, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp,
+    Transfer,
 };
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Event, Stream};
 
+use crate::error::from_cuda;
 use crate::fence::{Anchor, EventFence, EventTimestamp, Held, HostTimestamp};
 use crate::program::NvidiaProgram;
 use crate::resource::NvidiaResource;
@@ -31,7 +33,7 @@ pub struct NvidiaContext {
 
 impl NvidiaContext {
     pub fn new(context: Arc<cuda::Context>, max_groups: [u32; 3]) -> Result<Self> {
-        let stream = Stream::new(&context)?;
+        let stream = Stream::new(&context).map_err(from_cuda)?;
         Ok(Self {
             context,
             stream,
@@ -74,12 +76,12 @@ impl NvidiaContext {
 
     /// It has streams of its own, so earlier commands are waited for first.
     fn staging(&mut self) -> Result<&Staging> {
-        self.stream.wait()?;
+        self.stream.wait().map_err(from_cuda)?;
         let staging = self.staging.take().map_or_else(|| Staging::new(&self.context), Ok)?;
         Ok(self.staging.insert(staging))
     }
 
-    fn record_time(&mut self) -> Result<Box<dyn Timestamp>> {
+    fn record_time(&mut self) -> cuda::Result<Box<dyn Timestamp>> {
         // Two times are exactly comparable only under one anchor, so it changes between batches.
         let anchor = match self.anchor.take() {
             Some(anchor) if self.held.is_some() || !anchor.is_old() => anchor,
@@ -95,7 +97,7 @@ impl NvidiaContext {
     /// Both addresses come from `use_resource` or `use_host`.
     fn transfer(&self, to: u64, from: u64, transfer: Transfer) -> Result<()> {
         // SAFETY: the box is in bounds by the contract, and its memory is held until the next fence.
-        unsafe { self.stream.copy(to, from, transfer) }
+        unsafe { self.stream.copy(to, from, transfer) }.map_err(from_cuda)
     }
 }
 
@@ -152,9 +154,12 @@ impl Context for NvidiaContext {
             |period: usize| pattern.chunks(period).all(|part| part == &pattern[..part.len()]);
         let mut filled = [extent[0], 1, 1];
         match pattern.first_chunk() {
-            _ if repeats(1) => self.stream.set_bytes(start, pattern[0], extent[0])?,
+            _ if repeats(1) => {
+                self.stream.set_bytes(start, pattern[0], extent[0]).map_err(from_cuda)?
+            }
             Some(&word) if repeats(4) => {
-                self.stream.set_words(start, u32::from_le_bytes(word), extent[0] / 4)?
+                let word = u32::from_le_bytes(word);
+                self.stream.set_words(start, word, extent[0] / 4).map_err(from_cuda)?
             }
             _ => {
                 filled[0] = extent[0].min(16 << 10);
@@ -182,23 +187,27 @@ impl Context for NvidiaContext {
         let kernel =
             &program.downcast_ref::<NvidiaProgram>().expect("the program is this driver's").kernels
                 [launch.entry];
-        let mut block = launch.kernarg[..kernel.kernarg_size as usize].to_vec();
-        block.resize(NvptxKernel::texture_offset(kernel.kernarg_size, 0), 0);
+        let mut parameter = launch.kernarg[..kernel.kernarg_size as usize].to_vec();
+        parameter.resize(NvptxKernel::texture_offset(kernel.kernarg_size, 0), 0);
         for &slot in &kernel.needs.textures {
-            block.extend(self.use_texture(&launch, slot).unwrap_or(0).to_le_bytes());
+            parameter.extend(self.use_texture(&launch, slot).unwrap_or(0).to_le_bytes());
         }
         let local_size = kernel.needs.reserved_local_size + launch.dynamic_local_size;
         launch.dispatches(self.max_groups).try_for_each(|dispatch| {
-            dispatch.patch(&mut block);
-            // SAFETY: the block has the size that the kernel was compiled for.
-            unsafe { self.stream.launch(&kernel.function, dispatch, local_size, &block) }
+            dispatch.patch(&mut parameter);
+            let Dispatch { groups, group_size, .. } = dispatch;
+            // SAFETY: the parameter has the size that the kernel was compiled for.
+            unsafe {
+                self.stream.launch(&kernel.function, groups, group_size, local_size, &parameter)
+            }
+            .map_err(from_cuda)
         })
     }
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
         // An exit handler may still enqueue a marker on a queue that profiles.
         self.record_time().or_else(|error| match cuda::check_available() {
-            Ok(()) => Err(error),
+            Ok(()) => Err(from_cuda(error)),
             Err(_) => Ok(Box::new(HostTimestamp(clock::now())) as _),
         })
     }
@@ -207,11 +216,12 @@ impl Context for NvidiaContext {
         if let (None, Some(last)) = (&self.held, self.fences.back()) {
             return Ok(last.clone());
         }
-        let spare =
+        let reached =
             self.fences.pop_front_if(|fence| fence.is_signalled()).and_then(Arc::into_inner);
         let event =
-            spare.map_or_else(|| Event::new(&self.context, false), |fence| Ok(fence.event))?;
-        self.stream.record(&event)?;
+            reached.map_or_else(|| Event::new(&self.context, false), |fence| Ok(fence.event));
+        let event = event.map_err(from_cuda)?;
+        self.stream.record(&event).map_err(from_cuda)?;
         let fence = Arc::new(EventFence::new(event, self.held.take().unwrap_or_default()));
         self.fences.push_back(fence.clone());
         Ok(fence)

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use trefoil_pipe::{Fence, Result, Timestamp};
 use trefoil_util::clock;
-use trefoil_winsys_cuda::{Context, Event, Stream};
+use trefoil_winsys_cuda::{self as cuda, Context, Event, Stream};
+
+use crate::error::from_cuda;
 
 /// What commands need until they have finished.
 pub type Held = Vec<Arc<dyn Any + Send + Sync>>;
@@ -37,7 +39,7 @@ impl EventFence {
 
 impl Fence for EventFence {
     fn wait(&self) -> Result<()> {
-        let result = self.outcome.get_or_init(|| self.event.wait()).clone();
+        let result = self.outcome.get_or_init(|| self.event.wait().map_err(from_cuda)).clone();
         self.release();
         result
     }
@@ -54,7 +56,7 @@ impl Anchor {
     const LIFETIME_NS: u64 = 4_000_000_000;
 
     /// `stream` must be idle.
-    pub fn new(context: &Arc<Context>, stream: &Stream) -> Result<Arc<Self>> {
+    pub fn new(context: &Arc<Context>, stream: &Stream) -> cuda::Result<Arc<Self>> {
         let event = Event::new(context, true)?;
         stream.record(&event)?;
         event.wait()?;

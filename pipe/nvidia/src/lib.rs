@@ -2,6 +2,7 @@
 
 mod caps;
 mod context;
+mod error;
 mod fence;
 mod program;
 mod resource;
@@ -13,11 +14,12 @@ use std::sync::Arc;
 
 use trefoil_pipe::Screen;
 use trefoil_util::debug;
+use trefoil_winsys_cuda as cuda;
 
 /// One for each card that can be used.
 pub fn screens() -> Vec<Arc<dyn Screen>> {
-    let passed_over = |error: &trefoil_pipe::Error| debug!(Devices, "no NVIDIA device: {error}");
-    let devices = trefoil_winsys_cuda::devices().inspect_err(passed_over).unwrap_or_default();
+    let passed_over = |error: &cuda::Error| debug!(Devices, "no NVIDIA device: {error}");
+    let devices = cuda::devices().inspect_err(passed_over).unwrap_or_default();
     let screens = devices
         .into_iter()
         .filter_map(|device| screen::NvidiaScreen::new(device).inspect_err(passed_over).ok());

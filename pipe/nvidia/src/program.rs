@@ -5,7 +5,9 @@ use std::sync::Arc;
 use trefoil_abi::nvptx::{NvptxCode, NvptxKernel};
 use trefoil_abi::{Executable, KernelInfo};
 use trefoil_pipe::{Error, Program, Result};
-use trefoil_winsys_cuda::{Context, Function, Module};
+use trefoil_winsys_cuda::{self as cuda, Context, Function, Module};
+
+use crate::error::from_cuda;
 
 pub struct NvidiaProgram {
     pub kernels: Vec<Kernel>,
@@ -25,7 +27,7 @@ impl NvidiaProgram {
         shared_limit: u32,
     ) -> Result<Self> {
         let code: NvptxCode = trefoil_abi::decode(&executable.code).map_err(Error::BadCode)?;
-        let module = Module::load(context, code.ptx)?;
+        let module = Module::load(context, code.ptx).map_err(from_cuda)?;
         let load = |(index, (info, needs)): (usize, (&KernelInfo, NvptxKernel))| {
             let function = module.function(&trefoil_abi::entry_name(index))?;
             // Alignment takes a little more than the local memory that the application asked for.
@@ -37,15 +39,8 @@ impl NvidiaProgram {
                 function,
             })
         };
-        Ok(Self {
-            kernels: executable
-                .kernels
-                .iter()
-                .zip(code.kernels)
-                .enumerate()
-                .map(load)
-                .collect::<Result<_>>()?,
-        })
+        let kernels = executable.kernels.iter().zip(code.kernels).enumerate().map(load);
+        Ok(Self { kernels: kernels.collect::<cuda::Result<_>>().map_err(from_cuda)? })
     }
 }
 

@@ -10,6 +10,7 @@ use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, Pinned};
 
 use crate::caps;
 use crate::context::NvidiaContext;
+use crate::error::from_cuda;
 use crate::program::NvidiaProgram;
 use crate::resource::NvidiaResource;
 
@@ -23,7 +24,7 @@ pub struct NvidiaScreen {
 }
 
 impl NvidiaScreen {
-    pub fn new(device: Device) -> Result<Self> {
+    pub fn new(device: Device) -> cuda::Result<Self> {
         Ok(Self {
             device,
             target: caps::target(device)?,
@@ -36,7 +37,10 @@ impl NvidiaScreen {
     fn context(&self) -> Result<Arc<cuda::Context>> {
         match &mut *self.context.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(context) => Ok(context.clone()),
-            empty => Ok(empty.insert(Arc::new(cuda::Context::new(self.device)?)).clone()),
+            empty => {
+                let context = cuda::Context::new(self.device).map_err(from_cuda)?;
+                Ok(empty.insert(Arc::new(context)).clone())
+            }
         }
     }
 }
@@ -55,7 +59,7 @@ impl Screen for NvidiaScreen {
     }
 
     fn check_available(&self) -> Result<()> {
-        cuda::check_available()
+        cuda::check_available().map_err(from_cuda)
     }
 
     fn shuts_down_at_exit(&self) -> bool {
@@ -63,32 +67,33 @@ impl Screen for NvidiaScreen {
     }
 
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
-        let allocation = Allocation::new(&self.context()?, size)?;
+        let allocation = Allocation::new(&self.context()?, size).map_err(from_cuda)?;
         Ok(Arc::new(NvidiaResource::Device { textures: Default::default(), allocation }))
     }
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
         let address = memory.address() as u64;
-        let pinned = Pinned::new(&self.context()?, memory)?;
+        let pinned = Pinned::new(&self.context()?, memory).map_err(from_cuda)?;
         Ok(Arc::new(NvidiaResource::Host { pinned, address }))
     }
 
     fn create_coherent_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
         let context = self.context()?;
         let pages = HostMemory::allocate_pages(size.next_multiple_of(PAGE_SIZE))?;
-        let pinned = Pinned::new(&context, pages)?;
-        let address = pinned.device_address(&context)?;
+        let pinned = Pinned::new(&context, pages).map_err(from_cuda)?;
+        let address = pinned.device_address(&context).map_err(from_cuda)?;
         Ok(Arc::new(NvidiaResource::Host { pinned, address }))
     }
 
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
-        let shared_limit = self.device.attribute(Attribute::MaxSharedMemoryOnRequest)?;
+        let shared_limit =
+            self.device.attribute(Attribute::MaxSharedMemoryOnRequest).map_err(from_cuda)?;
         Ok(Arc::new(NvidiaProgram::load(&self.context()?, executable, shared_limit)?))
     }
 
     fn create_context(&self) -> Result<Box<dyn Context>> {
         let [x, y, z] = [Attribute::MaxGridX, Attribute::MaxGridY, Attribute::MaxGridZ]
-            .map(|limit| self.device.attribute(limit));
+            .map(|limit| self.device.attribute(limit).map_err(from_cuda));
         Ok(Box::new(NvidiaContext::new(self.context()?, [x?, y?, z?])?))
     }
 

@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use trefoil_pipe::{Error, HostMemory, Result, Transfer};
-use trefoil_winsys_cuda::{Context, Event, Pinned, Stream};
+use trefoil_winsys_cuda::{self as cuda, Context, Event, Pinned, Stream};
+
+use crate::error::from_cuda;
 
 const PIECE_SIZE: usize = 1 << 20;
 
@@ -49,7 +51,7 @@ impl Staging {
 
     fn share(
         &self,
-        work: fn(&Channel, u64, &HostMemory) -> Result<()>,
+        work: fn(&Channel, u64, &HostMemory) -> cuda::Result<()>,
         address: u64,
         host: &HostMemory,
     ) -> Result<()> {
@@ -58,7 +60,10 @@ impl Staging {
             (0..host.len()).step_by(size).zip(&self.channels).map(|(offset, channel)| {
                 let (channel, part) =
                     (channel.clone(), host.slice(offset, size.min(host.len() - offset)));
-                move || work(&channel, address + offset as u64, &part).and(channel.stream.wait())
+                move || {
+                    let started = work(&channel, address + offset as u64, &part);
+                    started.and(channel.stream.wait()).map_err(from_cuda)
+                }
             });
         let own = shares.next();
         let threads: Vec<_> =
@@ -78,10 +83,12 @@ impl Staging {
 
 impl Channel {
     fn new(context: &Arc<Context>) -> Result<Self> {
+        let pages = HostMemory::allocate_pages(PIECES * PIECE_SIZE)?;
+        let events = (0..PIECES).map(|_| Event::new(context, false).map_err(from_cuda));
         Ok(Self {
-            stream: Stream::new(context)?,
-            memory: Pinned::new(context, HostMemory::allocate_pages(PIECES * PIECE_SIZE)?)?,
-            used: (0..PIECES).map(|_| Event::new(context, false)).collect::<Result<_>>()?,
+            stream: Stream::new(context).map_err(from_cuda)?,
+            memory: Pinned::new(context, pages).map_err(from_cuda)?,
+            used: events.collect::<Result<_>>()?,
         })
     }
 
@@ -95,7 +102,7 @@ impl Channel {
         )
     }
 
-    fn write(&self, to: u64, from: &HostMemory) -> Result<()> {
+    fn write(&self, to: u64, from: &HostMemory) -> cuda::Result<()> {
         (0..from.len().div_ceil(PIECE_SIZE)).try_for_each(|index| {
             let (offset, piece, used) = self.step(index, from);
             used.wait()?;
@@ -104,7 +111,7 @@ impl Channel {
         })
     }
 
-    fn read(&self, from: u64, to: &HostMemory) -> Result<()> {
+    fn read(&self, from: u64, to: &HostMemory) -> cuda::Result<()> {
         let steps = to.len().div_ceil(PIECE_SIZE);
         for index in 0..steps + PIECES {
             if let Some(earlier) = index.checked_sub(PIECES) {
@@ -120,7 +127,7 @@ impl Channel {
         Ok(())
     }
 
-    fn copy(&self, to: u64, from: u64, size: usize, done: &Event) -> Result<()> {
+    fn copy(&self, to: u64, from: u64, size: usize, done: &Event) -> cuda::Result<()> {
         // SAFETY: the host's side is this channel's memory, and each share waits for its stream.
         unsafe { self.stream.copy(to, from, Transfer::linear(0, 0, size)) }?;
         self.stream.record(done)

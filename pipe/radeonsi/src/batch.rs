@@ -8,6 +8,7 @@ use trefoil_pipe::{HostMemory, Result, Timestamp, Transfer};
 use trefoil_winsys_amdgpu::{Buffer, Device, Heap};
 
 use crate::card::Card;
+use crate::error::from_winsys;
 use crate::estimate::{BUDGET, Probe};
 use crate::stream::Stream;
 
@@ -27,7 +28,7 @@ pub struct Staging {
 
 impl Staging {
     fn new(device: &Arc<Device>, size: usize) -> Result<Self> {
-        let buffer = Buffer::new(device, Heap::Gtt, size)?;
+        let buffer = Buffer::new(device, Heap::Gtt, size).map_err(from_winsys)?;
         let host = buffer.host().expect("the host can reach its own memory");
         Ok(Self { address: buffer.address(), host, buffer })
     }

@@ -8,6 +8,7 @@ use trefoil_winsys_amdgpu::Buffer;
 use crate::card::Card;
 use crate::chip::Scratch;
 use crate::context::AmdContext;
+use crate::error::from_winsys;
 use crate::estimate::Probe;
 use crate::pm4::{self, buffer, initiator, limits, rsrc2};
 use crate::program::{AmdProgram, Kernel, property};
@@ -82,7 +83,7 @@ impl AmdContext {
     /// Launches run one after another, so all of a context's can share a buffer.
     fn scratch_for(&self, kernel: &Kernel) -> Result<(Arc<Buffer>, ScratchLayout)> {
         let layout = ScratchLayout::new(&self.card, kernel.descriptor.private_size);
-        Ok((self.scratch.at_least(layout.size)?, layout))
+        Ok((self.scratch.at_least(layout.size).map_err(from_winsys)?, layout))
     }
 }
 

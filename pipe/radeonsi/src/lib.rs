@@ -12,6 +12,7 @@ mod card;
 mod chip;
 mod context;
 mod dispatch;
+mod error;
 mod estimate;
 mod pm4;
 mod program;

@@ -11,6 +11,7 @@ use trefoil_winsys_amdgpu::{Buffer, Heap};
 
 use crate::card::Card;
 use crate::chip::Generation;
+use crate::error::from_winsys;
 use crate::estimate::Estimator;
 use crate::shape::ShapeLayout;
 
@@ -57,7 +58,8 @@ impl AmdProgram {
     pub fn load(card: &Card, executable: &Executable) -> Result<Self> {
         let AmdgpuCode { object, kernels } =
             trefoil_abi::decode(&executable.code).map_err(Error::BadCode)?;
-        let buffer = Buffer::new(&card.device, Heap::Code, object.size.max(1))?;
+        let buffer =
+            Buffer::new(&card.device, Heap::Code, object.size.max(1)).map_err(from_winsys)?;
         let bytes = object.relocate(buffer.address(), |_| None).map_err(Error::BadCode)?;
 
         // A kernel's code ends before the next entry or descriptor.

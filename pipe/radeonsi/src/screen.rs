@@ -9,11 +9,12 @@ use trefoil_pipe::{
     ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Program, Resource, Result, Screen,
 };
 use trefoil_util::fork::PerProcess;
-use trefoil_winsys_amdgpu::{Buffer, Heap};
+use trefoil_winsys_amdgpu::{self as winsys, Buffer, Heap};
 
 use crate::caps;
 use crate::card::Card;
 use crate::context::AmdContext;
+use crate::error::from_winsys;
 use crate::program::AmdProgram;
 
 pub struct AmdScreen {
@@ -40,7 +41,7 @@ impl AmdScreen {
     fn card(&self) -> Result<&Arc<Card>> {
         let reopen = || {
             let failed = |cause| Error::Failed(format!("opening the card after a fork: {cause}"));
-            let mut devices = trefoil_winsys_amdgpu::devices().into_iter();
+            let mut devices = winsys::devices().into_iter();
             let same = devices.find(|it| Some(it.info().pci_address) == self.identity.pci_address);
             same.ok_or("it has no render node".into()).and_then(Card::new).map_err(failed)
         };
@@ -68,19 +69,19 @@ impl Screen for AmdScreen {
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
         let device = &self.card()?.device;
         let heap = if device.info().is_integrated() { Heap::Gtt } else { Heap::Vram };
-        Ok(Arc::new(AmdResource(Buffer::new(device, heap, size)?)))
+        AmdResource::wrap(Buffer::new(device, heap, size))
     }
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(AmdResource(Buffer::over(&self.card()?.device, &memory)?)))
+        AmdResource::wrap(Buffer::over(&self.card()?.device, &memory))
     }
 
     fn create_coherent_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(AmdResource(Buffer::new(&self.card()?.device, Heap::Commands, size)?)))
+        AmdResource::wrap(Buffer::new(&self.card()?.device, Heap::Commands, size))
     }
 
     fn import_dma_buf(&self, memory: &DmaBuf) -> Result<Arc<dyn Resource>> {
-        Ok(Arc::new(AmdResource(Buffer::import(&self.card()?.device, memory.as_fd())?)))
+        AmdResource::wrap(Buffer::import(&self.card()?.device, memory.as_fd()))
     }
 
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
@@ -93,7 +94,10 @@ impl Screen for AmdScreen {
 
     /// Zero once the card has gone.
     fn timestamp(&self) -> u64 {
-        self.card().and_then(|card| Ok(card.nanoseconds(card.device.clock()?))).unwrap_or(0)
+        self.card()
+            .ok()
+            .and_then(|card| Some(card.nanoseconds(card.device.clock().ok()?)))
+            .unwrap_or(0)
     }
 
     fn free_memory(&self) -> Option<u64> {
@@ -106,6 +110,10 @@ impl Screen for AmdScreen {
 pub struct AmdResource(Arc<Buffer>);
 
 impl AmdResource {
+    fn wrap(buffer: winsys::Result<Arc<Buffer>>) -> Result<Arc<dyn Resource>> {
+        Ok(Arc::new(Self(buffer.map_err(from_winsys)?)))
+    }
+
     pub fn buffer(resource: &Arc<dyn Resource>) -> &Arc<Buffer> {
         let resource: &dyn Any = resource.as_ref();
         &resource.downcast_ref::<Self>().expect("the resource is this driver's").0
@@ -126,6 +134,6 @@ impl Resource for AmdResource {
     }
 
     fn is_tiled(&self) -> Result<bool> {
-        self.0.is_tiled()
+        self.0.is_tiled().map_err(from_winsys)
     }
 }

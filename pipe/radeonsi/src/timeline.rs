@@ -9,6 +9,7 @@ use trefoil_util::sync::Mutex;
 use trefoil_winsys_amdgpu::{Buffer, Device, Heap, Ring};
 
 use crate::batch::{Batch, Measurement, Readback};
+use crate::error::from_winsys;
 
 pub struct Timeline {
     pub ring: Ring,
@@ -32,7 +33,10 @@ struct Submission {
 
 impl Timeline {
     pub fn new(device: &Arc<Device>) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { ring: Ring::new(device)?, state: Mutex::default() }))
+        Ok(Arc::new(Self {
+            ring: Ring::new(device).map_err(from_winsys)?,
+            state: Mutex::default(),
+        }))
     }
 
     /// Returns the submission's number, which is above all earlier ones and 0.
@@ -42,9 +46,10 @@ impl Timeline {
         }
         let words = batch.stream.finish();
         let bytes: &[u8] = bytemuck::cast_slice(&words);
-        let commands = Buffer::new(device, Heap::Commands, bytes.len())?;
+        let commands = Buffer::new(device, Heap::Commands, bytes.len()).map_err(from_winsys)?;
         commands.host().expect("the host can write commands").write(0, bytes);
-        let number = self.ring.submit(&commands, batch.buffers.values().map(Arc::as_ref))?;
+        let buffers = batch.buffers.values().map(Arc::as_ref);
+        let number = self.ring.submit(&commands, buffers).map_err(from_winsys)?;
         let _buffers = batch.buffers.into_values().chain([commands]).collect();
         let Batch { readbacks, measurements, .. } = batch;
         let submission = Submission { number, readbacks, measurements, _buffers };
@@ -66,7 +71,7 @@ impl Timeline {
                 trefoil_util::sync::MutexGuard::unlocked(&mut state, || self.ring.wait(number));
             // Another thread may have waited for it too.
             if state.next_up_to(number).is_some() {
-                state.end_oldest(outcome);
+                state.end_oldest(outcome.map_err(from_winsys));
             }
         }
         match &state.failure {
@@ -122,7 +127,7 @@ impl Fence for AmdFence {
             running.clone().next().is_some() && running.all(|each| each.readbacks.is_empty());
         drop(state);
         if is_left_to_gpu {
-            self.timeline.ring.sync_file(self.submission).map(Some)
+            self.timeline.ring.sync_file(self.submission).map(Some).map_err(from_winsys)
         } else {
             self.wait().map(|()| None)
         }

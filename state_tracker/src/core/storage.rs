@@ -138,7 +138,7 @@ impl Storage {
             return Ok(host);
         }
         if self.has_copies {
-            return get_or_make(&self.host, || HostMemory::allocate(self.size));
+            return get_or_make(&self.host, || Ok(HostMemory::allocate(self.size)?));
         }
         let screen = &self.domains[0].screen;
         let resource = get_or_make(&self.resources[0], || screen.create_resource(self.size))?;

@@ -3,10 +3,10 @@
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
-use trefoil_pipe::{HostMemory, Result};
+use trefoil_util::memory::HostMemory;
 
 use crate::allocator::Place;
-use crate::node::failure;
+use crate::error::{Result, failure};
 use crate::object::Object;
 use crate::uapi::{self, GemMetadata};
 use crate::{Device, Heap};

@@ -4,12 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use trefoil_pipe::{PciAddress, Result};
+use trefoil_util::pci::PciAddress;
 use trefoil_util::reclaim::{self, Shrinker};
 use trefoil_util::sync::Mutex;
 
 use crate::allocator::Allocator;
-use crate::node::{Node, failure, uninterrupted};
+use crate::error::{Result, failure};
+use crate::node::{Node, uninterrupted};
 use crate::object::AddressSpace;
 use crate::uapi::{self, DeviceInfo, EngineInfo, HeapInfo, MemoryInfo};
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustix::fs::{major, minor};
-use trefoil_pipe::PciAddress;
+use trefoil_util::pci::PciAddress;
 use trefoil_util::{debug, reclaim};
 
 use crate::Device;

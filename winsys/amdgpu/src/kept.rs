@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use trefoil_pipe::Result;
 use trefoil_util::reclaim::{self, Shrinker};
 use trefoil_util::sync::Mutex;
 
-use crate::{Buffer, Device, Heap};
+use crate::{Buffer, Device, Heap, Result};
 
 /// It holds only zeros and what its owner has written.
 pub struct KeptBuffer {

@@ -5,7 +5,6 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 
 use bytemuck::Pod;
-use trefoil_pipe::Error;
 
 use crate::uapi::{Query, Request};
 
@@ -59,16 +58,5 @@ pub fn uninterrupted<T>(mut ioctl: impl FnMut() -> io::Result<T>) -> io::Result<
             Err(error) if matches!(error.raw_os_error(), Some(libc::EINTR | libc::EAGAIN)) => {}
             result => return result,
         }
-    }
-}
-
-pub fn failure(action: impl std::fmt::Display, cause: io::Error) -> Error {
-    let message = format!("{action}: {cause}");
-    match cause.raw_os_error() {
-        Some(libc::ENOMEM | libc::ENOSPC) => Error::OutOfDeviceMemory(message),
-        Some(libc::ECANCELED | libc::ENODEV | libc::ETIME | libc::ENODATA) => {
-            Error::DeviceLost(message)
-        }
-        _ => Error::Failed(message),
     }
 }

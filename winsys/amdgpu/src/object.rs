@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use memmap2::MmapOptions;
 use rangemap::RangeSet;
-use trefoil_pipe::HostMemory;
+use trefoil_util::memory::HostMemory;
 use trefoil_util::reclaim;
 use trefoil_util::sync::Mutex;
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
-use trefoil_pipe::{Error, Result};
 
-use crate::node::{answer, failure};
+use crate::error::{Error, Result, failure};
+use crate::node::answer;
 use crate::uapi::{
     self, BoList, BoListEntry, Chunk, ChunkIb, Cs, Ctx, Fence, FenceToHandle, WaitCs,
 };

@@ -3,9 +3,10 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use libloading::Library;
-use trefoil_pipe::{Error, Result};
 use trefoil_util::fork::{Generation, Lazy};
 use trefoil_util::reclaim;
+
+use crate::{Error, Result};
 
 /// A context, module, function, stream or event.
 #[derive(Clone, Copy, Default)]
@@ -173,15 +174,15 @@ impl Api {
         };
         let cause = format!("{call}: {} ({status})", text.to_string_lossy());
         Err(match status {
-            OUT_OF_MEMORY => Error::OutOfDeviceMemory(cause),
+            OUT_OF_MEMORY => Error::OutOfMemory(cause),
             // `cuInit` answers so if the parent had started CUDA by itself.
             3 => Error::Failed(format!("{cause}; {FORKED}")),
-            4 => Error::DeviceLost(format!("{cause}; the process is exiting, and CUDA has ended")),
+            4 => Error::ContextLost(format!("{cause}; the process is exiting, and CUDA has ended")),
             218 | 222 => Error::BadCode(cause),
             // The context never recovers from these: errors of the hardware, of kernels, of MPS
             // and of other devices, a time-out, and its own destruction.
             214 | 220 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 721 | 810 | 911 => {
-                Error::DeviceLost(cause)
+                Error::ContextLost(cause)
             }
             _ => Error::Failed(cause),
         })

@@ -2,9 +2,8 @@
 
 use std::ffi::{CStr, c_int};
 
-use trefoil_pipe::{Error, Result};
-
 use crate::api::{self, Api, Handle, call};
+use crate::{Error, Result};
 
 /// CUDA 12.1, the first that reads PTX 8.1.
 const OLDEST_DRIVER: c_int = 12010;

@@ -5,12 +5,14 @@
 
 mod api;
 mod device;
+mod error;
 mod memory;
 mod module;
 mod stream;
 mod texture;
 
 pub use device::{Attribute, Context, Device, check_available, devices};
+pub use error::{Error, Result};
 pub use memory::{Allocation, Pinned};
 pub use module::{Function, Module};
 pub use stream::{Event, Stream};

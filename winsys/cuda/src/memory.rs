@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use trefoil_pipe::{HostMemory, Result};
+use trefoil_util::memory::HostMemory;
 
-use crate::Context;
 use crate::api::{call_in, with_room};
+use crate::{Context, Result};
 
 /// Pinned for all contexts, and mapped into their address spaces.
 const REGISTER_FLAGS: u32 = 0x1 | 0x2;

@@ -3,17 +3,15 @@
 use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
-use trefoil_pipe::{Error, Result};
-
-use crate::Context;
 use crate::api::{Handle, call_in};
+use crate::{Context, Error, Result};
 
 pub struct Module {
     context: Arc<Context>,
     handle: Handle,
 }
 
-/// A kernel whose one parameter is a block of bytes.
+/// A kernel that has one parameter, an array of bytes.
 pub struct Function {
     module: Arc<Module>,
     pub(crate) handle: Handle,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use trefoil_pipe::{Dispatch, Layout, Result, Transfer};
+use trefoil_util::memory::{Layout, Transfer};
 
 use crate::api::{Handle, Memcpy3d, NOT_READY, Side, call_in};
-use crate::{Context, Function};
+use crate::{Context, Function, Result};
 
 pub struct Stream {
     context: Arc<Context>,
@@ -66,17 +66,19 @@ impl Stream {
         call_in!(self.context, cuMemsetD32Async(address, value, count, self.handle))
     }
 
+    /// Launches a grid of blocks. `shared_size` is the bytes of dynamic shared memory in each.
+    ///
     /// # Safety
-    /// `block` must be as long as the function's parameter.
+    /// `parameter` must be as long as the function declares it.
     pub unsafe fn launch(
         &self,
         function: &Function,
-        dispatch: Dispatch,
+        [gx, gy, gz]: [u32; 3],
+        [x, y, z]: [u32; 3],
         shared_size: u32,
-        block: &[u8],
+        parameter: &[u8],
     ) -> Result<()> {
-        let Dispatch { groups: [gx, gy, gz], group_size: [x, y, z], .. } = dispatch;
-        let (function, block) = (function.handle, [block.as_ptr()]);
+        let (function, parameters) = (function.handle, [parameter.as_ptr()]);
         call_in!(
             self.context,
             cuLaunchKernel(
@@ -89,7 +91,7 @@ impl Stream {
                 z,
                 shared_size,
                 self.handle,
-                &block,
+                &parameters,
                 std::ptr::null()
             )
         )

@@ -3,10 +3,8 @@
 use std::ffi::c_uint;
 use std::sync::Arc;
 
-use trefoil_pipe::Result;
-
-use crate::Context;
 use crate::api::{ResourceDescriptor, TextureDescriptor, call_in};
+use crate::{Context, Result};
 
 const PITCH_2D: c_uint = 3;
 const READ_AS_INTEGER: c_uint = 0x1;

@@ -4,9 +4,42 @@ use std::any::Any;
 use std::sync::Arc;
 
 use memmap2::{MmapOptions, MmapRaw};
-use trefoil_util::reclaim;
 
-use crate::{Error, Extent, Result, Transfer};
+use crate::reclaim;
+
+/// An allocation of host memory that has failed, with its size and the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OutOfMemory(String);
+
+type Result<T> = std::result::Result<T, OutOfMemory>;
+
+/// The size of a box of bytes: the length of a row, and the numbers of rows and slices.
+pub type Extent = [usize; 3];
+
+/// A box to copy, and where it lies on both sides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    pub to: Layout,
+    pub from: Layout,
+    pub extent: Extent,
+}
+
+impl Transfer {
+    /// Describes the copy of one run of `size` bytes.
+    pub fn linear(to: usize, from: usize, size: usize) -> Self {
+        Self {
+            to: Layout::linear(to, size),
+            from: Layout::linear(from, size),
+            extent: [size, 1, 1],
+        }
+    }
+
+    /// The offsets of each row, in the destination and in the source.
+    pub fn rows(self) -> impl Iterator<Item = (usize, usize)> {
+        self.to.rows(self.extent).zip(self.from.rows(self.extent))
+    }
+}
 
 /// Where a box of bytes lies in linear memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +50,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// One run of `size` bytes.
+    /// The layout of one run of `size` bytes.
     pub fn linear(offset: usize, size: usize) -> Self {
         Self { offset, row_pitch: size, slice_pitch: size }
     }
@@ -184,8 +217,8 @@ fn map_pages(len: usize) -> Result<MmapRaw> {
     Ok(mapping.into())
 }
 
-fn out_of_memory(len: usize, cause: impl std::fmt::Display) -> Error {
-    Error::OutOfHostMemory(format!("allocating {len} bytes: {cause}"))
+fn out_of_memory(len: usize, cause: impl std::fmt::Display) -> OutOfMemory {
+    OutOfMemory(format!("allocating {len} bytes: {cause}"))
 }
 
 #[cfg(test)]
@@ -208,6 +241,6 @@ mod tests {
 
     #[test]
     fn an_impossible_allocation_is_an_error() {
-        assert!(matches!(HostMemory::allocate(1 << 60), Err(Error::OutOfHostMemory(_))));
+        assert!(HostMemory::allocate(1 << 60).is_err());
     }
 }
