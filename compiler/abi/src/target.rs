@@ -1,6 +1,7 @@
 //! What code is compiled for.
 
 use serde::{Deserialize, Serialize};
+use trefoil_hardware_amd::Chip;
 use trefoil_util::settings::Setting;
 
 /// A machine. Drivers make one, and the state tracker passes it on unread.
@@ -13,24 +14,21 @@ pub enum Target {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct AmdgpuTarget {
-    /// Such as `gfx900`.
+    /// LLVM's name for a [`Chip`], such as `gfx900`.
     pub processor: String,
 }
 
 impl AmdgpuTarget {
-    /// Those that code is generated for.
-    pub const PROCESSORS: [&str; 15] = [
-        "gfx900", "gfx904", "gfx906", "gfx90c", "gfx1030", "gfx1031", "gfx1032", "gfx1033",
-        "gfx1034", "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103",
-    ];
-
     pub fn new(processor: &str) -> Self {
         Self { processor: processor.into() }
     }
 
-    /// GFX9 has only waves of 64. Later chips are at their best with 32.
+    pub fn chip(&self) -> &'static Chip {
+        Chip::named(&self.processor).expect("targets are made only for known chips")
+    }
+
     pub fn wave_size(&self) -> u32 {
-        if self.processor.starts_with("gfx9") { 64 } else { 32 }
+        self.chip().generation.wave_size
     }
 }
 

@@ -185,9 +185,9 @@ fn descriptors(code: &[u8]) -> Result<Vec<AmdhsaDescriptor>> {
 
 /// Whether a kernel has taken all vector registers that the largest group leaves it, and memory too.
 fn lacks_registers(target: &AmdgpuTarget, descriptor: &AmdhsaDescriptor) -> bool {
-    let has_large_file = matches!(target.processor.as_str(), "gfx1100" | "gfx1101");
-    let registers = ((descriptor.rsrc1 & 0x3f) + 1) * if target.wave_size() == 64 { 4 } else { 8 };
-    descriptor.private_size > 0 && registers >= if has_large_file { 96 } else { 64 }
+    let chip = target.chip();
+    let registers = ((descriptor.rsrc1 & 0x3f) + 1) * chip.generation.vgpr_granule;
+    descriptor.private_size > 0 && registers >= if chip.has_large_register_file { 96 } else { 64 }
 }
 
 fn limit_group_size(entry: Function, most: u32) {

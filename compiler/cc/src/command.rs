@@ -21,6 +21,7 @@ use trefoil_compiler::{
 };
 
 use trefoil_frontend::clc;
+use trefoil_hardware_amd::Chip;
 use trefoil_llvm::Module;
 use trefoil_passes::{Pass, reflect};
 
@@ -70,9 +71,9 @@ fn parse_target(name: &str) -> Result<TargetName, String> {
             Target::Cpu(CpuTarget { isa, ..CpuTarget::host() })
         }
         (_, Some(capability @ 70..)) => Target::Nvptx(NvptxTarget { capability }),
-        _ if AmdgpuTarget::PROCESSORS.contains(&name) => Target::Amdgpu(AmdgpuTarget::new(name)),
+        _ if Chip::named(name).is_some() => Target::Amdgpu(AmdgpuTarget::new(name)),
         _ => {
-            let chips = AmdgpuTarget::PROCESSORS.join(", ");
+            let chips = Chip::processors().join(", ");
             return Err(format!(
                 "the targets are cpu, avx512, avx2, sse2, generic, sm_NN from sm_70 on, {chips}"
             ));

@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
-use trefoil_abi::AmdgpuTarget;
+use trefoil_hardware_amd::{Chip, Generation};
 use trefoil_winsys_amdgpu::{Device, DeviceInfo};
 
-use crate::chip::{Chip, Generation};
 use crate::estimate::Estimator;
 use crate::transfer;
 
 pub struct Card {
     pub device: Arc<Device>,
     pub chip: &'static Chip,
-    pub wave_size: u32,
     /// The shader engines that have compute units. Cheaper cards have some turned off.
     pub active_engines: u32,
     pub transfer_costs: Arc<Estimator>,
@@ -41,9 +39,8 @@ impl Card {
         if active_engines == 0 || info.gpu_counter_freq == 0 {
             return Err("the kernel reports no compute units, or no clock".into());
         }
-        let wave_size = AmdgpuTarget::new(chip.processor).wave_size();
         let transfer_costs = Estimator::new(Some(transfer::ROUND_PRIOR));
-        Ok(Arc::new(Self { device, chip, wave_size, active_engines, transfer_costs }))
+        Ok(Arc::new(Self { device, chip, active_engines, transfer_costs }))
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -52,6 +49,10 @@ impl Card {
 
     pub fn generation(&self) -> &'static Generation {
         self.chip.generation
+    }
+
+    pub fn wave_size(&self) -> u32 {
+        self.generation().wave_size
     }
 
     pub fn shader_arrays(&self) -> u32 {
@@ -68,7 +69,7 @@ impl Card {
 
     /// How many groups of this size give each SIMD a wave, or each compute unit a group.
     pub fn groups_per_round(&self, group_size: [u32; 3]) -> u64 {
-        let waves = group_size.iter().product::<u32>().div_ceil(self.wave_size);
+        let waves = group_size.iter().product::<u32>().div_ceil(self.wave_size());
         u64::from(self.info().cu_active_number * (self.generation().simds_per_unit / waves).max(1))
     }
 

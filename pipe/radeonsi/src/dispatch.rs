@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use trefoil_hardware_amd::Scratch;
+use trefoil_hardware_amd::pm4::{self, buffer, initiator, limits, rsrc2};
 use trefoil_pipe::{Dispatch, Launch, Result};
 use trefoil_winsys_amdgpu::Buffer;
 
 use crate::card::Card;
-use crate::chip::Scratch;
 use crate::context::AmdContext;
 use crate::error::from_winsys;
 use crate::estimate::Probe;
-use crate::pm4::{self, buffer, initiator, limits, rsrc2};
 use crate::program::{AmdProgram, Kernel, property};
 use crate::scratch::ScratchLayout;
 use crate::screen::AmdResource;
@@ -130,7 +130,7 @@ impl Registers<'_> {
 
     fn dispatch(&mut self, kernel: &Kernel, Dispatch { groups, group_size, .. }: Dispatch) {
         let threads: u32 = group_size.iter().product();
-        let limits = resource_limits(self.card, threads.div_ceil(self.card.wave_size));
+        let limits = resource_limits(self.card, threads.div_ceil(self.card.wave_size()));
         let stream = &mut *self.stream;
         stream.set(pm4::COMPUTE_RESOURCE_LIMITS, &[limits]);
         stream.set(pm4::COMPUTE_NUM_THREAD_X, &group_size);
@@ -150,7 +150,7 @@ fn scratch_descriptor(card: &Card, address: u64) -> [u32; 4] {
         return [0; 4];
     };
     let [low, high] = pm4::split(address);
-    let stride = (card.wave_size / 8).ilog2() << buffer::INDEX_STRIDE_SHIFT;
+    let stride = (card.wave_size() / 8).ilog2() << buffer::INDEX_STRIDE_SHIFT;
     [
         low,
         high & buffer::BASE_ADDRESS_HI_MASK | buffer::SWIZZLE_ENABLE,

@@ -9,12 +9,10 @@
 mod batch;
 mod caps;
 mod card;
-mod chip;
 mod context;
 mod dispatch;
 mod error;
 mod estimate;
-mod pm4;
 mod program;
 mod scratch;
 mod screen;

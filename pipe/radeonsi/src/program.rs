@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use trefoil_abi::amdgpu::{AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_abi::{Executable, KernelInfo};
+use trefoil_hardware_amd::Generation;
 use trefoil_pipe::{Error, Layout, Program, Result};
 use trefoil_winsys_amdgpu::{Buffer, Heap};
 
 use crate::card::Card;
-use crate::chip::Generation;
 use crate::error::from_winsys;
 use crate::estimate::Estimator;
 use crate::shape::ShapeLayout;

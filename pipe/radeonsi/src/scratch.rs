@@ -1,10 +1,10 @@
 //! Private memory: a buffer with a slot for each wave that is running.
 
 use trefoil_abi::GPU_MAX_GROUP_SIZE;
+use trefoil_hardware_amd::Scratch;
+use trefoil_hardware_amd::pm4::tmpring;
 
 use crate::card::Card;
-use crate::chip::Scratch;
-use crate::pm4::tmpring;
 
 /// Enough to keep a compute unit busy.
 const WAVES_PER_UNIT: u32 = 32;
@@ -22,7 +22,7 @@ impl ScratchLayout {
     pub fn new(card: &Card, private_size: u32) -> Self {
         let generation = card.generation();
         // An odd number of units spreads the waves over the memory channels.
-        let units = (private_size * card.wave_size).div_ceil(generation.scratch_unit) | 1;
+        let units = (private_size * card.wave_size()).div_ceil(generation.scratch_unit) | 1;
         let wave_bytes = u64::from(units * generation.scratch_unit);
 
         // Each engine has an equal share of the slots, and must be able to run the largest group.
@@ -31,7 +31,7 @@ impl ScratchLayout {
         let wanted = card.info().cu_active_number / even_units * even_units * WAVES_PER_UNIT;
         let affordable = (LARGEST_BUFFER.min(card.heap_size() / 8) / wave_bytes) as u32;
         let per_engine = (wanted.min(affordable).min(tmpring::WAVES_MAX) / engines)
-            .max(GPU_MAX_GROUP_SIZE / card.wave_size);
+            .max(GPU_MAX_GROUP_SIZE / card.wave_size());
         let waves = match generation.scratch {
             Scratch::Descriptor(_) => per_engine * engines,
             Scratch::BaseRegister => per_engine,

@@ -3,9 +3,10 @@
 //! Shaders and the DMA engine both work through L2. A shader's own caches write through but
 //! are not kept coherent, and the fence that the kernel puts after a submission writes L2 back.
 
+use trefoil_hardware_amd::pm4::{self, Opcode, Register, coherency, dma, event, gcr};
+use trefoil_hardware_amd::{CacheControl, Generation};
+
 use crate::card::Card;
-use crate::chip::{CacheControl, Generation};
-use crate::pm4::{self, Opcode, Register, coherency, dma, event, gcr};
 
 /// What the packets so far may have left running.
 #[derive(Clone, Copy, PartialEq)]
@@ -169,8 +170,9 @@ impl Stream {
 
 #[cfg(test)]
 mod tests {
+    use trefoil_hardware_amd::Chip;
+
     use super::*;
-    use crate::chip::Chip;
 
     #[test]
     fn a_register_is_set_again_to_the_value_that_it_has() {

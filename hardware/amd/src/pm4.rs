@@ -56,7 +56,7 @@ pub const fn header(opcode: Opcode, words: usize) -> u32 {
 /// The ring fetches this many words at a time.
 pub const FETCH_WORDS: usize = 8;
 
-/// The low and the high word.
+/// Splits a value into its low and its high word.
 pub fn split(value: u64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }
@@ -66,7 +66,7 @@ pub fn split_aligned(address: u64) -> [u32; 2] {
     [(address >> 8) as u32, (address >> 40) as u32 & 0xff]
 }
 
-/// A type, with its index.
+/// The events that packets can signal, each as its type and its index.
 pub mod event {
     pub const CS_PARTIAL_FLUSH: u32 = 7 | 4 << 8;
     pub const BOTTOM_OF_PIPE_TS: u32 = 40 | 5 << 8;

@@ -1,11 +1,16 @@
-//! The chips that the driver knows, and the one table of how their generations differ.
+//! The chips that Trefoil supports, and the one table of how their generations differ.
 
 use std::ops::{Range, RangeInclusive};
 
 use crate::pm4::{self, Register};
 
+/// What all chips of one version of the instruction set have in common.
 pub struct Generation {
     pub version: [u32; 2],
+    /// The size of wave that kernels use. GFX9 has only 64, and later chips are at their best with 32.
+    pub wave_size: u32,
+    /// `COMPUTE_PGM_RSRC1` counts vector registers in units of this many, at that size of wave.
+    pub vgpr_granule: u32,
     pub simds_per_unit: u32,
     pub simd_width: u32,
     pub cache_line_size: u32,
@@ -16,7 +21,7 @@ pub struct Generation {
     pub dma_limit: usize,
     /// Compute units are given out in groups of this many.
     pub unit_group: u32,
-    /// If set, the limit on waves must be the hardware's own, where others take 0 for none.
+    /// The most waves on a compute unit, for chips that need it stated. Others take 0 for no limit.
     pub waves_per_unit: Option<u32>,
     /// How many groups of a single wave go to a unit before the next one gets any.
     pub small_groups_per_unit: u32,
@@ -26,8 +31,9 @@ pub struct Generation {
     pub fixed_registers: &'static [(Register, u32)],
     pub has_rsrc3: bool,
     pub scratch: Scratch,
-    /// A wave's scratch is counted in units of this many bytes, and has at most that many.
+    /// A wave's scratch is counted in units of this many bytes.
     pub scratch_unit: u32,
+    /// The most such units that a wave can have.
     pub max_scratch_units: u32,
     /// The SOPP opcodes from `s_branch` to `s_cbranch_execnz`.
     pub branches: RangeInclusive<u32>,
@@ -35,6 +41,7 @@ pub struct Generation {
     pub indirect_jumps: [u32; 2],
 }
 
+/// The register through which `ACQUIRE_MEM` invalidates caches.
 #[derive(Clone, Copy)]
 pub enum CacheControl {
     /// `CP_COHER_CNTL`
@@ -54,6 +61,8 @@ pub enum Scratch {
 
 const GFX9: Generation = Generation {
     version: [9, 0],
+    wave_size: 64,
+    vgpr_granule: 4,
     simds_per_unit: 4,
     simd_width: 16,
     cache_line_size: 64,
@@ -75,6 +84,8 @@ const GFX9: Generation = Generation {
 
 const GFX10_3: Generation = Generation {
     version: [10, 3],
+    wave_size: 32,
+    vgpr_granule: 8,
     simds_per_unit: 2,
     simd_width: 32,
     cache_line_size: 128,
@@ -118,14 +129,16 @@ const GFX11: Generation = Generation {
 };
 
 pub struct Chip {
-    /// The kernel's `AMDGPU_FAMILY_*`.
+    /// Its family, as one of the kernel's `AMDGPU_FAMILY_*` values.
     family: u32,
     revisions: Range<u32>,
-    /// LLVM's name.
+    /// LLVM's name for it, such as `gfx900`.
     pub processor: &'static str,
     pub generation: &'static Generation,
     /// The KiB of L2 cache in each of its blocks.
     pub cache_block: u64,
+    /// Whether its SIMDs have half as many vector registers again as the others.
+    pub has_large_register_file: bool,
 }
 
 const fn chip(
@@ -135,7 +148,7 @@ const fn chip(
     generation: &'static Generation,
     cache_block: u64,
 ) -> Chip {
-    Chip { family, revisions, processor, generation, cache_block }
+    Chip { family, revisions, processor, generation, cache_block, has_large_register_file: false }
 }
 
 /// Arcturus and Aldebaran follow Vega 20 in its family, but are another architecture.
@@ -153,13 +166,31 @@ static CHIPS: [Chip; 16] = [
     chip(146, 0x01..0xff, "gfx1035", &GFX10_3, 512), // Rembrandt
     chip(149, 0x01..0xff, "gfx1036", &GFX10_3, 128), // Raphael
     chip(151, 0x01..0xff, "gfx1036", &GFX10_3, 128), // Mendocino
-    chip(145, 0x01..0x10, "gfx1100", &GFX11, 256), // Navi 31
+    chip(145, 0x01..0x10, "gfx1100", &GFX11, 256).with_large_register_file(), // Navi 31
     chip(145, 0x10..0x20, "gfx1102", &GFX11, 256), // Navi 33
-    chip(145, 0x20..0xff, "gfx1101", &GFX11, 256), // Navi 32
+    chip(145, 0x20..0xff, "gfx1101", &GFX11, 256).with_large_register_file(), // Navi 32
     chip(148, 0x01..0xff, "gfx1103", &GFX11, 512), // Phoenix, Hawk Point
 ];
 
 impl Chip {
+    const fn with_large_register_file(self) -> Self {
+        Self { has_large_register_file: true, ..self }
+    }
+
+    /// Finds a chip by LLVM's name. Chips that share a name are alike to the compiler.
+    pub fn named(processor: &str) -> Option<&'static Self> {
+        CHIPS.iter().find(|chip| chip.processor == processor)
+    }
+
+    /// Lists LLVM's names for all chips, the oldest generation first.
+    pub fn processors() -> Vec<&'static str> {
+        let mut names: Vec<_> = CHIPS.iter().map(|chip| chip.processor).collect();
+        names.sort_by_key(|&name| (name.len(), name));
+        names.dedup();
+        names
+    }
+
+    /// Finds a chip by the family and the external revision that the kernel reports.
     pub fn identify(family: u32, revision: u32) -> Option<&'static Self> {
         CHIPS.iter().find(|chip| chip.family == family && chip.revisions.contains(&revision))
     }
@@ -170,9 +201,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_compiler_knows_each_chip() {
-        let known = trefoil_abi::AmdgpuTarget::PROCESSORS;
-        assert!(CHIPS.iter().all(|chip| known.contains(&chip.processor)));
+    fn chips_that_share_a_name_are_alike_to_the_compiler() {
+        let facts = |chip: &Chip| (chip.generation.version, chip.has_large_register_file);
+        for chip in &CHIPS {
+            assert_eq!(facts(Chip::named(chip.processor).unwrap()), facts(chip));
+        }
     }
 
     #[test]
