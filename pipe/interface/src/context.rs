@@ -3,14 +3,16 @@
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
-use crate::{Extent, HostMemory, Layout, Program, Resource, Result, Transfer};
+use crate::{
+    Binding, Extent, HostMemory, Image, Layout, Program, Resource, Result, Sampler, Transfer,
+};
 
 /// Runs commands one after another: each sees all that earlier ones wrote.
 ///
 /// A driver may run a command before its method returns, or keep it until
-/// [`flush`](Self::flush). It holds on to the resources, programs and host memory
-/// of a command until that has finished. All regions are in bounds and not empty,
-/// and a source never overlaps its destination. Any thread may call, one at a time.
+/// [`flush`](Self::flush). It keeps the objects and the host memory that a command uses
+/// alive until that has finished. All regions are in bounds and not empty, and a source
+/// never overlaps its destination. Any thread may call, one at a time.
 pub trait Context: Send {
     fn write(
         &mut self,
@@ -66,8 +68,13 @@ pub struct Launch<'a> {
     pub kernarg: &'a [u8],
     /// Bytes that each group needs for its `local` arguments.
     pub dynamic_local_size: u32,
-    /// All that the kernel can reach, by an argument or otherwise.
+    /// All memory that the kernel can reach: by an argument, through an image, or otherwise.
     pub resources: &'a [Arc<dyn Resource>],
+    /// The objects of its image arguments. What each gives as its argument is already in `kernarg`,
+    /// so a driver with the default images need not look here.
+    pub images: &'a [Binding<dyn Image>],
+    /// The objects of its sampler arguments, of which the same holds.
+    pub samplers: &'a [Binding<dyn Sampler>],
 }
 
 /// The end of the commands of one flush, and of all before it.

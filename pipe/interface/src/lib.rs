@@ -7,12 +7,14 @@ mod caps;
 mod context;
 mod dma_buf;
 mod grid;
+mod image;
 mod screen;
 
 pub use caps::*;
 pub use context::*;
 pub use dma_buf::*;
 pub use grid::*;
+pub use image::*;
 pub use screen::*;
 pub use trefoil_util::memory::{Extent, HostMemory, Layout, OutOfMemory, Transfer};
 pub use trefoil_util::pci::PciAddress;

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use trefoil_abi::{Executable, Target};
 
-use crate::{ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Result};
+use crate::{
+    ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Image, ImageDescription, Layout,
+    LibrarySampler, LinearImage, Result, Sampler,
+};
 
 /// One device. Making one must be cheap: applications list devices that they never use.
 ///
@@ -51,6 +54,23 @@ pub trait Screen: Send + Sync {
         Err(Error::Failed("the device takes no dma-bufs".into()))
     }
 
+    /// Makes an image whose pixels lie at `layout` in one of this screen's resources. The image is
+    /// within the caps' limits and the resource's bounds, but may have any alignment.
+    fn create_image(
+        &self,
+        description: ImageDescription,
+        resource: &Arc<dyn Resource>,
+        layout: Layout,
+    ) -> Result<Arc<dyn Image>> {
+        Ok(Arc::new(LinearImage::new(description, resource, layout)))
+    }
+
+    /// Makes a sampler from the [`clk`](trefoil_abi::clk) bits that would initialise it in OpenCL C.
+    /// It is called on every screen of a context, even one without images, so it must be cheap.
+    fn create_sampler(&self, bits: u32) -> Result<Arc<dyn Sampler>> {
+        Ok(Arc::new(LibrarySampler { bits }))
+    }
+
     /// Loads code that was made for [`Self::compiler_target`]. The program's variables are no part of it.
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>>;
 
@@ -64,8 +84,8 @@ pub trait Screen: Send + Sync {
         None
     }
 
-    /// A screen over a range of this one's compute units, which accepts its
-    /// resources and programs. `None` unless the caps say `partitionable`.
+    /// A screen over a range of this one's compute units, which accepts all its
+    /// objects. `None` unless the caps say `partitionable`.
     fn partition(&self, _units: std::ops::Range<u32>) -> Option<Arc<dyn Screen>> {
         None
     }

@@ -4,19 +4,19 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use trefoil_abi::launch::{ImageArgument, SamplerArgument};
+use trefoil_abi::launch::SamplerArgument;
 use trefoil_abi::nvptx::{NvptxKernel, SamplerSource, TextureSlot};
 use trefoil_pipe::{
-    Context, Dispatch, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp,
-    Transfer,
+    Binding, Context, Dispatch, Extent, Fence, HostMemory, Launch, Layout, Resource, Result,
+    Timestamp, Transfer,
 };
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Event, Stream};
 
 use crate::error::from_cuda;
 use crate::fence::{Anchor, EventFence, EventTimestamp, Held, HostTimestamp};
+use crate::image::NvidiaImage;
 use crate::program::NvidiaProgram;
-use crate::resource::NvidiaResource;
 use crate::staging::{SHORTEST_RUN, Staging};
 
 pub struct NvidiaContext {
@@ -59,19 +59,17 @@ impl NvidiaContext {
         memory.address() as u64
     }
 
+    /// Gives the handle of the texture for a slot, if its image can have one.
     fn use_texture(&mut self, launch: &Launch<'_>, slot: TextureSlot) -> Option<u64> {
-        let image: ImageArgument = launch.read(slot.image);
         let sampler = match slot.sampler {
             SamplerSource::Constant(bits) => SamplerArgument { bits },
-            SamplerSource::Argument(offset) => launch.read(offset),
+            SamplerSource::Argument(offset) => Binding::find(launch.samplers, offset)?.argument(),
         };
-        let textures = launch.resources.iter().find_map(|resource| {
-            let resource: &dyn Any = resource.as_ref();
-            resource.downcast_ref::<NvidiaResource>()?.textures_at(image.address)
-        })?;
-        let texture = textures.get(&self.context, image, sampler)?;
-        self.hold(texture.clone());
-        Some(texture.handle())
+        let bound = Binding::find(launch.images, slot.image)?;
+        let image: &dyn Any = bound.as_ref();
+        let handle = image.downcast_ref::<NvidiaImage>()?.texture(&self.context, sampler)?;
+        self.hold(bound.clone());
+        Some(handle)
     }
 
     /// It has streams of its own, so earlier commands are waited for first.

@@ -4,11 +4,11 @@ mod caps;
 mod context;
 mod error;
 mod fence;
+mod image;
 mod program;
 mod resource;
 mod screen;
 mod staging;
-mod texture;
 
 use std::sync::Arc;
 

@@ -4,13 +4,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use trefoil_abi::PAGE_SIZE;
 use trefoil_abi::{Executable, NvptxTarget, Target};
-use trefoil_pipe::{ComputeCaps, Context, HostMemory, Identity, Program, Resource, Result, Screen};
+use trefoil_pipe::{
+    ComputeCaps, Context, HostMemory, Identity, Image, ImageDescription, Layout, LinearImage,
+    Program, Resource, Result, Screen,
+};
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, Pinned};
 
 use crate::caps;
 use crate::context::NvidiaContext;
 use crate::error::from_cuda;
+use crate::image::NvidiaImage;
 use crate::program::NvidiaProgram;
 use crate::resource::NvidiaResource;
 
@@ -68,7 +72,7 @@ impl Screen for NvidiaScreen {
 
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
         let allocation = Allocation::new(&self.context()?, size).map_err(from_cuda)?;
-        Ok(Arc::new(NvidiaResource::Device { textures: Default::default(), allocation }))
+        Ok(Arc::new(NvidiaResource::Device(allocation)))
     }
 
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
@@ -83,6 +87,18 @@ impl Screen for NvidiaScreen {
         let pinned = Pinned::new(&context, pages).map_err(from_cuda)?;
         let address = pinned.device_address(&context).map_err(from_cuda)?;
         Ok(Arc::new(NvidiaResource::Host { pinned, address }))
+    }
+
+    fn create_image(
+        &self,
+        description: ImageDescription,
+        resource: &Arc<dyn Resource>,
+        layout: Layout,
+    ) -> Result<Arc<dyn Image>> {
+        let linear = LinearImage::new(description, resource, layout);
+        // Textures are made only over the card's own memory.
+        let is_on_host = resource.host_memory().is_some();
+        Ok(if is_on_host { Arc::new(linear) } else { Arc::new(NvidiaImage::new(linear)) })
     }
 
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {

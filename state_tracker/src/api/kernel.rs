@@ -104,7 +104,7 @@ fn argument_value(
         ArgumentKind::Sampler => {
             let sampler = embedded::<Sampler>(handle()?)?;
             kernel.program.context.check_owns(&sampler)?;
-            Ok(ArgumentValue::bytes(bytemuck::bytes_of(&sampler.argument)))
+            Ok(ArgumentValue::Sampler(sampler.objects.clone()))
         }
         ArgumentKind::Queue => {
             let handle = handle()?;

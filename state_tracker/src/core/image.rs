@@ -1,9 +1,8 @@
-//! The shape of an image, which is linear memory on every device.
+//! The shape of an image, and how its pixels lie in its storage.
 
 use opencl_sys::*;
 use trefoil_abi::ImageKind;
-use trefoil_abi::launch::ImageArgument;
-use trefoil_pipe::ImageCaps;
+use trefoil_pipe::{ImageCaps, ImageDescription};
 
 use super::{Device, Flags, Format, Region};
 use crate::error::Result;
@@ -176,16 +175,10 @@ impl Image {
         Ok(())
     }
 
-    pub fn argument(self, address: u64) -> ImageArgument {
-        let [width, height, depth] = self.size.map(|pixels| pixels as u32);
-        ImageArgument {
-            address,
-            slice_pitch: self.slice_pitch as u64,
-            // Only an image of one row can be longer, and it never uses the pitch.
-            row_pitch: self.row_pitch as u32,
-            width,
-            height,
-            depth,
+    pub fn description(self) -> ImageDescription {
+        ImageDescription {
+            kind: self.kind(),
+            size: self.size.map(|pixels| pixels as u32),
             // OpenCL C gives the CLK_* constants the values of the API's.
             channel_order: self.format.order,
             channel_type: self.format.channel_type,

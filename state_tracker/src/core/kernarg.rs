@@ -1,4 +1,4 @@
-//! A kernarg segment that is being filled in.
+//! A kernarg segment that is being filled in, with the images and samplers that it names.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use bytemuck::bytes_of;
 use opencl_sys::*;
 use trefoil_abi::launch::{LaunchHeader, LocalArgument};
 use trefoil_abi::{Argument, KernelInfo};
-use trefoil_pipe::{self as pipe, ComputeCaps, Resource};
+use trefoil_pipe::{self as pipe, Binding, ComputeCaps, Resource};
 
 use super::KernelCode;
 use super::kernel::next_local_offset;
@@ -15,7 +15,9 @@ use crate::error::Result;
 pub struct Kernarg {
     pub bytes: Vec<u8>,
     dynamic_local_size: usize,
-    /// For the header.
+    images: Vec<Binding<dyn pipe::Image>>,
+    samplers: Vec<Binding<dyn pipe::Sampler>>,
+    /// The address of the program's variables, which goes into every header.
     variables: u64,
 }
 
@@ -24,6 +26,8 @@ impl Kernarg {
         Self {
             bytes: vec![0; code.info().kernarg_size as usize],
             dynamic_local_size: 0,
+            images: Vec::new(),
+            samplers: Vec::new(),
             variables: code.loaded.variables.address,
         }
     }
@@ -45,6 +49,16 @@ impl Kernarg {
         let offset = next_local_offset(self.dynamic_local_size);
         self.dynamic_local_size = offset.saturating_add(size);
         self.put(argument, bytes_of(&LocalArgument { offset: offset as u32 }));
+    }
+
+    pub fn put_image(&mut self, argument: &Argument, image: &Arc<dyn pipe::Image>) {
+        self.put(argument, bytes_of(&image.argument()));
+        self.images.push(Binding { offset: argument.offset, object: image.clone() });
+    }
+
+    pub fn put_sampler(&mut self, argument: &Argument, sampler: &Arc<dyn pipe::Sampler>) {
+        self.put(argument, bytes_of(&sampler.argument()));
+        self.samplers.push(Binding { offset: argument.offset, object: sampler.clone() });
     }
 
     pub fn check_memory(&self, code: &KernelCode, caps: &ComputeCaps) -> Result<()> {
@@ -77,6 +91,8 @@ impl Kernarg {
             kernarg: &self.bytes,
             dynamic_local_size: self.dynamic_local_size as u32,
             resources,
+            images: &self.images,
+            samplers: &self.samplers,
         }
     }
 }

@@ -38,6 +38,8 @@ pub enum ArgumentValue {
     Bytes(SmallVec<[u8; 16]>),
     /// The specification lets a kernel object hold no reference to its arguments.
     Memory(Weak<Memory>),
+    /// A sampler, as its [driver objects](super::Sampler::objects).
+    Sampler(Arc<[Arc<dyn trefoil_pipe::Sampler>]>),
     /// Shared virtual memory, or null.
     Pointer(usize),
     /// A size.

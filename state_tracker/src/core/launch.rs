@@ -13,9 +13,7 @@ use super::children::Children;
 use super::hostcall::{Hostcalls, Listener};
 use super::kernarg::Kernarg;
 use super::transfer::Operand;
-use super::{
-    Access, ArgumentValue, Device, Grid, Kernel, KernelCode, Memory, MemoryKind, Queue, Work,
-};
+use super::{Access, ArgumentValue, Device, Grid, Kernel, KernelCode, Memory, Queue, Work};
 use crate::error::Result;
 use crate::object::Object;
 
@@ -64,6 +62,9 @@ pub fn new(
             ArgumentValue::Unset => return Err(kernel.bad_argument(index, "has not been set")),
             ArgumentValue::Bytes(bytes) => launch.kernarg.put(argument, bytes),
             ArgumentValue::Local(size) => launch.kernarg.put_local(argument, *size),
+            ArgumentValue::Sampler(objects) => {
+                launch.kernarg.put_sampler(argument, &objects[queue.domain])
+            }
             ArgumentValue::Pointer(address) => launch.put_pointer(queue, argument, *address)?,
             ArgumentValue::Memory(memory) => {
                 let memory = memory
@@ -127,14 +128,12 @@ impl Launch {
             _ => memory.flags.has_any(CL_MEM_READ_ONLY),
         };
         check_length(argument, memory.size)?;
-        let (kind, length) = (memory.kind, memory.size as u64);
+        let length = memory.size as u64;
         let operand = Operand::whole(queue, memory)?;
-        let address = operand.address();
-        match kind {
-            MemoryKind::Image(image) => {
-                self.kernarg.put(argument, bytes_of(&image.argument(address)))
-            }
-            _ => self.kernarg.put(argument, bytes_of(&BufferArgument::whole(address, length))),
+        if let ArgumentKind::Image(_) = argument.kind {
+            self.kernarg.put_image(argument, operand.image()?);
+        } else {
+            self.kernarg.put(argument, bytes_of(&BufferArgument::whole(operand.address(), length)));
         }
         self.resources.push(operand.resource().clone());
         self.operands.push((operand, if only_reads { Access::Read } else { Access::Modify }));

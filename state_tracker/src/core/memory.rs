@@ -1,14 +1,14 @@
 //! Memory objects: buffers, images and pipes, each a window on some [`Storage`].
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 use trefoil_abi::launch::PipeHeader;
-use trefoil_pipe::{HostMemory, HostMemoryAccess, Transfer};
+use trefoil_pipe::{self as pipe, HostMemory, HostMemoryAccess, Layout, Transfer};
 use trefoil_util::sync::Mutex;
 
-use super::storage::Storage;
+use super::storage::{Storage, get_or_make};
 use super::{Context, Image, Import, Region};
 use crate::error::Result;
 use crate::object::{Destructors, Header};
@@ -110,6 +110,8 @@ pub struct Memory {
     /// Where the object starts in its storage.
     pub(super) offset: usize,
     pub(super) storage: Arc<Storage>,
+    /// For an image, the driver's object in each domain whose kernels have used it.
+    driver_images: Box<[OnceLock<Arc<dyn pipe::Image>>]>,
     pub uses_svm: bool,
     /// As the application gave them.
     pub properties: Vec<cl_mem_properties>,
@@ -195,6 +197,10 @@ impl Memory {
         storage: Arc<Storage>,
         properties: Vec<cl_mem_properties>,
     ) -> Self {
+        let driver_images = match kind {
+            MemoryKind::Image(_) => context.domains.iter().map(|_| OnceLock::new()).collect(),
+            _ => Box::default(),
+        };
         Self {
             header: Header::new::<Self>(),
             kind,
@@ -202,6 +208,7 @@ impl Memory {
             size,
             offset: 0,
             storage,
+            driver_images,
             uses_svm: false,
             properties,
             mappings: Mutex::default(),
@@ -270,6 +277,16 @@ impl Memory {
             MemoryKind::Image(image) => Ok(image),
             _ => bail!(CL_INVALID_MEM_OBJECT, "the memory object is not an image"),
         }
+    }
+
+    pub(super) fn driver_image(&self, domain: usize) -> Result<&Arc<dyn pipe::Image>> {
+        let (image, resource) = (self.image()?, self.storage.resource(domain)?);
+        let Image { row_pitch, slice_pitch, .. } = image;
+        let layout = Layout { offset: self.offset, row_pitch, slice_pitch };
+        let screen = &self.context.domains[domain].screen;
+        get_or_make(&self.driver_images[domain], || {
+            screen.create_image(image.description(), resource, layout)
+        })
     }
 
     pub fn whole(&self) -> Result<Region> {

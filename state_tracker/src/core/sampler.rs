@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 use trefoil_abi::clk;
-use trefoil_abi::launch::SamplerArgument;
+use trefoil_pipe as pipe;
 
 use super::Context;
 use crate::error::Result;
@@ -19,7 +19,8 @@ pub struct Sampler {
     pub filter_mode: cl_filter_mode,
     /// As the application gave them.
     pub properties: Vec<cl_sampler_properties>,
-    pub argument: SamplerArgument,
+    /// The driver's sampler for each of the context's [domains](Context::domains).
+    pub objects: Arc<[Arc<dyn pipe::Sampler>]>,
 }
 
 impl Sampler {
@@ -49,6 +50,9 @@ impl Sampler {
             CL_FILTER_LINEAR => clk::FILTER_LINEAR,
             other => bail!(CL_INVALID_VALUE, "{other:#x} is not a filter mode"),
         };
+        let bits = normalized_coords | addressing | filter;
+        let objects = context.domains.iter().map(|device| device.screen.create_sampler(bits));
+        let objects = objects.collect::<pipe::Result<_>>()?;
         Ok(Arc::new(Self {
             header: Header::new::<Self>(),
             context,
@@ -56,7 +60,7 @@ impl Sampler {
             addressing_mode,
             filter_mode,
             properties,
-            argument: SamplerArgument { bits: normalized_coords | addressing | filter },
+            objects,
         }))
     }
 }

@@ -360,8 +360,8 @@ fn in_place(range: &Range<usize>) -> Transfer {
     Transfer::linear(range.start, range.start, range.len())
 }
 
-/// Of two threads that race to make the value, one's is dropped unused.
-fn get_or_make<T>(
+/// Fills a cell with something for a memory object. If two threads race, one's value is dropped.
+pub(super) fn get_or_make<T>(
     cell: &OnceLock<T>,
     make: impl FnOnce() -> trefoil_pipe::Result<T>,
 ) -> Result<&T> {

@@ -39,6 +39,11 @@ impl Operand {
         &self.resource
     }
 
+    /// The driver's image for the whole object, which must be an image.
+    pub fn image(&self) -> Result<&Arc<dyn pipe::Image>> {
+        self.memory.driver_image(self.domain)
+    }
+
     /// Where kernels see the region's first byte.
     pub fn address(&self) -> u64 {
         self.resource.address() + self.region.layout.offset as u64

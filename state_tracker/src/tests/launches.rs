@@ -2,15 +2,19 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use trefoil_abi::launch::{LaunchHeader, LocalArgument};
-use trefoil_abi::{Argument, ArgumentKind, Executable, KernelInfo, KernelUsage};
-use trefoil_pipe::HostMemoryAccess;
+use trefoil_abi::launch::{BufferArgument, ImageArgument, LaunchHeader, LocalArgument};
+use trefoil_abi::{Argument, ArgumentKind, Executable, ImageKind, KernelInfo, KernelUsage, clk};
+use trefoil_pipe::{HostMemoryAccess, ImageCaps};
 
 use super::*;
 use crate::error::Result;
 
-/// The mock's kernel, with a buffer and two `local` arguments of the given sizes.
-fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kernel> {
+const HEADER_SIZE: u32 = size_of::<LaunchHeader>() as u32;
+/// Where the arguments after the buffer start.
+const REST: u32 = HEADER_SIZE + size_of::<BufferArgument>() as u32;
+
+/// The mock's kernel, with a buffer and then two arguments of these kinds and offsets.
+fn kernel_taking(rig: &Rig, [second, third]: [(ArgumentKind, u32); 2]) -> Arc<Kernel> {
     let argument = |(kind, offset)| Argument {
         kind,
         offset,
@@ -24,14 +28,8 @@ fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kern
     };
     let info = KernelInfo {
         name: "increment".into(),
-        arguments: [
-            (ArgumentKind::Global, 136),
-            (ArgumentKind::Local, 160),
-            (ArgumentKind::Local, 164),
-        ]
-        .map(argument)
-        .into(),
-        kernarg_size: 168,
+        arguments: [(ArgumentKind::Global, HEADER_SIZE), second, third].map(argument).into(),
+        kernarg_size: third.1 + 4,
         usage: KernelUsage { local_size: 96, simd_width: 32, ..KernelUsage::default() },
         ..KernelInfo::default()
     };
@@ -39,7 +37,12 @@ fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kern
         &rig.context,
         Executable { kernels: vec![info], ..Executable::default() },
     );
-    let kernel = Kernel::new(&program, b"increment").unwrap();
+    Kernel::new(&program, b"increment").unwrap()
+}
+
+/// The mock's kernel, with a buffer and two `local` arguments of the given sizes.
+fn kernel(rig: &Rig, buffer: ArgumentValue, local_sizes: [usize; 2]) -> Arc<Kernel> {
+    let kernel = kernel_taking(rig, [(ArgumentKind::Local, REST), (ArgumentKind::Local, REST + 4)]);
     kernel.set_argument(0, buffer);
     kernel.set_argument(1, ArgumentValue::Local(local_sizes[0]));
     kernel.set_argument(2, ArgumentValue::Local(local_sizes[1]));
@@ -54,21 +57,61 @@ fn run(rig: &Rig, queue: usize, kernel: &Kernel) -> Result<()> {
 }
 
 #[test]
-fn the_block_holds_the_grid_and_aligned_local_offsets() {
+fn the_kernarg_segment_holds_the_grid_and_aligned_local_offsets() {
     let rig = Rig::gpus(1);
     let buffer = rig.buffer(CL_MEM_COPY_HOST_PTR, &[0; 4]);
     run(&rig, 0, &kernel(&rig, ArgumentValue::Memory(Arc::downgrade(&buffer)), [130, 4])).unwrap();
-    let (block, _) = rig.screens[0].last_launch.lock().clone();
-    let header: LaunchHeader = bytemuck::pod_read_unaligned(&block[..size_of::<LaunchHeader>()]);
+    let kernarg = rig.screens[0].last_launch.lock().kernarg.clone();
+    let header: LaunchHeader = bytemuck::pod_read_unaligned(&kernarg[..size_of::<LaunchHeader>()]);
     assert_eq!(
         (header.work_dim, header.global_offset, header.global_size),
         (2, [5, 6, 0], [128, 10, 1])
     );
     assert_eq!((header.local_size, header.group_count), ([64, 1, 1], [2, 10, 1]));
     assert_eq!(
-        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&block[160..]).map(|local| local.offset),
+        bytemuck::pod_read_unaligned::<[LocalArgument; 2]>(&kernarg[REST as usize..])
+            .map(|local| local.offset),
         [0, 256]
     );
+}
+
+#[test]
+fn each_device_is_given_its_own_image_and_sampler_every_time() {
+    let images =
+        Some(ImageCaps { max_2d_size: 64, max_3d_size: 8, max_array_size: 8, max_buffer_size: 64 });
+    let rig = Rig::new(vec![ComputeCaps { images, ..mock::caps() }; 2]);
+    let buffer = rig.buffer(CL_MEM_COPY_HOST_PTR, &[0; 256]);
+    let shape = Image::packed(ImageType::D2, Format::new(CL_R, CL_FLOAT).unwrap(), [4, 2, 1]);
+    let image = buffer.view(MemoryKind::Image(shape), buffer.flags, 128..160, Vec::new());
+    let sampler =
+        Sampler::new(rig.context.clone(), CL_TRUE, CL_ADDRESS_REPEAT, CL_FILTER_LINEAR, Vec::new());
+    let at = REST + size_of::<ImageArgument>() as u32;
+    let kernel = kernel_taking(
+        &rig,
+        [(ArgumentKind::Image(ImageKind::D2), REST), (ArgumentKind::Sampler, at)],
+    );
+    kernel.set_argument(0, ArgumentValue::Memory(Arc::downgrade(&buffer)));
+    kernel.set_argument(1, ArgumentValue::Memory(Arc::downgrade(&image)));
+    kernel.set_argument(2, ArgumentValue::Sampler(sampler.unwrap().objects.clone()));
+
+    let [first, other, again] = [0, 1, 0].map(|queue| {
+        run(&rig, queue, &kernel).unwrap();
+        let mut launch = rig.screens[queue].last_launch.lock().clone();
+        let ((image_at, image), (sampler_at, sampler)) =
+            (launch.images.remove(0), launch.samplers.remove(0));
+        assert_eq!((image_at, sampler_at), (REST, at));
+        let (seen, bits) = (image.argument(), sampler.argument().bits);
+        assert_eq!(seen.address, BufferArgument::at(&launch.kernarg, HEADER_SIZE).address + 128);
+        assert_eq!((seen.width, seen.height, seen.row_pitch), (4, 2, 16));
+        assert_eq!(bits, clk::NORMALIZED_COORDS | clk::ADDRESS_REPEAT | clk::FILTER_LINEAR);
+        assert_eq!(
+            launch.kernarg[REST as usize..],
+            [bytemuck::bytes_of(&seen), &bits.to_ne_bytes()].concat()
+        );
+        (image, sampler)
+    });
+    assert!(Arc::ptr_eq(&first.0, &again.0) && Arc::ptr_eq(&first.1, &again.1));
+    assert!(!Arc::ptr_eq(&first.0, &other.0) && !Arc::ptr_eq(&first.1, &other.1));
 }
 
 #[test]
@@ -106,7 +149,7 @@ fn a_remote_device_is_given_all_shared_virtual_memory_and_no_other_pointer() {
     let [first, _] =
         [(); 2].map(|()| rig.context.svm.allocate(&rig.context.domains, 100, 1).unwrap());
     run(&rig, 0, &kernel(&rig, ArgumentValue::Pointer(first + 10), [1, 1])).unwrap();
-    assert_eq!(rig.screens[0].last_launch.lock().1, 2);
+    assert_eq!(rig.screens[0].last_launch.lock().resource_count, 2);
     let outside = run(&rig, 0, &kernel(&rig, ArgumentValue::Pointer(first + 100), [1, 1]));
     assert_eq!(outside.unwrap_err().code, CL_INVALID_OPERATION);
 }

@@ -56,8 +56,16 @@ pub struct MockScreen {
     pub bytes_uploaded: AtomicUsize,
     pub bytes_downloaded: AtomicUsize,
     pub is_lost: AtomicBool,
-    /// The block and the number of resources of the latest launch.
-    pub last_launch: Mutex<(Vec<u8>, usize)>,
+    pub last_launch: Mutex<LaunchRecord>,
+}
+
+/// What a context was given for a launch.
+#[derive(Clone, Default)]
+pub struct LaunchRecord {
+    pub kernarg: Vec<u8>,
+    pub resource_count: usize,
+    pub images: Vec<(u32, Arc<dyn Image>)>,
+    pub samplers: Vec<(u32, Arc<dyn Sampler>)>,
 }
 
 impl MockScreen {
@@ -225,7 +233,16 @@ impl Context for MockContext {
     }
 
     fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
-        *self.0.screen.last_launch.lock() = (launch.kernarg.to_vec(), launch.resources.len());
+        *self.0.screen.last_launch.lock() = LaunchRecord {
+            kernarg: launch.kernarg.to_vec(),
+            resource_count: launch.resources.len(),
+            images: launch.images.iter().map(|each| (each.offset, each.object.clone())).collect(),
+            samplers: launch
+                .samplers
+                .iter()
+                .map(|each| (each.offset, each.object.clone()))
+                .collect(),
+        };
         let argument = &launch.kernarg[size_of::<LaunchHeader>()..][..size_of::<BufferArgument>()];
         let BufferArgument { address, length, .. } = bytemuck::pod_read_unaligned(argument);
         let holds = |memory: &HostMemory| {

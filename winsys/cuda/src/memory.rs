@@ -1,6 +1,5 @@
 //! The card's memory, and the host's as the card sees it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use trefoil_util::memory::HostMemory;
@@ -15,18 +14,17 @@ const REGISTER_FLAGS: u32 = 0x1 | 0x2;
 pub struct Allocation {
     context: Arc<Context>,
     address: u64,
-    size: usize,
 }
 
 impl Allocation {
     pub fn new(context: &Arc<Context>, size: usize) -> Result<Self> {
         let mut address = 0;
         call_in!(context, cuMemAlloc_v2(&mut address, size))?;
-        Ok(Self { context: context.clone(), address, size })
+        Ok(Self { context: context.clone(), address })
     }
 
-    pub fn addresses(&self) -> Range<u64> {
-        self.address..self.address + self.size as u64
+    pub fn address(&self) -> u64 {
+        self.address
     }
 }
 

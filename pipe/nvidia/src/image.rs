@@ -1,41 +1,49 @@
-//! Textures over the images that a launch samples.
+//! Images, and the textures through which the card samples them.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use trefoil_abi::clk;
 use trefoil_abi::launch::{ImageArgument, SamplerArgument};
+use trefoil_pipe::{Image, LinearImage};
 use trefoil_util::debug;
 use trefoil_winsys_cuda::{Addressing, Channel, Context, Texture, TextureView};
 
-/// A buffer may have any number of images made over it in its life.
-const MOST_KEPT: usize = 32;
+/// A linear image in the card's own memory. CUDA's texture is an image and a sampler in one, so the
+/// image gets one for each sampler that it is read with. There are only 20 kinds of sampler.
+pub struct NvidiaImage {
+    /// The textures by their sampler's bits, with `None` where the card has none to give.
+    /// They come first, so that they are destroyed before their memory is.
+    textures: Mutex<Vec<(u32, Option<Texture>)>>,
+    linear: LinearImage,
+}
 
-/// Those of one resource, the oldest first. `None` stands for a view that the card refused.
-#[derive(Default)]
-pub struct Textures(Mutex<Vec<(TextureView, Option<Arc<Texture>>)>>);
+impl NvidiaImage {
+    pub fn new(linear: LinearImage) -> Self {
+        Self { textures: Mutex::default(), linear }
+    }
 
-impl Textures {
-    /// Without one, the kernel samples the image by itself.
-    pub fn get(
-        &self,
-        context: &Arc<Context>,
-        image: ImageArgument,
-        sampler: SamplerArgument,
-    ) -> Option<Arc<Texture>> {
-        let view = view_of(image, sampler)?;
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, texture)) = kept.iter().find(|(known, _)| *known == view) {
-            return texture.clone();
+    /// Gives the handle of a texture, which is valid for as long as the image lives.
+    /// Without one, library code samples the image.
+    pub fn texture(&self, context: &Arc<Context>, sampler: SamplerArgument) -> Option<u64> {
+        let mut textures = self.textures.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, texture)) = textures.iter().find(|(bits, _)| *bits == sampler.bits) {
+            return texture.as_ref().map(Texture::handle);
         }
-        let texture = Texture::new(context, view)
-            .inspect_err(|error| debug!(Devices, "no texture for {image:?}: {error}"))
-            .ok()
-            .map(Arc::new);
-        if kept.len() == MOST_KEPT {
-            kept.remove(0);
-        }
-        kept.push((view, texture.clone()));
-        texture
+        let image = self.argument();
+        let texture = view_of(image, sampler).and_then(|view| {
+            Texture::new(context, view)
+                .inspect_err(|error| debug!(Devices, "no texture for {image:?}: {error}"))
+                .ok()
+        });
+        let handle = texture.as_ref().map(Texture::handle);
+        textures.push((sampler.bits, texture));
+        handle
+    }
+}
+
+impl Image for NvidiaImage {
+    fn argument(&self) -> ImageArgument {
+        self.linear.argument()
     }
 }
 
