@@ -23,9 +23,9 @@ pub fn identity() -> Identity {
         },
         vendor,
         pci_address: None,
-        multiprocessor: None,
+        nvidia_attributes: None,
         uuid: None,
-        board: None,
+        amd_attributes: None,
     }
 }
 

@@ -75,6 +75,8 @@ fn compute_caps(target: &CpuTarget) -> ComputeCaps {
         }),
         opencl_c_2: true,
         pipes: true,
+        device_enqueue: true,
+        has_watchdog: false,
         partitionable: true,
         imports_dma_bufs: true,
         exports_sync_files: false,

@@ -17,31 +17,29 @@ pub struct Identity {
     pub vendor_id: u32,
     pub pci_address: Option<PciAddress>,
     pub uuid: Option<[u8; 16]>,
-    pub board: Option<Board>,
-    pub multiprocessor: Option<Multiprocessor>,
+    pub amd_attributes: Option<AmdAttributes>,
+    pub nvidia_attributes: Option<NvidiaAttributes>,
 }
 
-/// The same as [`Board`], for a card that is described by a compute capability.
+/// The answers to `cl_nv_device_attribute_query` that the caps lack.
 #[derive(Clone, Debug)]
-pub struct Multiprocessor {
-    /// Its major and minor number.
-    pub capability: [u32; 2],
+pub struct NvidiaAttributes {
+    /// The major and the minor number.
+    pub compute_capability: [u32; 2],
     pub registers_per_block: u32,
     pub copy_engines: u32,
-    /// Whether a watchdog ends kernels that run for long.
-    pub limits_run_time: bool,
     pub is_integrated: bool,
 }
 
-/// How a card is built, for programs that tune themselves to it.
+/// The answers to `cl_amd_device_attribute_query` that the caps lack.
 #[derive(Clone, Debug)]
-pub struct Board {
-    /// The name that it is sold under.
-    pub name: String,
-    /// Its PCI id.
+pub struct AmdAttributes {
+    /// The name that the card is sold under.
+    pub board_name: String,
+    /// The card's PCI id.
     pub device_id: u32,
     /// The major and minor version of its instruction set.
-    pub architecture: [u32; 2],
+    pub gfxip: [u32; 2],
     pub simds_per_unit: u32,
     pub simd_width: u32,
     pub preferred_block_size: u32,
@@ -91,6 +89,11 @@ pub struct ComputeCaps {
     /// scopes, work-group collectives and non-uniform groups.
     pub opencl_c_2: bool,
     pub pipes: bool,
+    /// Whether kernels may enqueue kernels. The state tracker runs those, and shares their commands
+    /// and events with the device by plain host pointers, which kernels must be able to follow.
+    pub device_enqueue: bool,
+    /// Whether the system ends kernels that run for long, so that the host must not hold one up.
+    pub has_watchdog: bool,
     /// Whether [`Screen::partition`](crate::Screen::partition) works.
     pub partitionable: bool,
     /// Whether [`Screen::import_dma_buf`](crate::Screen::import_dma_buf) works.

@@ -2,7 +2,7 @@
 
 use trefoil_abi::NvptxTarget;
 use trefoil_pipe::{
-    ComputeCaps, DeviceKind, HostMemoryAccess, Identity, ImageCaps, Multiprocessor, PciAddress,
+    ComputeCaps, DeviceKind, HostMemoryAccess, Identity, ImageCaps, NvidiaAttributes, PciAddress,
 };
 use trefoil_winsys_cuda::Attribute::*;
 use trefoil_winsys_cuda::{Device, Error, Result};
@@ -32,14 +32,16 @@ pub fn identity(device: Device) -> Result<Identity> {
             function: 0,
         }),
         uuid: Some(device.uuid()?),
-        multiprocessor: Some(Multiprocessor {
-            capability: [device.attribute(CapabilityMajor)?, device.attribute(CapabilityMinor)?],
+        nvidia_attributes: Some(NvidiaAttributes {
+            compute_capability: [
+                device.attribute(CapabilityMajor)?,
+                device.attribute(CapabilityMinor)?,
+            ],
             registers_per_block: device.attribute(MaxRegistersPerBlock)?,
             copy_engines: device.attribute(CopyEngines)?,
-            limits_run_time: device.attribute(HasTimeLimit)? != 0,
             is_integrated: device.attribute(IsIntegrated)? != 0,
         }),
-        board: None,
+        amd_attributes: None,
     })
 }
 
@@ -86,6 +88,8 @@ pub fn compute_caps(device: Device) -> Result<ComputeCaps> {
         }),
         opencl_c_2: true,
         pipes: true,
+        device_enqueue: false,
+        has_watchdog: device.attribute(HasTimeLimit)? != 0,
         partitionable: false,
         imports_dma_bufs: false,
         exports_sync_files: false,

@@ -1,7 +1,7 @@
 //! What a card is and can do, from what the kernel reports.
 
 use trefoil_abi::GPU_MAX_GROUP_SIZE;
-use trefoil_pipe::{Board, ComputeCaps, DeviceKind, HostMemoryAccess, Identity, ImageCaps};
+use trefoil_pipe::{AmdAttributes, ComputeCaps, DeviceKind, HostMemoryAccess, Identity, ImageCaps};
 
 use crate::card::Card;
 use crate::program::PREFERRED_GROUP_SIZE;
@@ -21,7 +21,7 @@ pub fn identity(card: &Card) -> Identity {
         vendor: "AMD".into(),
         vendor_id: 0x1002,
         pci_address: Some(pci),
-        multiprocessor: None,
+        nvidia_attributes: None,
         // That of Mesa's OpenGL and Vulkan drivers, by which programs match their devices.
         uuid: Some(bytemuck::cast([
             pci.domain,
@@ -29,10 +29,10 @@ pub fn identity(card: &Card) -> Identity {
             pci.device.into(),
             pci.function.into(),
         ])),
-        board: Some(Board {
-            name: name.into(),
+        amd_attributes: Some(AmdAttributes {
+            board_name: name.into(),
             device_id: info.device_id,
-            architecture: generation.version,
+            gfxip: generation.version,
             simds_per_unit: generation.simds_per_unit,
             simd_width: generation.simd_width,
             memory_channels: info.vram_bit_width / generation.channel_width,
@@ -90,6 +90,8 @@ pub fn compute_caps(card: &Card) -> ComputeCaps {
         }),
         opencl_c_2: true,
         pipes: true,
+        device_enqueue: false,
+        has_watchdog: true,
         partitionable: false,
         imports_dma_bufs: true,
         exports_sync_files: true,

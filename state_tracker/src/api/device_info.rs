@@ -18,8 +18,8 @@ fn clGetDeviceInfo(device: Arc<Device>, name: cl_device_info) -> Result<Info> {
     let topics = [
         super::overrides::device,
         identity,
-        super::board_info::board,
-        super::board_info::multiprocessor,
+        super::vendor_info::amd_attribute,
+        super::vendor_info::nvidia_attribute,
         language,
         intermediate_language,
         execution,
@@ -149,7 +149,7 @@ fn lasting_strings(texts: impl IntoIterator<Item = &'static str>) -> Info {
 
 fn execution(device: &Device, name: cl_device_info) -> Option<Info> {
     let caps = device.caps();
-    let enqueues = device.has_device_queues();
+    let enqueues = device.caps().device_enqueue;
     let sub_group_sizes = || caps.sub_group_sizes.iter().copied();
     Some(match name {
         CL_DEVICE_MAX_COMPUTE_UNITS => Info::of(caps.compute_units),

@@ -7,7 +7,6 @@ mod entry;
 
 mod absent;
 mod argument;
-mod board_info;
 mod buffer;
 mod build;
 mod context;
@@ -30,6 +29,7 @@ mod queue;
 mod sampler;
 mod semaphore;
 mod svm;
+mod vendor_info;
 
 pub use icd::DISPATCH;
 

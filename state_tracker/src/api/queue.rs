@@ -62,7 +62,7 @@ fn clCreateCommandQueueWithProperties(
 }
 
 fn check_has_device_queues(device: &Device, code: cl_int) -> Result<()> {
-    ensure!(device.has_device_queues(), code, "{} has no on-device queues", device.name());
+    ensure!(device.caps().device_enqueue, code, "{} has no on-device queues", device.name());
     Ok(())
 }
 

@@ -153,11 +153,6 @@ impl Device {
         !self.caps().sub_group_sizes.is_empty()
     }
 
-    /// The host runs what kernels enqueue, and reads that where they wrote it.
-    pub fn has_device_queues(&self) -> bool {
-        self.caps().opencl_c_2 && self.uses_system_memory()
-    }
-
     /// One without a UUID of its own gets a hash of what tells it from the machine's others.
     pub fn uuid(&self) -> [u8; 16] {
         let pipe::Identity { uuid, name, pci_address, .. } = self.screen.identity();

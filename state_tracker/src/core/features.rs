@@ -9,7 +9,7 @@ use trefoil_compiler::spirv::NEWEST_MINOR_VERSION;
 use super::Device;
 
 pub fn features(device: &Device) -> Features {
-    let caps = device.caps();
+    let (caps, identity) = (device.caps(), device.screen.identity());
     let flags = [
         (caps.fp16, Features::FP16),
         (caps.fp64, Features::FP64),
@@ -19,10 +19,10 @@ pub fn features(device: &Device) -> Features {
         (caps.opencl_c_2, Features::OPENCL_C_2),
         (caps.imports_dma_bufs, Features::DMA_BUFS),
         (caps.pipes, Features::PIPES),
-        (device.has_device_queues(), Features::DEVICE_ENQUEUE),
-        (device.screen.identity().pci_address.is_some(), Features::PCI_ADDRESS),
-        (device.screen.identity().board.is_some(), Features::BOARD),
-        (device.screen.identity().multiprocessor.is_some(), Features::MULTIPROCESSOR),
+        (caps.device_enqueue, Features::DEVICE_ENQUEUE),
+        (identity.pci_address.is_some(), Features::PCI_ADDRESS),
+        (identity.amd_attributes.is_some(), Features::BOARD),
+        (identity.nvidia_attributes.is_some(), Features::MULTIPROCESSOR),
     ];
     flags.into_iter().filter_map(|(has, flag)| has.then_some(flag)).collect()
 }

@@ -40,6 +40,8 @@ pub fn caps() -> ComputeCaps {
         images: None,
         opencl_c_2: false,
         pipes: false,
+        device_enqueue: false,
+        has_watchdog: true,
         partitionable: false,
         imports_dma_bufs: false,
         exports_sync_files: false,
@@ -76,9 +78,9 @@ impl MockScreen {
             vendor: "Trefoil".into(),
             vendor_id: 1,
             pci_address: Some(PciAddress { domain: 1, bus: 2, device: 3, function: 4 }),
-            multiprocessor: None,
+            nvidia_attributes: None,
             uuid: Some([7; 16]),
-            board: None,
+            amd_attributes: None,
         };
         Arc::new_cyclic(|this| Self {
             this: this.clone(),

@@ -67,12 +67,11 @@ impl Ring {
         let state = device.screen.create_resource(size)?;
         context.fill(&state, Layout::linear(0, size), [size, 1, 1], bytes_of(&first))?;
 
-        let multiprocessor = device.screen.identity().multiprocessor.as_ref();
         Ok(Arc::new(Self {
             resources: [state, packets],
             inbox: Arc::default(),
             memory,
-            has_watchdog: multiprocessor.is_none_or(|card| card.limits_run_time),
+            has_watchdog: device.caps().has_watchdog,
             progress: Mutex::default(),
         }))
     }
