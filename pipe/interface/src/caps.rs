@@ -24,7 +24,7 @@ pub struct Identity {
 /// The answers to `cl_nv_device_attribute_query` that the caps lack.
 #[derive(Clone, Debug)]
 pub struct NvidiaAttributes {
-    /// The major and the minor number.
+    /// The major and the minor number of the card's compute capability.
     pub compute_capability: [u32; 2],
     pub registers_per_block: u32,
     pub copy_engines: u32,
@@ -38,7 +38,7 @@ pub struct AmdAttributes {
     pub board_name: String,
     /// The card's PCI id.
     pub device_id: u32,
-    /// The major and minor version of its instruction set.
+    /// The major and the minor version of the card's instruction set.
     pub gfxip: [u32; 2],
     pub simds_per_unit: u32,
     pub simd_width: u32,
@@ -49,7 +49,7 @@ pub struct AmdAttributes {
     pub hardware_queues: u32,
 }
 
-/// Sizes are in bytes.
+/// The limits and the features of a device. Sizes are in bytes.
 #[derive(Clone, Debug)]
 pub struct ComputeCaps {
     pub compute_units: u32,
@@ -60,14 +60,14 @@ pub struct ComputeCaps {
     pub max_grid_size: [u64; 3],
     pub max_block_size: [u32; 3],
     pub max_threads_per_block: u32,
-    /// The sizes that kernels may be given. Empty without sub-groups.
+    /// The sizes of sub-group that kernels may get. It is empty for a device without sub-groups.
     pub sub_group_sizes: Vec<u32>,
 
     pub max_global_size: u64,
     pub max_allocation_size: u64,
     pub max_constant_size: u64,
     pub max_local_size: u64,
-    /// For each work-item.
+    /// The most private memory that one work-item can have.
     pub max_private_size: u64,
     /// The most that a kernel's arguments may take, with a pointer counted as 8 bytes.
     pub max_arguments_size: u32,
@@ -85,8 +85,8 @@ pub struct ComputeCaps {
     pub fp32_denormals: bool,
     pub int64_atomics: bool,
     pub images: Option<ImageCaps>,
-    /// The generic address space, program-scope variables, all memory orders and
-    /// scopes, work-group collectives and non-uniform groups.
+    /// Whether it has the core of OpenCL C 2.0: the generic address space, program-scope variables,
+    /// all memory orders and scopes, work-group collectives and non-uniform groups.
     pub opencl_c_2: bool,
     pub pipes: bool,
     /// Whether kernels may enqueue kernels. The state tracker runs those, and shares their commands
@@ -106,7 +106,7 @@ pub struct ComputeCaps {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HostMemoryAccess {
     None,
-    /// Imported pages can be reached, over a bus that makes a copy the better choice.
+    /// Kernels can reach imported pages, but over a bus that makes a copy the better choice.
     Remote,
     /// Imported pages are as fast as any other resource.
     Unified,
@@ -114,7 +114,7 @@ pub enum HostMemoryAccess {
     System,
 }
 
-/// Sizes are in pixels.
+/// The limits of a device's images. Sizes are in pixels.
 #[derive(Clone, Copy, Debug)]
 pub struct ImageCaps {
     pub max_2d_size: u32,

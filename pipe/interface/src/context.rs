@@ -49,7 +49,7 @@ pub trait Context: Send {
     /// Starts all recorded commands, without waiting for them.
     fn flush(&mut self) -> Result<Arc<dyn Fence>>;
 
-    /// Whether recording a long command can wait for the device until most of it has run.
+    /// Whether recording a long command may block the caller until most of it has run.
     fn may_block(&self) -> bool {
         false
     }
@@ -58,7 +58,7 @@ pub trait Context: Send {
     fn is_idle(&self) -> bool;
 }
 
-/// A grid of work-items that is not empty and is within the caps.
+/// One run of a kernel. Its grid is not empty and is within the caps.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {
     pub program: &'a Arc<dyn Program>,
@@ -66,7 +66,7 @@ pub struct Launch<'a> {
     pub entry: usize,
     /// The [kernarg segment](trefoil_abi::launch), whose header gives the grid. It may be unaligned.
     pub kernarg: &'a [u8],
-    /// Bytes that each group needs for its `local` arguments.
+    /// The bytes that each group needs for its `local` arguments.
     pub dynamic_local_size: u32,
     /// All memory that the kernel can reach: by an argument, through an image, or otherwise.
     pub resources: &'a [Arc<dyn Resource>],
@@ -77,9 +77,9 @@ pub struct Launch<'a> {
     pub samplers: &'a [Binding<dyn Sampler>],
 }
 
-/// The end of the commands of one flush, and of all before it.
+/// A fence marks the end of the commands of one flush, and of all before it.
 pub trait Fence: Send + Sync {
-    /// Blocks until they have finished, and the host can see what they wrote.
+    /// Blocks until those commands have finished, and the host can see what they wrote.
     fn wait(&self) -> Result<()>;
 
     /// A Linux sync file that signals with this fence, or `None` once it has signalled.
@@ -89,6 +89,6 @@ pub trait Fence: Send + Sync {
 }
 
 pub trait Timestamp: Send + Sync {
-    /// Valid once a later fence of its context has been waited for.
+    /// The time that was noted. It is valid once a later fence of its context has been waited for.
     fn nanoseconds(&self) -> u64;
 }

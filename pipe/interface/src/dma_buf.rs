@@ -13,7 +13,7 @@ const SYNC: libc::Ioctl = libc::_IOW::<u64>(b'b' as u32, 0);
 const SYNC_READ_WRITE: u64 = 3;
 const SYNC_END: u64 = 4;
 
-/// From `magic.h`.
+/// The number of the file system that dma-bufs are on, from Linux's `magic.h`.
 const DMA_BUF_MAGIC: rustix::fs::FsWord = 0x444d_4142;
 
 /// A Linux dma-buf.
@@ -36,7 +36,8 @@ impl DmaBuf {
         self.size
     }
 
-    /// The host may touch the bytes only between the two calls below.
+    /// Maps the dma-buf into this process. The host may touch the bytes only between
+    /// [`Self::begin_host_access`] and [`Self::end_host_access`].
     pub fn map(&self) -> Result<HostMemory> {
         let mapping = trefoil_util::reclaim::with_room(|| {
             MmapOptions::new().len(self.size).map_raw(&self.file)

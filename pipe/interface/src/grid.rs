@@ -6,7 +6,7 @@ use trefoil_abi::launch::LaunchHeader;
 
 use crate::Launch;
 
-/// A box of groups of one size.
+/// A part of a launch that a GPU starts at once: a box of groups that are all of one size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dispatch {
     pub first_group: [u64; 3],
@@ -38,7 +38,7 @@ impl Dispatch {
         }
     }
 
-    /// Makes a copy of the kernarg segment this dispatch's.
+    /// Writes this dispatch's first group into a copy of the launch's kernarg segment.
     pub fn patch(&self, kernarg: &mut [u8]) {
         let first_group = bytemuck::bytes_of(&self.first_group);
         kernarg[offset_of!(LaunchHeader, first_group)..][..first_group.len()]
@@ -51,12 +51,13 @@ impl Launch<'_> {
         self.read(0)
     }
 
-    /// What lies at an offset in the kernarg.
+    /// Reads the value at an offset in the kernarg segment.
     pub fn read<T: bytemuck::Pod>(&self, offset: u32) -> T {
         bytemuck::pod_read_unaligned(&self.kernarg[offset as usize..][..size_of::<T>()])
     }
 
-    /// Usually one. Short groups at the grid's far sides, and those past `max_groups`, take more.
+    /// Cuts the grid into dispatches. There is usually one. Short groups at the grid's far sides
+    /// need their own, and so do the groups past `max_groups`.
     pub fn dispatches(&self, max_groups: [u32; 3]) -> impl Iterator<Item = Dispatch> + use<> {
         dispatches(&self.header(), max_groups)
     }
@@ -78,7 +79,7 @@ fn dispatches(
     })
 }
 
-/// Along one dimension: the first group, how many there are, and their size.
+/// Cuts one dimension into spans. Each has its first group, its number of groups, and their size.
 fn spans(items: u64, size: u32, max_groups: u32) -> impl Iterator<Item = (u64, u32, u32)> + Clone {
     let (full, rest) = (items / u64::from(size), items % u64::from(size));
     let span = move |first: u64| (first, (full - first).min(max_groups.into()) as u32, size);

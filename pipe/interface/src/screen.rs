@@ -10,7 +10,8 @@ use crate::{
     LibrarySampler, LinearImage, Result, Sampler,
 };
 
-/// One device. Making one must be cheap: applications list devices that they never use.
+/// A screen is one device. Making it must be cheap, since applications list devices that they never
+/// use.
 ///
 /// A forked child goes on using its parent's screens, but neither uses nor drops what they made
 /// for the parent. So a screen keeps its changing state in a [`trefoil_util::fork::PerProcess`].
@@ -79,13 +80,13 @@ pub trait Screen: Send + Sync {
     /// The device's clock, in nanoseconds.
     fn timestamp(&self) -> u64;
 
-    /// The bytes of its memory that no process uses, if it can tell.
+    /// The bytes of the device's memory that no process uses, if the driver can tell.
     fn free_memory(&self) -> Option<u64> {
         None
     }
 
-    /// A screen over a range of this one's compute units, which accepts all its
-    /// objects. `None` unless the caps say `partitionable`.
+    /// Makes a screen over a range of this one's compute units, which accepts all this one's
+    /// objects. It gives `None` unless the caps say `partitionable`.
     fn partition(&self, _units: std::ops::Range<u32>) -> Option<Arc<dyn Screen>> {
         None
     }
@@ -93,8 +94,8 @@ pub trait Screen: Send + Sync {
 
 /// Linear memory of one screen.
 pub trait Resource: Any + Send + Sync {
-    /// Where kernels see it. It never changes. Unless the memory was imported, it is
-    /// a multiple of [`MAX_ALIGNMENT`](trefoil_abi::launch::MAX_ALIGNMENT).
+    /// The address at which kernels see the resource. It never changes. Unless the memory was
+    /// imported, it is a multiple of [`MAX_ALIGNMENT`](trefoil_abi::launch::MAX_ALIGNMENT).
     fn address(&self) -> u64;
 
     /// The same bytes as the host sees them, if it can at full speed. They are

@@ -22,7 +22,7 @@ pub fn identity(device: Device) -> Result<Identity> {
     Ok(Identity {
         kind: DeviceKind::Gpu,
         name: device.name()?,
-        // As Mesa spells it. Given "NVIDIA Corporation", programs write inline PTX.
+        // The vendor is spelt as in Mesa. Programs that see "NVIDIA Corporation" write inline PTX.
         vendor: "NVIDIA".into(),
         vendor_id: 0x10de,
         pci_address: Some(PciAddress {

@@ -1,4 +1,4 @@
-//! Commands, each handed to a stream as it is given.
+//! A context, which hands each command to its CUDA stream at once.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -23,9 +23,10 @@ pub struct NvidiaContext {
     context: Arc<cuda::Context>,
     stream: Stream,
     max_groups: [u32; 3],
-    /// For the commands since the last flush. `None` if there are none.
+    /// What the commands since the last flush need kept alive. It is `None` if there were no
+    /// commands.
     held: Option<Held>,
-    /// Those that may not have been reached, the oldest first.
+    /// The fences that the stream may not have reached yet, the oldest first.
     fences: VecDeque<Arc<EventFence>>,
     anchor: Option<Arc<Anchor>>,
     staging: Option<Staging>,
@@ -72,7 +73,8 @@ impl NvidiaContext {
         Some(handle)
     }
 
-    /// It has streams of its own, so earlier commands are waited for first.
+    /// Gives the staging for a long transfer. That has streams of its own, so earlier commands are
+    /// waited for first.
     fn staging(&mut self) -> Result<&Staging> {
         self.stream.wait().map_err(from_cuda)?;
         let staging = self.staging.take().map_or_else(|| Staging::new(&self.context), Ok)?;
@@ -92,7 +94,7 @@ impl NvidiaContext {
         Ok(Box::new(EventTimestamp { anchor, event }))
     }
 
-    /// Both addresses come from `use_resource` or `use_host`.
+    /// Enqueues the copy of a box. Both addresses must come from `use_resource` or `use_host`.
     fn transfer(&self, to: u64, from: u64, transfer: Transfer) -> Result<()> {
         // SAFETY: the box is in bounds by the contract, and its memory is held until the next fence.
         unsafe { self.stream.copy(to, from, transfer) }.map_err(from_cuda)
@@ -232,7 +234,7 @@ impl Context for NvidiaContext {
 }
 
 impl Drop for NvidiaContext {
-    /// What is held must outlive the work.
+    /// Waits for the stream, since what the context holds must outlive its work.
     fn drop(&mut self) {
         let _ = self.stream.wait();
     }

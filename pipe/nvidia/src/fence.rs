@@ -15,7 +15,7 @@ pub type Held = Vec<Arc<dyn Any + Send + Sync>>;
 pub struct EventFence {
     pub event: Event,
     held: Mutex<Held>,
-    /// Once it is known, a wait needs no CUDA, which may have shut down by then.
+    /// How the commands ended. It is kept because CUDA may have shut down before a later wait.
     outcome: OnceLock<Result<()>>,
 }
 
@@ -52,10 +52,11 @@ pub struct Anchor {
 }
 
 impl Anchor {
-    /// That time is an `f32` of milliseconds, which after 4 seconds is no finer than the card's timer.
+    /// How long an anchor is used. CUDA gives the time since it as an `f32` of milliseconds, which
+    /// after 4 seconds is no finer than the card's timer.
     const LIFETIME_NS: u64 = 4_000_000_000;
 
-    /// `stream` must be idle.
+    /// Records an event and notes the host's time for it. `stream` must be idle.
     pub fn new(context: &Arc<Context>, stream: &Stream) -> cuda::Result<Arc<Self>> {
         let event = Event::new(context, true)?;
         stream.record(&event)?;
@@ -81,7 +82,7 @@ impl Timestamp for EventTimestamp {
     }
 }
 
-/// For a stream that CUDA can run nothing on any more.
+/// A reading of the host's clock, which stands in for an event once CUDA has shut down.
 pub struct HostTimestamp(pub u64);
 
 impl Timestamp for HostTimestamp {

@@ -16,7 +16,7 @@ use trefoil_pipe::Screen;
 use trefoil_util::debug;
 use trefoil_winsys_cuda as cuda;
 
-/// One for each card that can be used.
+/// Makes a screen for each card that can be used.
 pub fn screens() -> Vec<Arc<dyn Screen>> {
     let passed_over = |error: &cuda::Error| debug!(Devices, "no NVIDIA device: {error}");
     let devices = cuda::devices().inspect_err(passed_over).unwrap_or_default();

@@ -23,7 +23,8 @@ pub struct NvidiaScreen {
     identity: Identity,
     caps: ComputeCaps,
     target: NvptxTarget,
-    /// Made on first use: it takes a good part of a second, and memory on the card.
+    /// The CUDA context. It is made on first use, since it takes a good part of a second and memory
+    /// on the card.
     context: Mutex<Option<Arc<cuda::Context>>>,
 }
 
@@ -113,7 +114,7 @@ impl Screen for NvidiaScreen {
         Ok(Box::new(NvidiaContext::new(self.context()?, [x?, y?, z?])?))
     }
 
-    /// The card's events are measured against the host's clock.
+    /// Reads the host's clock, against which the card's events are measured.
     fn timestamp(&self) -> u64 {
         clock::now()
     }

@@ -10,12 +10,13 @@ use crate::error::from_cuda;
 
 const PIECE_SIZE: usize = 1 << 20;
 
-/// One is on the bus while the host works on the other.
+/// The number of pieces that each thread has. One is on the bus while the host works on the other.
 const PIECES: usize = 2;
 
 const MAX_THREADS: usize = 4;
 
-/// A shorter run is left to the driver's own staging, and no thread gets a shorter share.
+/// The shortest run that is staged here, and the least share of a thread. Shorter runs are left to
+/// CUDA's own staging.
 pub const SHORTEST_RUN: usize = 4 * PIECE_SIZE;
 
 pub struct Staging {
@@ -39,12 +40,12 @@ impl Staging {
         })
     }
 
-    /// Has finished when it returns.
+    /// Copies a run to the card. The copy has finished when this returns.
     pub fn write(&self, to: u64, from: &HostMemory) -> Result<()> {
         self.share(Channel::write, to, from)
     }
 
-    /// Has finished when it returns.
+    /// Copies a run from the card. The copy has finished when this returns.
     pub fn read(&self, to: &HostMemory, from: u64) -> Result<()> {
         self.share(Channel::read, from, to)
     }

@@ -13,7 +13,7 @@ use crate::estimate::{BUDGET, Probe};
 use crate::stream::Stream;
 
 /// Small data is staged in buffers of this size.
-const CHUNK_SIZE: usize = 64 << 10;
+const STAGING_SIZE: usize = 64 << 10;
 
 const MAX_WORDS: usize = 1 << 17;
 const MAX_STAGED: usize = 8 << 20;
@@ -61,7 +61,7 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    /// For when its batch has run.
+    /// Tells the estimator the time that was measured. The batch must have run.
     pub fn report(self) {
         let nanoseconds = self.end.nanoseconds().saturating_sub(self.start.nanoseconds());
         self.probe.report(nanoseconds as f32 * 1e-9);
@@ -78,7 +78,7 @@ pub struct Readback {
 pub struct Batch {
     card: Arc<Card>,
     pub stream: Stream,
-    /// By address.
+    /// The buffers that its commands use, by their addresses.
     pub buffers: FxHashMap<u64, Arc<Buffer>>,
     pub readbacks: Vec<Readback>,
     pub measurements: Vec<Measurement>,
@@ -86,11 +86,12 @@ pub struct Batch {
     time: f32,
     /// The length of the stream after the latest measurement.
     measured_words: usize,
-    /// The bytes of all buffers, and of those that are for staging.
+    /// The total size of `buffers`.
     pub size: u64,
+    /// The total size of the staging buffers among them.
     staged: usize,
-    /// The latest chunk, and how much of it is taken.
-    chunk: Option<(Staging, usize)>,
+    /// The latest staging buffer, and how many of its bytes are taken.
+    staging: Option<(Staging, usize)>,
 }
 
 impl Batch {
@@ -105,7 +106,7 @@ impl Batch {
             measured_words: 0,
             size: 0,
             staged: 0,
-            chunk: None,
+            staging: None,
         }
     }
 
@@ -117,7 +118,7 @@ impl Batch {
         self.stream.len() >= MAX_WORDS || self.stages_much()
     }
 
-    /// An empty batch has time for anything.
+    /// Whether work of so many seconds fits in the budget. An empty batch has time for anything.
     pub fn has_time_for(&self, time: f32) -> bool {
         self.time == 0.0 || self.time + time <= BUDGET
     }
@@ -168,18 +169,18 @@ impl Batch {
         });
     }
 
-    /// Bytes for this batch's commands, aligned for any type.
+    /// Allocates staging memory for this batch's commands, aligned for any type.
     pub fn stage(&mut self, size: usize) -> Result<Staging> {
         let padded = size.next_multiple_of(MAX_ALIGNMENT);
-        if let Some((chunk, taken)) = &mut self.chunk
-            && padded <= chunk.host.len() - *taken
+        if let Some((staging, taken)) = &mut self.staging
+            && padded <= staging.host.len() - *taken
         {
             *taken += padded;
-            return Ok(chunk.slice(*taken - padded, size));
+            return Ok(staging.slice(*taken - padded, size));
         }
-        let chunk = Staging::new(&self.card.device, padded.max(CHUNK_SIZE))?;
-        self.hold(&chunk.buffer);
-        self.staged += chunk.host.len();
-        Ok(self.chunk.insert((chunk, padded)).0.slice(0, size))
+        let staging = Staging::new(&self.card.device, padded.max(STAGING_SIZE))?;
+        self.hold(&staging.buffer);
+        self.staged += staging.host.len();
+        Ok(self.staging.insert((staging, padded)).0.slice(0, size))
     }
 }

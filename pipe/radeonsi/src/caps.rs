@@ -22,7 +22,7 @@ pub fn identity(card: &Card) -> Identity {
         vendor_id: 0x1002,
         pci_address: Some(pci),
         nvidia_attributes: None,
-        // That of Mesa's OpenGL and Vulkan drivers, by which programs match their devices.
+        // The UUID is that of Mesa's OpenGL and Vulkan drivers, since programs match devices by it.
         uuid: Some(bytemuck::cast([
             pci.domain,
             pci.bus.into(),
@@ -44,7 +44,7 @@ pub fn identity(card: &Card) -> Identity {
     }
 }
 
-/// Each line has a device id, a revision and a name.
+/// Looks a card up in libdrm's list, where each line has a device id, a revision and a name.
 fn board_name(list: &str, device: u32, revision: u32) -> Option<&str> {
     let ids = format!("{device:04X},\t{revision:02X},\t");
     list.lines().find_map(|line| line.strip_prefix(&ids))

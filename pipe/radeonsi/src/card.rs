@@ -17,7 +17,7 @@ pub struct Card {
 }
 
 impl Card {
-    /// The error says why the device cannot be used.
+    /// Identifies the device's chip. The error says why the device cannot be used.
     pub fn new(device: Arc<Device>) -> Result<Arc<Self>, String> {
         let info = device.info().device;
         let chip = Chip::identify(info.family, info.external_rev).ok_or_else(|| {

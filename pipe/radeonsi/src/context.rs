@@ -20,7 +20,8 @@ use crate::timeline::{AmdFence, Timeline};
 pub struct AmdContext {
     pub card: Arc<Card>,
     pub batch: Batch,
-    /// A kernel can read it before writing it, so it never comes from another context.
+    /// The kernels' private memory. A kernel can read it before writing it, so it never comes from
+    /// another context.
     pub scratch: Arc<KeptBuffer>,
     /// The process's memory that unfinished commands will write: by a readback, or from the GPU.
     /// The host's part of a transfer runs out of turn, and must not meet either.
@@ -46,7 +47,7 @@ impl AmdContext {
         })
     }
 
-    /// Leaves a batch that holds `buffers` and has room for a command, or for a part of one.
+    /// Makes sure that the batch holds `buffers` and has room for a command, or for a part of one.
     pub fn prepare<'a>(
         &mut self,
         buffers: impl Iterator<Item = &'a Arc<Buffer>> + Clone,
@@ -71,7 +72,8 @@ impl AmdContext {
         Ok(())
     }
 
-    /// Leaves a batch that has time for the next slice of some `rounds` of work, and estimates them.
+    /// Makes sure that the batch has time for the next slice of some `rounds` of work, and
+    /// estimates them.
     pub fn make_time(&mut self, costs: &Estimator, shape: &Shape, rounds: u64) -> Result<Estimate> {
         let estimate = costs.estimate(shape);
         if self.batch.has_time_for(estimate.time(rounds.min(estimate.rounds_at_once()))) {
@@ -96,7 +98,8 @@ impl AmdContext {
         self.start_afresh()
     }
 
-    /// For a context that is idle. A reset that came meanwhile has cost it nothing.
+    /// Forgets the finished commands of an idle context. It gets a new ring if the GPU was reset
+    /// meanwhile, since it has lost no work.
     fn start_afresh(&mut self) -> Result<()> {
         if self.timeline.ring.is_outdated() {
             *self = Self::new(&self.card)?;

@@ -16,7 +16,8 @@ use crate::scratch::ScratchLayout;
 use crate::screen::AmdResource;
 use crate::stream::Stream;
 
-/// With these, the hardware's count of groups stays within 64 bits.
+/// The most groups of one dispatch. With these, the hardware's count of groups stays within 64
+/// bits.
 const MAX_GROUPS: [u32; 3] = [u32::MAX, u16::MAX as u32, u16::MAX as u32];
 const USER_SGPRS: usize = 16;
 
@@ -45,7 +46,7 @@ impl AmdContext {
                 let slice = whole.slice(done, estimate.rounds_at_once().saturating_mul(round));
                 done += slice.group_count();
                 self.prepare(buffers.clone())?;
-                let block = self.stage_kernarg(launch.kernarg, slice)?;
+                let kernarg = self.stage_kernarg(launch.kernarg, slice)?;
                 let probe = Probe {
                     estimator: kernel.costs.clone(),
                     shape: shape.clone(),
@@ -59,7 +60,7 @@ impl AmdContext {
                     let mut registers = Registers { stream, card: &card };
                     registers.set_kernel(kernel, launch.dynamic_local_size);
                     registers.set_scratch(scratch_address, tmpring_size);
-                    registers.set_user_data(kernel, block, scratch_address);
+                    registers.set_user_data(kernel, kernarg, scratch_address);
                     registers.dispatch(kernel, slice);
                 })?;
             }
@@ -68,19 +69,20 @@ impl AmdContext {
     }
 
     /// Gives the address of a copy of the kernarg segment for one dispatch.
-    fn stage_kernarg(&mut self, block: &[u8], dispatch: Dispatch) -> Result<u64> {
-        let staging = self.batch.stage(block.len())?;
+    fn stage_kernarg(&mut self, kernarg: &[u8], dispatch: Dispatch) -> Result<u64> {
+        let staging = self.batch.stage(kernarg.len())?;
         if dispatch.first_group == [0; 3] {
-            staging.host.write(0, block);
+            staging.host.write(0, kernarg);
         } else {
-            let mut patched = block.to_vec();
+            let mut patched = kernarg.to_vec();
             dispatch.patch(&mut patched);
             staging.host.write(0, &patched);
         }
         Ok(staging.address)
     }
 
-    /// Launches run one after another, so all of a context's can share a buffer.
+    /// Gives a scratch buffer that is large enough for a kernel. Launches run one after another, so
+    /// all of a context's share it.
     fn scratch_for(&self, kernel: &Kernel) -> Result<(Arc<Buffer>, ScratchLayout)> {
         let layout = ScratchLayout::new(&self.card, kernel.descriptor.private_size);
         Ok((self.scratch.at_least(layout.size).map_err(from_winsys)?, layout))
@@ -114,11 +116,11 @@ impl Registers<'_> {
         }
     }
 
-    /// The first scalar registers of each wave. A kernel may ask for more than it reads.
-    fn set_user_data(&mut self, kernel: &Kernel, block: u64, scratch: u64) {
+    /// Sets the first scalar registers of each wave. A kernel may ask for more than it reads.
+    fn set_user_data(&mut self, kernel: &Kernel, kernarg: u64, scratch: u64) {
         let wishes: [(u32, &[u32]); 3] = [
             (property::PRIVATE_SEGMENT_BUFFER, &scratch_descriptor(self.card, scratch)),
-            (property::KERNARG_SEGMENT_PTR, &pm4::split(block)),
+            (property::KERNARG_SEGMENT_PTR, &pm4::split(kernarg)),
             (property::FLAT_SCRATCH_INIT, &pm4::split(scratch)),
         ];
         let values = wishes.iter().filter(|(wish, _)| kernel.has(*wish)).flat_map(|wish| wish.1);
@@ -144,7 +146,8 @@ impl Registers<'_> {
     }
 }
 
-/// A buffer without bounds, in which the words of a wave's work-items are interleaved.
+/// Describes scratch as a buffer without bounds, in which the words of a wave's work-items are
+/// interleaved.
 fn scratch_descriptor(card: &Card, address: u64) -> [u32; 4] {
     let (Scratch::Descriptor(format), 1..) = (card.generation().scratch, address) else {
         return [0; 4];
@@ -159,7 +162,8 @@ fn scratch_descriptor(card: &Card, address: u64) -> [u32; 4] {
     ]
 }
 
-/// How groups of so many waves are spread over compute units and their SIMDs.
+/// Gives `COMPUTE_RESOURCE_LIMITS`, which says how groups of so many waves are spread over compute
+/// units and their SIMDs.
 fn resource_limits(card: &Card, waves: u32) -> u32 {
     let (generation, units) = (card.generation(), card.info().cu_active_number);
     let most_waves = generation.waves_per_unit.unwrap_or(0) * units.div_ceil(card.shader_arrays());

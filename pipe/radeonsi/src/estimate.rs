@@ -10,8 +10,8 @@ use trefoil_util::sync::Mutex;
 
 use crate::shape::Shape;
 
-/// What one submission is meant to take. The margin is for wrong estimates, low clocks and other
-/// processes' work, all of which count against the time-out.
+/// The time that one submission is meant to take. The margin is for wrong estimates, low clocks and
+/// other processes' work, all of which count against the time-out.
 pub const BUDGET: f32 = 0.05;
 
 /// This many rounds hide the latency of memory. A slice may take a budget for each.
@@ -21,7 +21,8 @@ const FULL_OCCUPANCY: f32 = 8.0;
 /// dispatches or rounds with loops than these.
 const MOST_DISPATCHES: u32 = 128;
 const MOST_ROUNDS: f32 = 4096.0;
-/// The limit until all of a grid has been measured, as late groups may cost more than early ones.
+/// The most rounds in a submission until all of a grid has been measured, as late groups may cost
+/// more than early ones.
 const MOST_UNEXPLORED_ROUNDS: f32 = 16.0;
 
 /// Work without loops is never taken to be more than this much faster than its prior.
@@ -40,7 +41,7 @@ pub struct Estimator {
 
 #[derive(Default)]
 struct History {
-    /// The latest first.
+    /// A sample for each shape that was measured, the latest first.
     samples: VecDeque<Sample>,
     trend: Trend,
 }
@@ -50,7 +51,7 @@ struct History {
 struct Trend {
     /// A round's time when it last doubled. It sinks slowly, so that an outlier is forgotten.
     level: f32,
-    /// The dispatches that this doubling took, and those since.
+    /// How many dispatches that doubling took, and how many there have been since.
     before: u32,
     since: u32,
 }
@@ -70,21 +71,21 @@ impl Trend {
     }
 }
 
-/// The rounds of the launches of one shape.
+/// What has been measured of the rounds in launches of one shape.
 struct Sample {
     shape: Shape,
-    /// The slowest round. It halves with each launch, so that an outlier is forgotten.
+    /// The time of the slowest round. It halves with each launch, so that an outlier is forgotten.
     peak: f32,
-    /// The least that a round counts for.
+    /// The least time that a round counts for.
     floor: f32,
 }
 
 #[derive(Clone, Copy)]
 pub struct Estimate {
     round: f32,
-    /// The least that a dispatch counts for.
+    /// The least time that a dispatch counts for.
     least: f32,
-    /// What a new sample inherits.
+    /// The `floor` that a new sample starts with.
     floor: f32,
     /// The fewest rounds that are worth measuring.
     measured_from: f32,

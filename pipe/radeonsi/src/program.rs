@@ -15,7 +15,7 @@ use crate::error::from_winsys;
 use crate::estimate::Estimator;
 use crate::shape::ShapeLayout;
 
-/// One wave for each SIMD of a GFX9 compute unit.
+/// The default size of a group, which gives each SIMD of a GFX9 compute unit one wave.
 pub const PREFERRED_GROUP_SIZE: u32 = 256;
 
 /// The seconds that a round is first taken to need for each word of code without loops.
@@ -28,7 +28,8 @@ pub mod property {
     pub const KERNARG_SEGMENT_PTR: u32 = 1 << 3;
     pub const FLAT_SCRATCH_INIT: u32 = 1 << 5;
     pub const WAVEFRONT_SIZE32: u32 = 1 << 10;
-    /// The others need the queues and packets of ROCm's runtime.
+    /// The properties that the driver supports. The others need the queues and packets of ROCm's
+    /// runtime.
     pub const KNOWN: u32 =
         PRIVATE_SEGMENT_BUFFER | KERNARG_SEGMENT_PTR | FLAT_SCRATCH_INIT | WAVEFRONT_SIZE32;
 }
@@ -37,7 +38,8 @@ pub struct Kernel {
     pub entry: u64,
     pub descriptor: AmdhsaDescriptor,
     pub costs: Arc<Estimator>,
-    /// Only a kernel with loops has one.
+    /// Where its launches have the numbers that its cost may depend on. Only a kernel with loops
+    /// has that.
     pub shape: Option<ShapeLayout>,
     max_group_size: u32,
 }
@@ -105,8 +107,9 @@ impl AmdProgram {
     }
 }
 
-/// The words of code that do work, unless one may be a backward branch or a call. The machine code
-/// is searched because LLVM makes loops of its own. A constant that looks like a branch does no harm.
+/// Counts the words of code that do work, or gives `None` if one may be a backward branch or a
+/// call. The machine code is searched because LLVM makes loops of its own. A constant that looks
+/// like a branch does no harm.
 fn length_without_loops(code: &[u8], generation: &Generation) -> Option<usize> {
     const SOP1: u32 = 0x17d;
     const SOPP: u32 = 0x17f;

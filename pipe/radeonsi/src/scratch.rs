@@ -6,19 +6,21 @@ use trefoil_hardware_amd::pm4::tmpring;
 
 use crate::card::Card;
 
-/// Enough to keep a compute unit busy.
+/// The waves that get a slot for each compute unit, which are enough to keep it busy.
 const WAVES_PER_UNIT: u32 = 32;
-/// Kernels with very large private arrays run fewer waves at once, to stay within this.
+/// The limit on the buffer's size. Kernels with very large private arrays run fewer waves at once
+/// to stay within it.
 const LARGEST_BUFFER: u64 = 1 << 30;
 
 pub struct ScratchLayout {
     pub size: usize,
-    /// `COMPUTE_TMPRING_SIZE`
+    /// The value of `COMPUTE_TMPRING_SIZE`.
     pub register: u32,
 }
 
 impl ScratchLayout {
-    /// For `private_size` bytes a work-item. The compiler refuses more than the hardware can count.
+    /// Lays out scratch with `private_size` bytes for each work-item. The compiler refuses more
+    /// than the hardware can count.
     pub fn new(card: &Card, private_size: u32) -> Self {
         let generation = card.generation();
         // An odd number of units spreads the waves over the memory channels.

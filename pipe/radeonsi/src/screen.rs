@@ -18,8 +18,8 @@ use crate::error::from_winsys;
 use crate::program::AmdProgram;
 
 pub struct AmdScreen {
-    /// A forked child opens the card again. Through its parent's descriptor, the two would share
-    /// one address space and one set of handles.
+    /// The card, which a forked child opens again. Through its parent's descriptor, the two would
+    /// share one address space and one set of handles.
     card: PerProcess<Result<Arc<Card>>>,
     target: AmdgpuTarget,
     identity: Identity,
@@ -92,7 +92,7 @@ impl Screen for AmdScreen {
         Ok(Box::new(AmdContext::new(self.card()?)?))
     }
 
-    /// Zero once the card has gone.
+    /// Reads the GPU's clock, or gives zero once the card has gone.
     fn timestamp(&self) -> u64 {
         self.card()
             .ok()

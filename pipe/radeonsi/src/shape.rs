@@ -20,10 +20,11 @@ enum Number {
     Double,
 }
 
-/// Where a kernel's kernarg segment has such numbers.
+/// The offsets and the types of those numbers in a kernel's kernarg segment.
 pub struct ShapeLayout(Vec<(u32, Number)>);
 
-/// Their magnitudes, all above zero. It is empty for work whose cost does not depend on them.
+/// The magnitudes of those numbers in one launch, all above zero. It is empty for work whose cost
+/// does not depend on them.
 #[derive(Clone, Default, PartialEq)]
 pub struct Shape(Option<Arc<[f32]>>);
 

@@ -20,7 +20,7 @@ enum Running {
 enum Caches {
     /// The vector and scalar caches of the compute units.
     Shader,
-    /// Also those of instructions, and L2.
+    /// The shaders' caches, the instruction caches, and L2.
     All,
 }
 
@@ -64,7 +64,8 @@ impl Stream {
         }
     }
 
-    /// As [`Self::begin_command`], for one that runs shaders.
+    /// Does what [`Self::begin_command`] does, and prepares the caches and the registers for
+    /// shaders.
     pub fn begin_dispatch(&mut self) {
         self.begin_command();
         if std::mem::take(&mut self.caches_are_stale) {
@@ -105,7 +106,7 @@ impl Stream {
         self.dma_run(dma::SRC_SEL_L2, to, size, |done| from + done);
     }
 
-    /// The address and the size are multiples of 4.
+    /// Repeats a word. The address and the size are multiples of 4.
     pub fn fill(&mut self, to: u64, word: u32, size: usize) {
         self.dma_run(dma::SRC_SEL_DATA, to, size, |_| word.into());
     }

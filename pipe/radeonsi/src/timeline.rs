@@ -18,7 +18,7 @@ pub struct Timeline {
 
 #[derive(Default)]
 struct State {
-    /// The oldest first.
+    /// The submissions that have not been waited for, the oldest first.
     running: VecDeque<Submission>,
     /// The first submission that failed, and why.
     failure: Option<(u64, Error)>,
@@ -39,7 +39,8 @@ impl Timeline {
         }))
     }
 
-    /// Returns the submission's number, which is above all earlier ones and 0.
+    /// Hands a batch to the kernel. Returns the submission's number, which is above 0 and all
+    /// earlier ones.
     pub fn submit(&self, device: &Arc<Device>, batch: Batch) -> Result<u64> {
         if let Some((_, error)) = &self.state.lock().failure {
             return Err(error.clone());
@@ -101,7 +102,8 @@ impl State {
 }
 
 impl Drop for Timeline {
-    /// Buffers must not be used again while the GPU has them. Nobody is left to hear of a failure.
+    /// Waits for the GPU, since buffers must not be used again while it has them. Nobody is left to
+    /// hear of a failure.
     fn drop(&mut self) {
         if let Some(last) = self.state.get_mut().running.back() {
             let _ = self.ring.wait(last.number);

@@ -20,7 +20,7 @@ const PATTERN_RUN: usize = 64 << 10;
 /// A round of a transfer is this many bytes, or this many rows.
 const ROUND_SIZE: usize = 64 << 10;
 const ROUND_ROWS: usize = 16;
-/// Its seconds on the slowest bus, one lane of PCIe 1.
+/// The seconds that such a round takes on the slowest bus, one lane of PCIe 1.
 pub const ROUND_PRIOR: f32 = ROUND_SIZE as f32 / 250e6;
 
 impl AmdContext {
@@ -128,7 +128,7 @@ impl AmdContext {
         Ok(())
     }
 
-    /// Leaves a batch that has room and time for a piece.
+    /// Makes sure that the batch has room and time for a piece.
     fn prepare_piece(&mut self, buffers: &[&Arc<Buffer>], piece: Transfer) -> Result<Probe> {
         let [length, rows, _] = piece.extent;
         let rounds = (length * rows).div_ceil(ROUND_SIZE).max(rows.div_ceil(ROUND_ROWS)) as u64;

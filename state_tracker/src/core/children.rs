@@ -21,7 +21,7 @@ const HEADER_SIZE: usize = size_of::<EnqueueHeader>();
 /// The task of the host's launch, which has no device event.
 const ROOT: u32 = 0;
 
-/// All that one launch from the host sets going.
+/// The commands that one launch from the host enqueues, directly or through its descendants.
 pub struct Children<'a> {
     device: &'a Device,
     parent: &'a KernelCode,
@@ -31,13 +31,14 @@ pub struct Children<'a> {
     commands: HostMemory,
     events: HostMemory,
     waiting: VecDeque<Command>,
-    /// By the number of their event.
+    /// The unfinished tasks, by the number of their event.
     tasks: BTreeMap<u32, Task>,
 }
 
-/// One that has not been run yet.
+/// A command that a kernel has enqueued, and that has not been run yet.
 struct Command {
-    /// Its own if it has an event, and else that of the command that enqueued it.
+    /// The task that it is part of: its own if it has an event, and else that of the command that
+    /// enqueued it.
     task: u32,
     record: EnqueueRecord,
     wait_list: Vec<u64>,
@@ -49,7 +50,7 @@ struct Command {
 #[derive(Default)]
 struct Task {
     parent: u32,
-    /// The commands that are part of it, and the tasks whose parent it is.
+    /// The number of its unfinished parts: its commands, and the tasks whose parent it is.
     unfinished: usize,
     status: cl_int,
     started: u64,
@@ -57,7 +58,8 @@ struct Task {
 }
 
 impl<'a> Children<'a> {
-    /// `block` is the kernarg segment of `parent`, and must outlive all children.
+    /// Prepares for a launch of `parent`. Its `kernarg` must outlive all children, whose blocks may
+    /// keep pointers into it.
     pub fn new(
         device: &'a Device,
         parent: &'a KernelCode,
@@ -97,13 +99,13 @@ impl<'a> Children<'a> {
         })
     }
 
-    /// For `LaunchHeader::enqueue_buffer`.
+    /// The address of the buffer that kernels enqueue into, for [`LaunchHeader::enqueue_buffer`].
     pub fn address(&self) -> u64 {
         self.commands.address() as u64
     }
 
-    /// Call it once the parent has been recorded. Returns when all descendants have ended,
-    /// or one has trapped.
+    /// Runs the children of a parent that has been recorded. Returns when all descendants have
+    /// ended, or one has trapped.
     pub fn run(
         mut self,
         context: &mut dyn pipe::Context,

@@ -28,7 +28,7 @@ impl<F: FnMut(&mut dyn pipe::Context) -> Result<()> + Send> Work for F {
 /// A command that has been checked and can be enqueued.
 pub struct Command {
     pub command_type: cl_command_type,
-    /// `None` if the command only takes its place in the order of events.
+    /// Its body, or `None` if the command only takes its place in the order of events.
     pub work: Option<Box<dyn Work>>,
     pub blocking: bool,
 }
@@ -69,7 +69,7 @@ struct Profile {
 }
 
 impl Recorded {
-    /// `status` is what the event shows meanwhile.
+    /// Records an event's command on a context. The event shows `status` meanwhile.
     pub fn new(event: Arc<Event>, context: &mut dyn pipe::Context, status: cl_int) -> Self {
         let (mut work, may_run) = event.start(status);
         let outcome = catch_panic(|| {

@@ -21,10 +21,10 @@ pub struct Context {
     pub devices: Vec<Arc<Device>>,
     /// The devices that have memory of their own: the roots of `devices`.
     pub domains: Arc<[Arc<Device>]>,
-    /// As the application gave them.
+    /// The properties, as the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub svm: SvmHeap,
-    /// At most one for each device.
+    /// The default on-device queues, of which each device has at most one.
     default_device_queues: Mutex<Vec<Weak<Queue>>>,
     listener: Option<Listener>,
     pub destructors: Destructors,
@@ -95,7 +95,7 @@ impl Context {
         queues.push(Arc::downgrade(queue));
     }
 
-    /// The largest of any device.
+    /// The largest allocation that any of the devices allows.
     pub fn max_allocation_size(&self) -> usize {
         self.devices
             .iter()

@@ -18,7 +18,7 @@ use crate::object::Header;
 
 /// Limits that the state tracker sets, for every device.
 pub mod limits {
-    /// That of a GPU's ring. It is emptied while kernels run, so they may print any amount.
+    /// The size of a GPU's ring. It is emptied while kernels run, so they may print any amount.
     pub const PRINTF_BUFFER_SIZE: usize = 1 << 20;
     pub const PIPE_PACKET_SIZE: u32 = 1 << 16;
     pub const DEVICE_QUEUE_SIZE: u32 = 64 << 20;
@@ -33,7 +33,7 @@ pub struct Device {
     pub screen: Arc<dyn Screen>,
     pub partition: Option<Partition>,
     compiler: PerProcess<Compiler>,
-    /// Moves memory objects' contents, outside any queue.
+    /// The pipe context that moves memory objects' contents outside any queue.
     mover: PerProcess<Mutex<Option<Box<dyn pipe::Context>>>>,
     /// How many contexts have ever had this device's memory.
     contexts: AtomicU64,
@@ -121,7 +121,8 @@ impl Device {
         self.contexts.fetch_add(1, SeqCst);
     }
 
-    /// Until it has, all memory that its driver uses again was the same context's.
+    /// Whether a second context was ever made. Until then, all memory that the driver reuses was
+    /// the same context's.
     pub(super) fn has_had_several_contexts(&self) -> bool {
         self.contexts.load(SeqCst) > 1
     }
@@ -153,7 +154,8 @@ impl Device {
         !self.caps().sub_group_sizes.is_empty()
     }
 
-    /// One without a UUID of its own gets a hash of what tells it from the machine's others.
+    /// The device's UUID. If it has none of its own, this is a hash of what tells it from the
+    /// machine's other devices.
     pub fn uuid(&self) -> [u8; 16] {
         let pipe::Identity { uuid, name, pci_address, .. } = self.screen.identity();
         uuid.unwrap_or_else(|| {
@@ -162,7 +164,7 @@ impl Device {
         })
     }
 
-    /// Zero for a device that cannot be partitioned.
+    /// The most sub-devices that it can be split into, or zero if it cannot be partitioned.
     pub fn max_sub_devices(&self) -> u32 {
         let caps = self.caps();
         if caps.partitionable && caps.compute_units > 1 { caps.compute_units } else { 0 }

@@ -14,26 +14,27 @@ use super::{Context, Queue, Work};
 use crate::error::Result;
 use crate::object::Header;
 
-/// Is given the status that it waited for, or the error that came in its place.
+/// A callback is given the status that it waited for, or the error that came in its place.
 pub type Callback = Box<dyn FnOnce(cl_int) + Send>;
 
 #[repr(C)]
 pub struct Event {
     pub header: Header,
     pub context: Arc<Context>,
-    /// `None` for a user event.
+    /// The command's queue, or `None` for a user event.
     pub queue: Option<Arc<Queue>>,
     pub command_type: cl_command_type,
-    /// Changes only while `state` is locked.
+    /// The execution status. It changes only while `state` is locked.
     status: AtomicI32,
     /// Whether the command has gone to its queue's pipe context, or has ended.
     recorded: AtomicBool,
-    /// Events that must be resolved before the command is ready, and one until it is enqueued.
+    /// The number of events that the command still waits for, plus one until it is enqueued.
     blockers: AtomicUsize,
     /// Whether an event in the wait list has failed.
     doomed: AtomicBool,
     state: Mutex<State>,
-    /// Waited on for user events only: others are waited for through their scheduler.
+    /// Wakes the threads that wait for a user event. Other events are waited for through their
+    /// scheduler.
     user_status_set: Condvar,
 }
 
@@ -41,10 +42,10 @@ pub struct Event {
 struct State {
     work: Option<Box<dyn Work>>,
     failed: bool,
-    /// Commands of the same queue. Its pipe context keeps order, so they need
-    /// only wait until this one is recorded.
+    /// The commands of the same queue that depend on this one. Their pipe context keeps order, so
+    /// they need only wait until this one is recorded.
     followers: Edges,
-    /// Commands of other queues, which wait until this one has ended.
+    /// The commands of other queues that depend on this one. They wait until it has ended.
     dependents: Edges,
     callbacks: Vec<(cl_int, Callback)>,
     times: Times,
@@ -59,12 +60,12 @@ struct Edge {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dependency {
-    /// The queue's order, which passes no failure on.
+    /// A dependency that comes from the queue's order. It passes no failure on.
     Order,
     WaitList,
 }
 
-/// On the device's clock.
+/// A command's profiling times, on the device's clock.
 #[derive(Clone, Copy, Default)]
 pub struct Times {
     pub queued: u64,
@@ -76,7 +77,7 @@ pub struct Times {
 /// Callbacks that are due, to be called once no lock is held.
 #[must_use]
 pub struct Notice {
-    /// Keeps the handle valid for them.
+    /// The event is held so that its handle stays valid for the callbacks.
     _event: Arc<Event>,
     callbacks: Vec<(cl_int, Callback)>,
 }
@@ -92,7 +93,7 @@ impl Event {
         Self::new(context, None, CL_COMMAND_USER, CL_SUBMITTED, State::default())
     }
 
-    /// The command does not start before [`Self::unblock`].
+    /// Makes the event of a command, which does not start before [`Self::unblock`].
     pub fn command(
         queue: &Arc<Queue>,
         command_type: cl_command_type,
@@ -233,7 +234,7 @@ impl Event {
         resolve(followers, failed);
     }
 
-    /// `times` are those at which the command was submitted, started and ended.
+    /// Ends the event. `times` are those at which the command was submitted, started and ended.
     pub(super) fn end(self: &Arc<Self>, status: cl_int, times: Option<[u64; 3]>) -> Option<Notice> {
         let failed = status < 0;
         let mut state = self.state.lock();

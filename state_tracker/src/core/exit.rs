@@ -14,7 +14,7 @@ use super::Queue;
 use crate::error::catch_panic;
 use crate::os;
 
-/// A kernel that never ends must not keep the process from ending.
+/// How long the handler waits. A kernel that never ends must not keep the process from ending.
 const PATIENCE: Duration = Duration::from_secs(10);
 const INTERVAL: Duration = Duration::from_micros(100);
 
@@ -26,7 +26,8 @@ struct Watched {
 
 static WATCHED: PerProcess<Watched> = PerProcess::new();
 
-/// To be called after the vendor's library may have registered a handler, so that ours runs first.
+/// Registers our exit handler. Call it after the vendor's library may have registered one, so that
+/// ours runs first.
 pub(super) fn register_handler() {
     extern "C" fn at_exit() {
         let _ = catch_panic(|| {
@@ -54,7 +55,8 @@ pub fn watch(queue: &Arc<Queue>) {
 }
 
 impl Watched {
-    /// Leaves the work to the queues' threads, as waiting here could not be given up.
+    /// Waits a limited time for all queues. Their own threads do the work, since this one could not
+    /// give up in the middle of it.
     fn finish(&self) {
         let queues: Vec<_> = self.queues.lock().iter().filter_map(Weak::upgrade).collect();
         let mut pending: Vec<_> = queues.iter().flat_map(|queue| queue.last_events()).collect();
@@ -64,7 +66,8 @@ impl Watched {
             pending.retain(|event| !event.has_ended());
             let steps: Option<u64> =
                 queues.iter().map(|queue| queue.scheduler.steps_if_still()).sum();
-            // If all queues were still at two looks, what is left waits for the application.
+            // If no queue has taken a step between two looks, what is left waits for the
+            // application.
             if pending.is_empty() || (steps.is_some() && steps == steps_before) {
                 return;
             }

@@ -12,7 +12,7 @@ use crate::error::Result;
 
 pub struct Import {
     pub memory: DmaBuf,
-    /// Those that may use it: at least one, and each takes dma-bufs.
+    /// The devices that may use it. There is at least one, and each takes dma-bufs.
     pub devices: Vec<Arc<Device>>,
 }
 

@@ -27,7 +27,7 @@ pub fn features(device: &Device) -> Features {
     flags.into_iter().filter_map(|(has, flag)| has.then_some(flag)).collect()
 }
 
-/// Those that all devices have.
+/// The platform's extensions, which are those that all its devices have.
 pub fn platform_extensions(devices: &[Arc<Device>]) -> Vec<Feature> {
     let common = devices.iter().map(|device| features(device)).reduce(Features::intersection);
     common.map_or(vec![Feature { name: "cl_khr_icd", version: 100 }], Features::extensions)
@@ -38,7 +38,7 @@ pub fn intermediate_languages() -> Vec<Feature> {
     (0..=NEWEST_MINOR_VERSION).map(feature).collect()
 }
 
-/// Of a version such as 120.
+/// Packs a version such as 120 into a `cl_version`.
 pub fn packed(version: u32) -> cl_version {
     make_version(version / 100, version / 10 % 10, version % 10)
 }

@@ -99,7 +99,8 @@ impl Grid {
         Ok(local)
     }
 
-    /// For a grid that is not empty, and a local size that has been checked.
+    /// Makes the header of a launch. The grid must not be empty, and the local size must have been
+    /// checked.
     pub fn header(&self, local: [usize; 3], caps: &ComputeCaps) -> Result<LaunchHeader> {
         let group_count = [0, 1, 2].map(|axis| self.size[axis].div_ceil(local[axis]) as u64);
         ensure!(

@@ -62,7 +62,8 @@ impl ImageType {
 pub struct Image {
     pub image_type: ImageType,
     pub format: Format,
-    /// Pixels in a row, rows, and slices or layers. The layers of a 1D array are slices too.
+    /// The pixels in a row, the rows, and the slices or layers. The layers of a 1D array count as
+    /// slices.
     pub size: [usize; 3],
     pub row_pitch: usize,
     pub slice_pitch: usize,
@@ -95,7 +96,7 @@ impl Image {
         Ok(Self { row_pitch, slice_pitch, ..self })
     }
 
-    /// Saturates.
+    /// The bytes that the image takes. The result saturates if it is too large.
     pub fn byte_size(self) -> usize {
         self.slice_pitch.saturating_mul(self.size[2])
     }

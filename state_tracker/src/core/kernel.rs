@@ -17,9 +17,9 @@ use crate::object::Header;
 pub struct Kernel {
     pub header: Header,
     pub program: Arc<Program>,
-    /// For each of the program's devices.
+    /// The kernel's code for each of the program's devices that has a build.
     codes: Vec<Option<KernelCode>>,
-    /// Any of them: they agree on the name and the arguments.
+    /// Any one of `codes`, since they all agree on the name and the arguments.
     definition: KernelCode,
     pub(super) arguments: Mutex<Vec<ArgumentValue>>,
 }
@@ -34,15 +34,16 @@ pub struct KernelCode {
 #[derive(Clone)]
 pub enum ArgumentValue {
     Unset,
-    /// Goes into the kernarg segment as it is.
+    /// A value that goes into the kernarg segment as it is.
     Bytes(SmallVec<[u8; 16]>),
-    /// The specification lets a kernel object hold no reference to its arguments.
+    /// A memory object. The reference is weak, as the specification lets a kernel hold none to its
+    /// arguments.
     Memory(Weak<Memory>),
     /// A sampler, as its [driver objects](super::Sampler::objects).
     Sampler(Arc<[Arc<dyn trefoil_pipe::Sampler>]>),
-    /// Shared virtual memory, or null.
+    /// An address in shared virtual memory, or null.
     Pointer(usize),
-    /// A size.
+    /// The size of a `local` argument.
     Local(usize),
 }
 
@@ -113,7 +114,7 @@ impl Kernel {
         self.definition.info()
     }
 
-    /// A sub-device with no build of its own uses its parent's.
+    /// Finds the code for a device. A sub-device with no build of its own uses its parent's.
     pub fn code_for(&self, device: &Device) -> Result<&KernelCode> {
         let devices = &self.program.devices;
         let code =
@@ -138,7 +139,7 @@ impl Kernel {
         })
     }
 
-    /// `index` is valid, and `value` suits the argument.
+    /// Sets an argument. The caller has checked `index`, and that `value` suits the argument.
     pub fn set_argument(&self, index: cl_uint, value: ArgumentValue) {
         self.arguments.lock()[index as usize] = value;
     }
@@ -165,7 +166,7 @@ impl Kernel {
         Ok(ArgumentValue::Memory(Arc::downgrade(memory)))
     }
 
-    /// The bytes that a group needs for the `local` arguments as they are now. Saturates.
+    /// The bytes that a group needs for the `local` arguments as they are now. The sum saturates.
     pub fn dynamic_local_size(&self) -> usize {
         self.arguments.lock().iter().fold(0, |end, value| match value {
             ArgumentValue::Local(size) => next_local_offset(end).saturating_add(*size),
@@ -194,7 +195,7 @@ impl Drop for Kernel {
     }
 }
 
-/// Where a `local` argument starts, if the one before it ends at `end`. Saturates.
+/// Where a `local` argument starts, if the one before it ends at `end`. The result saturates.
 pub(super) fn next_local_offset(end: usize) -> usize {
     end.checked_next_multiple_of(MAX_ALIGNMENT).unwrap_or(usize::MAX)
 }

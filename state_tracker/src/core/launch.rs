@@ -20,17 +20,18 @@ use crate::object::Object;
 struct Launch {
     code: KernelCode,
     kernarg: Kernarg,
-    /// For a kernel that enqueues: the device, and the handle of its default queue.
+    /// The device and the handle of its default queue, if the kernel enqueues.
     enqueuer: Option<(Arc<Device>, usize)>,
     operands: Vec<(Operand, Access)>,
     resources: SmallVec<[Arc<dyn Resource>; 4]>,
-    /// For a kernel that prints or traps.
+    /// The device and its queue's way to the host, if the kernel prints or traps.
     hostcalls: Option<(Arc<Device>, Arc<Hostcalls>)>,
-    /// It is made when the launch is recorded, so that queued launches hold none.
+    /// The receiver of the kernel's messages. It is made when the launch is recorded, so that
+    /// queued launches hold none.
     listener: Option<Listener>,
 }
 
-/// There is no work in an empty grid.
+/// Checks a launch and captures its arguments. It gives no work for an empty grid.
 pub fn new(
     queue: &Queue,
     kernel: &Kernel,
@@ -53,7 +54,7 @@ pub fn new(
         listener: None,
     };
 
-    // Declared before the lock is taken, so that no object's last reference goes under it.
+    // This is declared before the lock is taken, so that no object's last reference goes under it.
     let mut objects: SmallVec<[(&Argument, Arc<Memory>); 8]> = SmallVec::new();
     for (index, (argument, value)) in
         info.arguments.iter().zip(&*kernel.arguments.lock()).enumerate()

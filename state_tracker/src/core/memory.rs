@@ -113,7 +113,7 @@ pub struct Memory {
     /// For an image, the driver's object in each domain whose kernels have used it.
     driver_images: Box<[OnceLock<Arc<dyn pipe::Image>>]>,
     pub uses_svm: bool,
-    /// As the application gave them.
+    /// The properties, as the application gave them.
     pub properties: Vec<cl_mem_properties>,
     mappings: Mutex<Vec<Mapping>>,
     // The order of these fields is that of their destructor callbacks.

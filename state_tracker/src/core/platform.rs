@@ -27,7 +27,8 @@ impl Platform {
         &PLATFORM
     }
 
-    /// The drivers are first asked here, so an application that uses another platform pays nothing.
+    /// Lists the devices. The drivers are first asked here, so an application that uses another
+    /// platform pays nothing.
     pub fn devices(&self) -> &[Arc<Device>] {
         self.devices.inherit_or_init(|| {
             let screens = trefoil_pipe_loader::screens();
@@ -38,7 +39,7 @@ impl Platform {
         })
     }
 
-    /// At least one device, of any type that is in `types`.
+    /// Lists the devices of any type that is in `types`, and fails if there is none.
     pub fn devices_of_type(&self, types: cl_device_type) -> Result<Vec<Arc<Device>>> {
         const KNOWN: cl_device_type = CL_DEVICE_TYPE_DEFAULT
             | CL_DEVICE_TYPE_CPU

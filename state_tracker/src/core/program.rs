@@ -28,12 +28,12 @@ pub struct Program {
 
 pub enum Origin {
     Source(Vec<u8>),
-    /// The bytes are as the application gave them.
+    /// A SPIR-V module, with its bytes as the application gave them.
     Spirv {
         bytes: Vec<u8>,
         module: Mutex<Spirv>,
     },
-    /// One for each device.
+    /// A binary for each device.
     Binaries(Vec<Arc<Binary>>),
     Link,
 }
@@ -42,9 +42,9 @@ pub enum Origin {
 type Included<'a> = (&'a [u8], &'a [u8]);
 
 struct State {
-    /// One for each device.
+    /// The latest build for each device.
     builds: Vec<Build>,
-    /// Kernel objects, which forbid another build.
+    /// The number of its kernel objects. While there are any, it cannot be built again.
     kernels: usize,
 }
 
@@ -71,7 +71,7 @@ impl Build {
 }
 
 impl Program {
-    /// With [`Origin::Binaries`], `devices` has none twice.
+    /// Makes a program for some devices. With [`Origin::Binaries`], no device may be listed twice.
     pub fn new(context: Arc<Context>, devices: &[Arc<Device>], origin: Origin) -> Arc<Self> {
         let devices = distinct(devices);
         let builds = (0..devices.len())
@@ -86,7 +86,7 @@ impl Program {
         self.state.lock().builds.clone()
     }
 
-    /// A sub-device with no build of its own uses its parent's.
+    /// Finds the build for a device. A sub-device with no build of its own uses its parent's.
     pub fn build_for(&self, device: &Device) -> Result<Build> {
         let builds = &self.state.lock().builds;
         let own = &builds[self.index_of(device)?];
@@ -103,7 +103,7 @@ impl Program {
         })
     }
 
-    /// Those of the first device that has an executable.
+    /// The names of the kernels on the first device that has an executable.
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let loaded =
             self.builds().into_iter().find_map(|build| build.loaded).ok_or_else(no_executable)?;
@@ -122,7 +122,8 @@ impl Program {
         self.state.lock().kernels -= 1;
     }
 
-    /// The outer error means that no build began; the inner one that it failed.
+    /// Builds the program. The outer error means that no build began, and the inner one that it
+    /// failed.
     pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<Result<()>> {
         match &self.origin {
             Origin::Source(_) | Origin::Spirv { .. } => {
@@ -139,7 +140,7 @@ impl Program {
         }
     }
 
-    /// Returns as [`Self::build`] does.
+    /// Compiles the program to an object. The errors are those of [`Self::build`].
     pub fn compile(
         &self,
         devices: &[Arc<Device>],
@@ -154,7 +155,7 @@ impl Program {
         })
     }
 
-    /// Makes this new program from `inputs`. Returns as [`Self::build`] does.
+    /// Links `inputs` into this new program. The errors are those of [`Self::build`].
     pub fn link(&self, inputs: &[Arc<Self>], options: &[u8]) -> Result<Result<()>> {
         let parts: Vec<_> =
             self.devices.iter().map(|device| link_inputs(inputs, device)).collect::<Result<_>>()?;
@@ -329,7 +330,7 @@ fn failure(stage: Stage, cause: compiler::Error) -> Error {
     compiler_error(code, cause)
 }
 
-/// `code` is the call's own for a fault of the program.
+/// Converts an error of the compiler. `code` is what the call returns for a fault in the program.
 pub fn compiler_error(code: cl_int, cause: compiler::Error) -> Error {
     let lacks_memory = cause == compiler::Error::OutOfMemory;
     error!(if lacks_memory { CL_OUT_OF_HOST_MEMORY } else { code }, "{cause}")

@@ -21,7 +21,7 @@ pub struct Queue {
     /// The device's index in [`Context::domains`].
     pub domain: usize,
     pub flags: cl_command_queue_properties,
-    /// As the application gave them.
+    /// The properties, as the application gave them.
     pub properties: Vec<cl_queue_properties>,
     pub(super) scheduler: Arc<Scheduler>,
     pub(super) hostcalls: Arc<Hostcalls>,
@@ -30,12 +30,13 @@ pub struct Queue {
     fault: Mutex<Option<Error>>,
 }
 
-/// An event that cannot be upgraded has ended.
+/// The commands that new ones must follow. An event that cannot be upgraded has ended.
 #[derive(Default)]
 struct Order {
     /// What every new command waits for. In an in-order queue, it is the last command.
     barrier: Weak<Event>,
-    /// Once these and the barrier have ended, all commands have.
+    /// The commands that the barrier does not cover. Once these and the barrier have ended, all
+    /// commands have.
     loose: Vec<Weak<Event>>,
 }
 
@@ -76,7 +77,8 @@ impl Queue {
         self.flags & CL_QUEUE_PROFILING_ENABLE != 0
     }
 
-    /// One that is on the device takes no commands from the host.
+    /// Checks whether this is an on-device queue, as `device` asks. Such a queue takes no commands
+    /// from the host.
     pub fn check_is_on(&self, device: bool) -> Result<()> {
         ensure!(
             (self.flags & CL_QUEUE_ON_DEVICE != 0) == device,
@@ -131,7 +133,8 @@ impl Queue {
         } else {
             if order.loose.len() == order.loose.capacity() {
                 order.loose.retain(|event| event.strong_count() > 0);
-                // Room for as many again, so that pruning takes constant time a command.
+                // The list gets room for as many again, so that pruning takes constant time for
+                // each command.
                 let live = order.loose.len();
                 order.loose.reserve(live);
             }
@@ -149,7 +152,7 @@ impl Queue {
         self.scheduler.hurry();
     }
 
-    /// Once these have ended, all commands that were enqueued so far have.
+    /// Gives the newest events. Once they have ended, all commands that were enqueued so far have.
     pub(super) fn last_events(&self) -> Held {
         self.order.lock().last_events().collect()
     }

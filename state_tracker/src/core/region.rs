@@ -14,12 +14,12 @@ pub struct Region {
 }
 
 impl Region {
-    /// `size` bytes, which may be none.
+    /// Makes a run of `size` bytes, which may be empty.
     pub fn linear(offset: usize, size: usize) -> Result<Self> {
         Self { layout: Layout::linear(offset, size), extent: [size, 1, 1] }.checked()
     }
 
-    /// A box that is not empty. A pitch of zero means that there is no gap.
+    /// Makes a box that is not empty. A pitch of zero means that there is no gap.
     pub fn new(
         origin: [usize; 3],
         extent: Extent,
@@ -60,7 +60,7 @@ impl Region {
         self.extent[0] == 0
     }
 
-    /// From the first byte to the last, with the gaps.
+    /// The range from the first byte to the last, with the gaps.
     pub fn span(self) -> Range<usize> {
         let ([width, rows, slices], layout) = (self.extent, self.layout);
         let len = offset_of([width, rows - 1, slices - 1], layout.row_pitch, layout.slice_pitch);
@@ -103,7 +103,7 @@ impl Region {
     }
 }
 
-/// Saturates.
+/// The offset of a point in a box. The result saturates if it is too large.
 fn offset_of([x, y, z]: [usize; 3], row_pitch: usize, slice_pitch: usize) -> usize {
     x.saturating_add(y.saturating_mul(row_pitch)).saturating_add(z.saturating_mul(slice_pitch))
 }

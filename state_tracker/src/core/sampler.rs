@@ -17,7 +17,7 @@ pub struct Sampler {
     pub normalized_coords: cl_bool,
     pub addressing_mode: cl_addressing_mode,
     pub filter_mode: cl_filter_mode,
-    /// As the application gave them.
+    /// The properties, as the application gave them.
     pub properties: Vec<cl_sampler_properties>,
     /// The driver's sampler for each of the context's [domains](Context::domains).
     pub objects: Arc<[Arc<dyn pipe::Sampler>]>,

@@ -43,16 +43,16 @@ pub struct Scheduler {
 
 #[derive(Default)]
 struct State {
-    /// Taken by the thread that records or flushes.
+    /// The pipe context. The thread that records or flushes takes it out meanwhile.
     context: Option<Box<dyn pipe::Context>>,
     ready: VecDeque<Arc<Event>>,
     unflushed: Vec<Recorded>,
     batches: VecDeque<Batch>,
     /// Whether a thread has taken a batch and not yet ended its events.
     retiring: bool,
-    /// Steps taken so far.
+    /// The number of steps taken so far.
     steps: u64,
-    /// Threads that wait on `changed`.
+    /// The number of threads that wait on `changed`.
     sleepers: usize,
     /// Whether the queue's thread waits with no time limit.
     thread_is_parked: bool,
@@ -126,7 +126,7 @@ impl Scheduler {
         }
     }
 
-    /// Gives the device time to catch up, unless it is the application that it waits for.
+    /// Gives the device time to catch up, unless its commands are waiting for the application.
     fn throttle(&self) {
         let mut state = self.state.lock();
         if state.is_busy() {
@@ -315,7 +315,8 @@ impl Scheduler {
         command.end(device)
     }
 
-    /// Callbacks run last, when this thread holds nothing that the queue needs to go on.
+    /// Ends a step. Callbacks run last, when this thread holds nothing that the queue needs to go
+    /// on.
     fn finish_step(&self, state: &mut Locked<'_>, notices: impl IntoIterator<Item = Notice>) {
         state.steps += 1;
         self.changed.notify_all();

@@ -22,7 +22,7 @@ pub struct Semaphore {
     pub context: Arc<Context>,
     pub device: Arc<Device>,
     pub sharing: Sharing,
-    /// As the application gave them.
+    /// The properties, as the application gave them.
     pub properties: Vec<cl_semaphore_properties_khr>,
     state: Mutex<State>,
 }
@@ -34,7 +34,7 @@ pub enum Sharing {
     Exports,
 }
 
-/// One of the two is empty.
+/// A semaphore has a signal that awaits a wait, or waits that await their signals, but never both.
 #[derive(Default)]
 struct State {
     signal: Option<Signal>,
@@ -44,9 +44,10 @@ struct State {
 
 /// A signal that nothing has waited for yet.
 enum Signal {
-    /// A semaphore that exports gets the command's fence, once that is on the device.
+    /// The command that signals. A semaphore that exports receives its fence, once it is on the
+    /// device.
     Command(Arc<Event>, mpsc::Receiver<Arc<dyn Fence>>),
-    /// `None` has signalled.
+    /// An imported sync file, or `None` for one that has signalled already.
     SyncFile(Option<OwnedFd>),
 }
 
@@ -115,7 +116,7 @@ impl Semaphore {
 }
 
 impl Signal {
-    /// Sets a user event when it comes.
+    /// Sets the user event `gate` when this signal comes.
     fn open(self, gate: Arc<Event>) -> Result<()> {
         // Nothing else has the gate, so it cannot have been set.
         let open = move |status| _ = gate.set_user_status(status);

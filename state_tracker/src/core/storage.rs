@@ -42,20 +42,21 @@ pub struct Storage {
     domains: Arc<[Arc<Device>]>,
     /// Whether all devices work on the host's copy, in whole pages.
     shared: bool,
-    /// If all devices work on a dma-buf: that, and the one place that they then are.
+    /// The dma-buf that all devices work on, if there is one, and the one place that they then
+    /// count as.
     imported: Option<(Import, Places)>,
     host: OnceLock<HostMemory>,
     resources: Box<[OnceLock<Arc<dyn Resource>>]>,
     /// Whether any place but the host is in use.
     has_copies: bool,
-    /// Ranges that no command has used are absent.
+    /// The places where each range is current. Ranges that no command has used are absent.
     current: Mutex<RangeMap<usize, Places>>,
     /// Whether the host is the only place and has nothing left to clear, so `current` is not needed.
     is_settled: AtomicBool,
 }
 
 impl Storage {
-    /// Memory is taken when it is first used.
+    /// Makes storage that takes its memory only when it is first used.
     pub fn new(domains: &Arc<[Arc<Device>]>, size: usize) -> Self {
         let has_copies = !domains.iter().all(|device| device.uses_system_memory());
         Self {
@@ -71,14 +72,15 @@ impl Storage {
         }
     }
 
-    /// The application's memory is the host's copy.
+    /// Makes storage whose copy on the host is the application's memory.
     pub fn over(domains: &Arc<[Arc<Device>]>, memory: HostMemory) -> Self {
         let storage = Self { host: memory.clone().into(), ..Self::new(domains, memory.len()) };
         storage.set_current(HOST);
         storage
     }
 
-    /// One copy, which the host and every device that can reach it use at one address.
+    /// Makes storage with one copy, which the host and every device that can reach it use at one
+    /// address.
     pub fn shared(domains: &Arc<[Arc<Device>]>, size: usize, page_aligned: bool) -> Result<Self> {
         let mut storage = Self::new(domains, size);
         let memory = if page_aligned || storage.has_copies {
@@ -95,7 +97,7 @@ impl Storage {
         Ok(storage)
     }
 
-    /// The host's copy is the dma-buf too, if a device has mapped that.
+    /// Makes storage over a dma-buf. That is the host's copy too, if a device has mapped it.
     pub fn importing(domains: &Arc<[Arc<Device>]>, size: usize, import: Import) -> Result<Self> {
         let (mut storage, mut place) = (Self::new(domains, size), HOST);
         for (domain, device) in domains.iter().enumerate() {
@@ -116,7 +118,7 @@ impl Storage {
         self.imported.as_ref().map(|(import, _)| import)
     }
 
-    /// Others may have written the dma-buf.
+    /// Marks all copies of a dma-buf as stale, since others may have written it.
     pub fn forget_copies(&self) {
         if let Some((_, place)) = self.imported {
             self.set_current(place);

@@ -16,7 +16,7 @@ use crate::error::Result;
 pub struct SvmHeap(RwLock<BTreeMap<usize, Arc<Storage>>>);
 
 impl SvmHeap {
-    /// `alignment` is at most a page. Returns the address.
+    /// Allocates memory and returns its address. `alignment` is at most a page.
     pub fn allocate(
         &self,
         domains: &Arc<[Arc<Device>]>,
@@ -32,7 +32,7 @@ impl SvmHeap {
         Ok(address)
     }
 
-    /// Does nothing unless an allocation starts at `address`.
+    /// Frees the allocation that starts at `address`, and does nothing if there is none.
     pub fn free(&self, address: usize) {
         let storage = self.0.write().remove(&address);
         drop(storage);

@@ -14,7 +14,7 @@ pub struct Operand {
     memory: Arc<Memory>,
     domain: usize,
     resource: Arc<dyn Resource>,
-    /// Within the storage.
+    /// The region, counted from the start of the storage and not of the object.
     region: Region,
 }
 
@@ -57,7 +57,7 @@ impl Operand {
         self.memory.storage.acquire_on_host(self.region.runs(), access)
     }
 
-    /// There is no work in an empty region.
+    /// Makes the work that runs `body`, or none if the region is empty.
     fn work(
         self,
         body: impl Fn(&Self, &mut dyn pipe::Context) -> Result<()> + Send + 'static,
@@ -107,7 +107,8 @@ pub fn copy(to: Operand, from: Operand) -> Result<Option<Box<dyn Work>>> {
     }))
 }
 
-/// The pattern's length is a power of two that divides the region's offset and sizes.
+/// Fills a region with a pattern, whose length is a power of two that divides the region's offset
+/// and sizes.
 pub fn fill(to: Operand, pattern: Vec<u8>) -> Option<Box<dyn Work>> {
     to.work(move |to, context| {
         let Region { layout, extent } = to.region;

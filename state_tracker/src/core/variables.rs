@@ -11,9 +11,9 @@ use crate::error::Result;
 
 #[derive(Default)]
 pub struct Variables {
-    /// `None` for a program that has none.
+    /// The memory that holds the variables, or `None` for a program that has none.
     pub resource: Option<Arc<dyn Resource>>,
-    /// Where in the resource they start.
+    /// The address of their start, which is aligned within the resource.
     pub address: u64,
     pub declared_size: u64,
 }

@@ -48,10 +48,10 @@ const IDS: &str = "
 ";
 
 const GROUP: &str = "
-    local uint shared[256], tally[4];
+    local uint shared[256], local_counts[4];
     const uint size = get_local_size(0) * get_local_size(1) * get_local_size(2);
     const int me = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
-    if (me == 0) tally[0] = tally[1] = tally[2] = tally[3] = 0;
+    if (me == 0) local_counts[0] = local_counts[1] = local_counts[2] = local_counts[3] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
 ";
 
@@ -221,7 +221,7 @@ impl Generator {
         }
         if self.has_barriers {
             text += &self.repeat(|this| this.group_statement(2));
-            text += "barrier(CLK_LOCAL_MEM_FENCE);\nv0 += tally[me % 4];\n";
+            text += "barrier(CLK_LOCAL_MEM_FENCE);\nv0 += local_counts[me % 4];\n";
         }
         self.exits.push("end".into());
         for _ in 0..if calls { CALLS } else { 0 } {

@@ -205,7 +205,7 @@ impl Generator {
         let (value, kind) = (self.expression(0), self.random.usize(..4));
         let operation = ["add", "xor", "max", "or"][kind];
         if self.has_barriers && !self.is_past_barriers() && self.random.bool() {
-            return format!("atomic_{operation}(&tally[{kind}], {value});");
+            return format!("atomic_{operation}(&local_counts[{kind}], {value});");
         }
         format!("atomic_{operation}(&counters[{} + {}], {value});", kind * 16, self.index(16))
     }

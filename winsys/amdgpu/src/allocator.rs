@@ -1,4 +1,5 @@
-//! Spares the kernel most allocations: small ones share an object, and freed objects are kept.
+//! A buffer cache with slabs. It saves most calls to the kernel: small buffers share an object, and
+//! freed objects are kept.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -117,7 +118,7 @@ impl Allocator {
         }
     }
 
-    /// Makes an object, and tries once more with all memory that can be spared.
+    /// Makes an object. If memory is short, it empties all caches and tries once more.
     pub fn with_room(&mut self, make: impl Fn() -> io::Result<Object>) -> io::Result<Arc<Object>> {
         match make() {
             Err(error) if error.kind() == io::ErrorKind::OutOfMemory => {

@@ -12,23 +12,24 @@ use crate::os;
 #[derive(Default)]
 pub struct Inbox {
     received: Mutex<Received>,
-    /// Held from taking records until they are printed, so that they keep their order.
+    /// A lock that is held from taking records until they are printed, so that they keep their
+    /// order.
     printing: Mutex<()>,
 }
 
 #[derive(Default)]
 struct Received {
-    /// By their numbers. A work-item has one at most.
+    /// The unfinished messages, by their numbers. A work-item has one at most.
     unfinished: BTreeMap<u32, Vec<u8>>,
     last_number: u32,
     records: Vec<u8>,
-    /// The first of each launch, in words.
+    /// The first trap of each launch, in words.
     traps: BTreeMap<u32, String>,
 }
 
 impl Inbox {
-    /// Returns the number of the packet's message, and the [`backlog`](Self::backlog).
-    /// It never waits for output.
+    /// Takes a packet, and returns the number of its message and the [`backlog`](Self::backlog). It
+    /// never waits for output.
     pub fn receive(&self, packet: &HostcallPacket) -> (u32, usize) {
         let received = &mut *self.received.lock();
         let mut message = packet.message;

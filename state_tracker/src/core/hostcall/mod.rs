@@ -35,7 +35,7 @@ pub struct Listener {
 }
 
 enum Route {
-    /// The state holds the handler's address.
+    /// The kernel calls a handler, whose address is in the state.
     Call {
         state: HostMemory,
         _handler: Box<HostcallHandler>,
@@ -47,7 +47,7 @@ enum Route {
 }
 
 impl Hostcalls {
-    /// Call it just before the launch is recorded on `context`.
+    /// Makes the listener for a launch. Call it just before the launch is recorded on `context`.
     pub fn listen(&self, device: &Device, context: &mut dyn pipe::Context) -> Result<Listener> {
         if device.screen.identity().kind == DeviceKind::Cpu {
             return Listener::by_call();
@@ -94,7 +94,7 @@ impl Listener {
         }
     }
 
-    /// Call it once `kernel` has run to its end. It fails if that was a trap.
+    /// Prints what `kernel` has sent, once it has run to its end. This fails if it ended in a trap.
     pub fn finish(&mut self, kernel: &str) -> Result<()> {
         if let Route::Ring { ring, has_finished } = &mut self.route {
             ring.drain();

@@ -33,10 +33,10 @@ const IDLE_TICKS: u32 = 100;
 
 /// The bytes of records at which printing starts before the launch has ended.
 const EARLY_BACKLOG: usize = 1 << 20;
-/// Past this many, kernels wait for the output, if the device lets them run for any time.
+/// The bytes of records past which kernels wait for the output, unless the device has a watchdog.
 const MAX_BACKLOG: usize = 64 << 20;
 
-/// A queue's launches share it, which keeps their output in order.
+/// The ring of one queue. All its launches share it, which keeps their output in order.
 pub struct Ring {
     /// The [`HostcallState`] and the packets.
     pub resources: [Arc<dyn Resource>; 2],
@@ -85,7 +85,7 @@ impl Ring {
         self.progress.lock().is_broken
     }
 
-    /// Returns the launch's id. The ring is emptied until [`Self::end_launch`].
+    /// Begins a launch and returns its id. The ring is emptied until [`Self::end_launch`].
     pub fn begin_launch(self: &Arc<Self>) -> Result<u64> {
         let mut progress = self.progress.lock();
         if !progress.has_thread {
