@@ -180,7 +180,7 @@ check_ptx() {
     for seed in {0..15}; do
         "$release/trefoil-random" --show "$seed" 1 >"$scratch/random$seed.cl"
     done
-    local files=("$root"/tests/bench/kernels/*.cl "$root"/tests/nvidia/*.cl "$root"/tests/api/shaders/*.{wgsl,comp} "$scratch"/*.cl)
+    local files=("$root"/tools/bench/kernels/*.cl "$root"/tests/nvidia/*.cl "$root"/tests/api/shaders/*.{wgsl,comp} "$scratch"/*.cl)
     for file in "${files[@]}"; do
         "$release/trefoil-cc" "$file" -w -cl-std=CL3.0 --target sm_90 -o "$scratch/out.ptx" 2>"$scratch/log" ||
             { cat "$scratch/log" >&2 && exit 1; }
@@ -351,7 +351,7 @@ fuzz)
 random)
     build
     show_only_trefoil
-    exec "$root/tests/random/compare.sh" "$release" "$@"
+    exec "$root/tools/random/compare.sh" "$release" "$@"
     ;;
 scaling)
     build python3

@@ -98,7 +98,7 @@ fn clpeak(platform: &Platform) -> Result<Figures> {
 
 fn clblast(platform: &Platform) -> Result<Figures> {
     let home = platform.home.path();
-    fs::write(home.join("gemm.c"), include_str!("../../applications/gemm.c"))?;
+    fs::write(home.join("gemm.c"), include_str!("../../../tests/applications/gemm.c"))?;
     platform.run(home, "cc", &["-O3", "gemm.c", "-o", "gemm", "-lclblast", "-lOpenCL", "-lm"])?;
     let printed = platform.run(home, home.join("gemm"), &["sgemm"])?;
     let line = printed.lines().find(|line| line.starts_with("sgemm 1024"));
