@@ -285,3 +285,33 @@ fn a_sampler_object_sets_addressing_and_filtering() {
     fails!(CL_INVALID_ARG_VALUE, clSetKernelArg(*kernel, 0, 8, input(&[*unreadable])));
     fails!(CL_INVALID_SAMPLER, clSetKernelArg(*kernel, 1, 8, input(&[*line])));
 }
+
+#[test]
+fn a_launch_keeps_its_images_and_samplers_alive_and_apart() {
+    let Some(fixture) = Fixture::with(IMAGES) else { return };
+    let source = "
+        kernel void test(global uint *out, sampler_t edge, read_only image2d_t low,
+                         read_only image2d_t high, sampler_t border) {
+            int2 inside = (int2)(3, 1), outside = (int2)(-1, 1);
+            out[0] = read_imageui(low, edge, outside).x;
+            out[1] = read_imageui(high, edge, outside).x;
+            out[2] = read_imageui(low, border, outside).x;
+            out[3] = read_imageui(high, border, inside).x;
+        }";
+    let (kernel, out) = (fixture.kernel(source, ""), fixture.buffer(&[9u32; 4]));
+    // Rows of 32 bytes suit NVIDIA's texture units.
+    let (mut pixels, shape) = (counting(), description(CL_MEM_OBJECT_IMAGE2D, [32, 4, 0]));
+    let [low, high] = [0, 128].map(|start| {
+        image(&fixture, CL_MEM_COPY_HOST_PTR, BYTE, shape, output(&mut pixels[start..])).unwrap()
+    });
+    let [edge, border] = [CL_ADDRESS_CLAMP_TO_EDGE, CL_ADDRESS_CLAMP].map(|addressing| {
+        let sampler =
+            create!(clCreateSampler(*fixture.context, CL_FALSE, addressing, CL_FILTER_NEAREST));
+        Owned::sampler(sampler.unwrap())
+    });
+    set_arguments(&kernel, &[&out, &edge, &low, &high, &border].map(Arg::Object));
+    let launched = fixture.launch(&kernel, &[1], &[]).unwrap();
+    drop((kernel, low, high, edge, border));
+    assert_eq!(wait(&launched), CL_COMPLETE);
+    assert_eq!(fixture.read::<u32>(&out), [32, 160, 0, 163]);
+}

@@ -94,6 +94,22 @@ fn the_language_follows_the_caps() {
 }
 
 #[test]
+fn only_its_own_cap_gives_a_device_enqueue() {
+    for device_enqueue in [false, true] {
+        let host_memory = HostMemoryAccess::System;
+        let rig = Rig::new([ComputeCaps {
+            device_enqueue,
+            host_memory,
+            opencl_c_2: true,
+            ..mock::caps()
+        }]);
+        let language = features::features(&rig.context.devices[0]).language();
+        assert_eq!(language.features.contains(&"__opencl_c_device_enqueue".into()), device_enqueue);
+        assert_eq!(info(&rig, CL_DEVICE_MAX_ON_DEVICE_QUEUES) != [0; 4], device_enqueue);
+    }
+}
+
+#[test]
 fn absent_features_answer_as_the_specification_says() {
     let rig = Rig::gpus(1);
     let (context, queue) = (rig.context.handle(), rig.queues[0].handle());
