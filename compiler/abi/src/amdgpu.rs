@@ -5,18 +5,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::CodeObject;
 
-/// Nothing follows the arguments in the kernarg segment.
+/// An AMD executable's code. Its kernels take the kernarg segment with nothing appended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AmdgpuCode {
     pub object: CodeObject,
-    /// By entry.
+    /// The kernels, by the index of their entry.
     pub kernels: Vec<AmdgpuKernel>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AmdgpuKernel {
     pub descriptor_offset: usize,
-    /// The largest group that it was compiled for.
+    /// The largest work-group that the kernel was compiled for.
     pub max_group_size: u32,
 }
 
@@ -27,14 +27,14 @@ impl AmdgpuKernel {
     }
 }
 
-/// As "Kernel Descriptor" in LLVM's AMDGPUUsage has it.
+/// The kernel descriptor, as LLVM's AMDGPUUsage defines it.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct AmdhsaDescriptor {
     pub local_size: u32,
     pub private_size: u32,
     _arguments_size: [u32; 2],
-    /// From the descriptor itself.
+    /// The offset of the first instruction, from the descriptor itself.
     pub entry_offset: i64,
     _reserved: [u32; 5],
     pub rsrc3: u32,

@@ -1,4 +1,4 @@
-//! The launch ABI in OpenCL C, for the built-in library. Its build makes `abi.h` from this.
+//! The launch ABI in OpenCL C, from which the built-in library's build makes `abi.h`.
 
 /// A Rust type that OpenCL C has too.
 pub trait Type {
@@ -44,7 +44,7 @@ macro_rules! shared {
 }
 pub(crate) use shared;
 
-/// `LaunchHeader` becomes `struct launch_header`.
+/// The C definition of a structure, in which `LaunchHeader` becomes `struct launch_header`.
 pub(crate) fn structure(name: &str, members: &[String]) -> String {
     let words = name.chars().flat_map(|letter| {
         letter.is_ascii_uppercase().then_some('_').into_iter().chain([letter.to_ascii_lowercase()])

@@ -1,4 +1,4 @@
-//! Bytes that a loader copies to an address and relocates.
+//! Code objects and data segments: bytes that a loader copies to an address and relocates.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ pub type CodeObject = Segment;
 /// Memory that can be loaded at any address.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Segment {
-    /// Zeroes follow them, up to `size`.
+    /// The initial contents. Zeroes follow them, up to `size`.
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     pub size: usize,
@@ -27,7 +27,7 @@ pub struct Segment {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Relocation {
     pub offset: usize,
-    /// The function of the host whose address is wanted, if not the segment's own.
+    /// The host function whose address is added. Without one, the segment's own address is.
     pub import: Option<String>,
 }
 
@@ -57,7 +57,7 @@ impl Segment {
     }
 }
 
-/// Makes [`Executable::code`](crate::Executable::code) of a target's own structure.
+/// Serializes a target's own structure as [`Executable::code`](crate::Executable::code).
 pub fn encode(code: &impl Serialize) -> Vec<u8> {
     encoding::encode(&[], code).expect("the compiler has memory for its own code")
 }

@@ -19,34 +19,38 @@ pub struct Code {
 /// A kernel's general code, or a [variant](crate::Variant) of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
-    /// The first takes any gang. The others, by rising width, take only full ones.
+    /// The code for each width. The first takes any gang. The others, by rising width, take only
+    /// full ones.
     pub widths: Vec<GangCode>,
-    /// One of width 1, for rows that are too short for the others.
+    /// Code of width 1, for rows that are too short for the other widths.
     pub scalar: Option<GangCode>,
-    /// Whether the scalar code may be the fastest for any launch. If so, it gives the very same results.
+    /// Whether the driver is to time the scalar code against the vector code. Both give the same
+    /// bits.
     pub is_autotuned: bool,
     /// Bytes of `local` variables, rounded up to where dynamic local memory starts.
     pub local_size: u64,
-    /// If so, all gangs of a group are under way at once, and each needs its own memory.
+    /// Whether the kernel has barriers. All gangs of a group are then under way at once, and each
+    /// needs its own memory.
     pub has_barriers: bool,
     /// Whether work-items can reach one another, by barriers, local memory or sub-groups.
     pub cooperates: bool,
-    /// If not, the kernel cannot tell one local size from another.
+    /// Whether the kernel can tell one local size from another. If not, the driver may re-tile the
+    /// grid.
     pub observes_groups: bool,
-    /// Whether gangs are sub-groups, which the first width cuts from the linear local id.
-    /// Else each row is cut on its own.
+    /// Whether gangs are sub-groups, which the first width cuts from the linear local id. Otherwise
+    /// each row is cut into gangs on its own.
     pub linear_gangs: bool,
     /// Whether a work-item may wait for another. Groups must then start in order, and as many at
     /// once as there are threads.
     pub may_wait: bool,
     /// The vectorization dimension. In a [`Run`] it has changed places with dimension 0.
     pub lane_dimension: usize,
-    /// If that is not 0, code whose lanes do run along 0. It takes any gang.
+    /// For an interchanged kernel, code whose lanes still run along dimension 0. It takes any gang.
     pub uninterchanged: Option<GangCode>,
     /// Whether each work-item of a row has a cache line of its own, which the next rows use again.
     pub walks_columns: bool,
     pub flushes_denormals: bool,
-    /// The bytes that each work-item stores past the caches, if a [`Run`] asks for that.
+    /// The bytes that each work-item writes with non-temporal stores, if a [`Run`] allows them.
     pub non_temporal_bytes: u32,
     pub reductions: Vec<Reduction>,
     /// The offsets of all [`BufferArgument`](crate::launch::BufferArgument)s in the kernarg segment.
@@ -57,17 +61,17 @@ pub struct Entry {
 /// Unless another argument overlaps it, a thread may update a copy, and fold that in later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reduction {
-    /// Its offset in the kernarg segment.
+    /// The offset of the buffer's argument in the kernarg segment.
     pub argument: u32,
-    /// 4 or 8.
+    /// The bytes in each word that is updated: 4 or 8.
     pub word_size: usize,
     pub fold: Fold,
     /// What each word of a copy starts as.
     pub identity: u64,
 }
 
-/// An unsigned operation on words in which the bits of the identity are flipped.
-/// So `and` is an `Or`, and each minimum and maximum is a `Max`.
+/// How a copy is folded into its buffer. It is an unsigned operation on words in which the bits of
+/// the identity are flipped, so `and` is an `Or`, and each minimum and maximum is a `Max`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fold {
     Add,
@@ -88,7 +92,7 @@ pub struct GangCode {
     pub state_size: u64,
 }
 
-/// Groups of one size that follow one another in x.
+/// The work of one call of a [`Function`]: groups of one size that follow one another in x.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Run {
@@ -102,7 +106,7 @@ pub struct Run {
     /// would otherwise hold global ids from both sides of a multiple of 2³¹: the code
     /// counts on `int` ids not wrapping from one lane to the next.
     pub step: u32,
-    /// 1 to allow non-temporal stores, which need an `sfence` afterwards. Else 0.
+    /// Whether non-temporal stores are allowed, as 1 or 0. They need an `sfence` afterwards.
     pub non_temporal: u32,
     /// A bit for each of the entry's reductions whose buffer is this thread's own copy.
     pub privatized: u32,
@@ -111,7 +115,8 @@ pub struct Run {
 /// Bytes before and after local and private memory that generated code may read and write back.
 pub const MARGIN: u64 = 4096;
 
-/// Runs at least one work-item. The four blocks of memory have the ABI's largest alignment.
+/// A [`GangCode`]'s function. Its [`Run`] must have at least one work-item, and the four blocks of
+/// memory must have the ABI's largest alignment.
 pub type Function = unsafe extern "C" fn(
     block: *const u8,
     local: *mut u8,

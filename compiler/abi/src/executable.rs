@@ -7,11 +7,11 @@ use crate::{Segment, Variant};
 /// A linked program for one target.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Executable {
-    /// In the form that the target's driver loads. It has an *entry* for each kernel, at that
-    /// kernel's index, and then one for each [`Variant`].
+    /// The native code, in the form that the target's driver loads. It has an *entry* for each
+    /// kernel, at that kernel's index, and then one for each [`Variant`].
     #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
-    /// In the order of the source.
+    /// The kernels, in the order of the source.
     pub kernels: Vec<KernelInfo>,
     pub variables: Variables,
 }
@@ -19,7 +19,7 @@ pub struct Executable {
 /// The program-scope variables. Each loaded program has its own, which all its code shares.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Variables {
-    /// What they start as.
+    /// The variables' initial contents.
     pub segment: Segment,
     pub alignment: u64,
     /// The bytes that the program has declared in global memory.
@@ -36,7 +36,7 @@ pub struct KernelInfo {
     pub attributes: String,
     pub required_local_size: Option<[u32; 3]>,
     pub required_sub_group_size: Option<u32>,
-    /// In each group.
+    /// The number of sub-groups that each work-group must have.
     pub required_sub_groups: Option<u32>,
     /// Whether the global size must be a multiple of the local size.
     pub needs_uniform_groups: bool,
@@ -46,7 +46,7 @@ pub struct KernelInfo {
     pub is_block: bool,
     /// Whether it needs an [enqueue buffer](crate::launch::EnqueueHeader).
     pub enqueues: bool,
-    /// The one that assumes most comes first.
+    /// The kernel's variants. The one that assumes most comes first.
     pub variants: Vec<Variant>,
     /// What the code generator found.
     pub usage: KernelUsage,
@@ -73,7 +73,7 @@ pub struct KernelUsage {
     pub private_size: u64,
     /// Work-items that run in lockstep: a local size should be a multiple of it.
     pub simd_width: u32,
-    /// The dimension that they lie along.
+    /// The dimension that those work-items lie along.
     pub simd_dimension: usize,
     pub sub_group_size: u32,
     /// Whether it prints or traps, and so needs a [`HostcallState`](crate::launch::HostcallState).
@@ -88,7 +88,7 @@ pub struct Argument {
     /// The bytes of a buffer that a shader accesses without a check. Zero in OpenCL C.
     pub least_size: u32,
     pub name: String,
-    /// Without qualifiers, such as `float4*`.
+    /// The type's name without qualifiers, such as `float4*`.
     pub type_name: String,
     pub access: Option<Access>,
     pub is_const: bool,

@@ -5,7 +5,8 @@
 
 use crate::c::shared;
 
-/// Raised by any change to this file's layouts. Code made for another version is compiled again.
+/// The ABI's version, which any change to this file's layouts must raise. Code made for another
+/// version is compiled again.
 pub const VERSION: u32 = 5;
 
 /// The alignment of the largest OpenCL type, `long16`. Buffers, local memory
@@ -16,11 +17,13 @@ shared! {
     /// What the work-item functions and `printf` read.
     pub struct LaunchHeader {
         pub global_offset: [u64; 3],
-        /// Unused dimensions are 1. It need not be a multiple of `local_size`.
+        /// The size of the grid, with 1 in unused dimensions. It need not be a multiple of
+        /// `local_size`.
         pub global_size: [u64; 3],
         /// `global_size` divided by `local_size`, rounded up.
         pub group_count: [u64; 3],
-        /// Added to the hardware's group ids. Zero, unless a driver runs the grid in parts.
+        /// An offset to the hardware's group ids. It is zero, unless a driver runs the grid in
+        /// slices.
         pub first_group: [u64; 3],
         /// The size that was enqueued. The last group of a dimension may be smaller.
         pub local_size: [u32; 3],
@@ -29,7 +32,8 @@ shared! {
         pub hostcall_state: u64,
         /// The address of an [`EnqueueHeader`], or zero for a kernel that does not enqueue.
         pub enqueue_buffer: u64,
-        /// Tells apart the launches that share a [`HostcallState`]. They are counted from 1.
+        /// The launch's number, counted from 1. It tells apart the launches that share a
+        /// [`HostcallState`].
         pub id: u64,
         /// The address of the program's [variables](crate::Variables), or zero if it has none.
         pub variables: u64,
@@ -47,7 +51,7 @@ shared! {
 
     /// A `local` pointer.
     pub struct LocalArgument {
-        /// From the start of the group's dynamic local memory; a multiple of [`MAX_ALIGNMENT`].
+        /// The offset into the group's dynamic local memory. It is a multiple of [`MAX_ALIGNMENT`].
         pub offset: u32,
     }
 
@@ -78,7 +82,8 @@ shared! {
     pub struct PipeHeader {
         pub packet_size: u32,
         pub max_packets: u32,
-        /// The packets that readers have ever reserved, and writers.
+        /// The number of packets that readers have ever reserved. `written` counts the same for
+        /// writers.
         pub read: u64,
         pub written: u64,
         pub unused: [u64; 13],
@@ -93,7 +98,7 @@ shared! {
         /// memory: [`HOSTCALL_PACKETS`] packets that only kernels write, and then a `u32` that only
         /// the host writes, which is the first ticket that there is no room for.
         pub host: u64,
-        /// Each packet takes the next ticket, and that place in the ring. Tickets wrap.
+        /// The next ticket. Each packet takes one, and with it a place in the ring. Tickets wrap.
         pub tickets: u32,
         /// A copy of the ring's last word, which may lag.
         pub limit: u32,
@@ -102,11 +107,11 @@ shared! {
 
     /// A piece of a message. Those of one message come in order, with others between them.
     pub struct HostcallPacket {
-        /// In a ring it is written last, as the ticket plus 1.
+        /// The packet's ticket plus 1. In a ring it is written last, which publishes the packet.
         pub sequence: u32,
         /// The low half of the launch's id.
         pub launch: u32,
-        /// No other unfinished message has this number.
+        /// The message's number, which no other unfinished message has.
         pub message: u32,
         /// The bytes of `data` that count, and in a message's last packet one of the flags.
         pub control: u32,
@@ -138,7 +143,7 @@ shared! {
     /// the block's literal, padded to a multiple of 8 bytes.
     pub struct EnqueueRecord {
         pub kernel_index: u32,
-        /// Zero for none.
+        /// The command's event, or zero for none.
         pub event: u32,
         pub wait_count: u32,
         pub local_count: u32,
@@ -146,12 +151,12 @@ shared! {
         pub work_dim: u32,
         pub global_offset: [u64; 3],
         pub global_size: [u64; 3],
-        /// A zero leaves the choice to the host.
+        /// The local size. A zero leaves the choice to the host.
         pub local_size: [u64; 3],
     }
 
     pub struct DeviceEvent {
-        /// Zero if it is free.
+        /// The reference count, which is zero while the event is free.
         pub references: i32,
         pub status: i32,
         /// Where the times go once the command is complete, or zero.
@@ -162,12 +167,12 @@ shared! {
 }
 
 impl BufferArgument {
-    /// For a pointer to the start of its memory.
+    /// The argument for a pointer to the start of its allocation.
     pub fn whole(address: u64, length: u64) -> Self {
         Self { address, length, base: address }
     }
 
-    /// The one at an offset in a kernarg segment.
+    /// Reads the argument at an offset in a kernarg segment.
     pub fn at(kernarg: &[u8], offset: u32) -> Self {
         bytemuck::pod_read_unaligned(&kernarg[offset as usize..][..size_of::<Self>()])
     }

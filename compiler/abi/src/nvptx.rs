@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 pub struct NvptxCode {
     #[serde(with = "serde_bytes")]
     pub ptx: Vec<u8>,
-    /// By entry.
+    /// The kernels, by the index of their entry.
     pub kernels: Vec<NvptxKernel>,
 }
 
-/// Its one parameter is the kernarg segment, and then a 64-bit handle or zero for each texture.
+/// A PTX kernel. Its one parameter is the kernarg segment, and then a 64-bit handle or zero for
+/// each texture.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NvptxKernel {
     pub textures: Vec<TextureSlot>,
@@ -31,15 +32,15 @@ impl NvptxKernel {
 /// A read-only 2D image and a sampler that a kernel uses together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TextureSlot {
-    /// The offset of its argument in the kernarg segment.
+    /// The offset of the image's argument in the kernarg segment.
     pub image: u32,
     pub sampler: SamplerSource,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SamplerSource {
-    /// With these bits.
+    /// A constant sampler, with these bits.
     Constant(u32),
-    /// At this offset in the kernarg segment.
+    /// A sampler argument, at this offset in the kernarg segment.
     Argument(u32),
 }

@@ -15,7 +15,7 @@ pub struct Variant {
     pub assumptions: Vec<Assumption>,
 }
 
-/// A fact about a launch, which its kernarg segment tells.
+/// A fact about a launch that can be tested on its kernarg segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Assumption {
     /// The buffer at this offset overlaps no other argument's.

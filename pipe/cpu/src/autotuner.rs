@@ -1,4 +1,4 @@
-//! Chooses between a kernel's vector code and its scalar code, by timing both.
+//! The autotuner chooses between a kernel's vector code and its scalar code, by timing both.
 //!
 //! What a gather costs differs tenfold between processors, and how many lanes idle
 //! depends on the data, so the compiler cannot tell.
@@ -11,16 +11,16 @@ use trefoil_pipe::Result;
 
 const TRIALS: u32 = 6;
 
-/// A shorter launch is over before a trial could be timed.
+/// The shortest launch that holds trials. A shorter one is over before a trial could be timed.
 const SHORTEST_LAUNCH_NS: f32 = 100_000.0;
 
 /// The share of a thread's work that each code runs in a trial. It bounds what the slower can cost.
 pub const TRIAL_SHARE: u64 = 64;
 
-/// With fewer groups, the slower code would run half of the launch.
+/// The fewest groups that a trial needs. With fewer, the slower code would run half of the launch.
 pub const FEWEST_GROUPS: u64 = 4;
 
-/// A lead is in hundredths of a doubling of speed. This one ends a round of trials early.
+/// The lead that ends a round of trials early, in hundredths of a doubling of speed.
 const CLEAR_LEAD: i32 = 200;
 
 /// The most that one trial counts for, since a thread may be interrupted in it.
@@ -70,7 +70,7 @@ pub struct Autotuner {
 }
 
 impl Autotuner {
-    /// Returns whether the launch is to hold trials.
+    /// Counts a launch, and returns whether it is to hold trials.
     pub fn start_launch(&self, expected_ns: f32) -> bool {
         if expected_ns <= SHORTEST_LAUNCH_NS {
             return false;
@@ -84,7 +84,8 @@ impl Autotuner {
         self.trials_left.load(Relaxed) > 0
     }
 
-    /// Returns whether a trial was wanted. `run` must do as much work each time.
+    /// Holds a trial if one is wanted, and returns whether it did. `run` must do as much work each
+    /// time.
     pub fn hold_trial(&self, mut run: impl FnMut(Contender) -> Result<()>) -> Result<bool> {
         let Some(first) = self.claim_trial() else { return Ok(false) };
         let mut time = |code| {
@@ -101,7 +102,7 @@ impl Autotuner {
         left.ok().map(|left| if left % 2 == 0 { Contender::Vector } else { Contender::Scalar })
     }
 
-    /// Takes what `code` and its rival needed for as much work.
+    /// Records the times that `code` and its rival took for the same amount of work.
     fn record_trial(&self, code: Contender, own: Duration, rival: Duration) {
         let gain = 100.0 * rival.div_duration_f64(own).log2();
         let gain = gain.clamp(-MOST_IN_A_TRIAL, MOST_IN_A_TRIAL) as i32;

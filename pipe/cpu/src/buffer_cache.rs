@@ -14,24 +14,24 @@ use trefoil_util::fork::PerProcess;
 use trefoil_util::reclaim::{self, Shrinker};
 use trefoil_util::sync::Mutex;
 
-/// Of all kept pages together: buffers of 128 MiB, and their padding.
+/// The most that the cache keeps: buffers of 128 MiB, and their padding.
 const MOST_BYTES: usize = 129 << 20;
 
-/// Addresses this far apart compete for one set of the first-level cache. So each large
-/// buffer starts a stagger further on, or the same elements of all would.
+/// Addresses this far apart compete for one set of the first-level cache. Large buffers therefore
+/// start at staggered offsets, so that their elements of one index do not.
 const CACHE_WAY_SIZE: usize = 4096;
 const STAGGER: usize = 9 * MAX_ALIGNMENT;
 
 #[derive(Default)]
 pub struct BufferCache {
-    /// The newest is first.
+    /// The pages of freed buffers, the newest first.
     unused: Mutex<VecDeque<HostMemory>>,
     next_offset: AtomicUsize,
 }
 
 pub struct Allocation {
     pub memory: HostMemory,
-    /// If not, it holds the bytes of a buffer that was freed.
+    /// Whether the memory is zeroed. If not, it holds the bytes of a buffer that was freed.
     pub is_zeroed: bool,
 }
 

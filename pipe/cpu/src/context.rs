@@ -107,7 +107,7 @@ impl Context for CpuContext {
     }
 
     fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
-        // One that fails takes along what it has left there.
+        // A launch that fails drops the arena, with whatever it has left there.
         let mut arena = std::mem::take(&mut self.arena);
         launch::run(launch, &self.pool, &mut arena)?;
         self.arena = arena;

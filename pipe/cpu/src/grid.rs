@@ -5,16 +5,19 @@ use trefoil_abi::launch::LaunchHeader;
 
 use crate::autotuner::{FEWEST_GROUPS, TRIAL_SHARE};
 
-/// Rows this long keep the prefetchers fed; any longer, and a tile's rows leave the cache.
+/// The length of a tile's rows. It keeps the prefetchers fed, and any longer rows would leave the
+/// cache.
 const TILE_WIDTH: u64 = 256;
 
-/// Lines a power of two apart share a set of the cache, which keeps few of them for the next row.
+/// The width of a tile for a kernel that walks down columns. Lines a power of two apart share a set
+/// of the cache, which keeps few of them for the next row.
 const COLUMNS: u64 = 16;
 
 /// With this many groups for each thread, they finish at about the same time.
 const GROUPS_PER_THREAD: u64 = 8;
 
-/// From the application's dimensions to those of the kernel's code, or back.
+/// Interchanges a header's dimensions, from the application's to those of the kernel's code, or
+/// back.
 pub fn orient(mut header: LaunchHeader, kernel: &Entry) -> LaunchHeader {
     header.global_offset.swap(0, kernel.lane_dimension);
     header.global_size.swap(0, kernel.lane_dimension);
@@ -27,12 +30,13 @@ fn row_length(header: &LaunchHeader, kernel: &Entry, dim: usize) -> u64 {
     if kernel.observes_groups { header.local_size[dim].into() } else { header.global_size[dim] }
 }
 
-/// So many work-items leave most lanes idle.
+/// The number of work-items up to which most lanes are idle.
 fn few(kernel: &Entry) -> u64 {
     (kernel.widths[0].width / 4).into()
 }
 
-/// Takes the application's dimensions.
+/// Whether the grid is too short in the vectorization dimension, so that lanes should run along
+/// dimension 0. `header` has the application's dimensions.
 pub fn is_too_short_to_interchange(header: &LaunchHeader, kernel: &Entry) -> bool {
     let [straight, interchanged] =
         [0, kernel.lane_dimension].map(|dim| row_length(header, kernel, dim));
@@ -49,7 +53,7 @@ pub fn lanes_would_idle(header: &LaunchHeader, kernel: &Entry, threads: u32) -> 
             || items <= few(kernel) * u64::from(threads))
 }
 
-/// Gives a kernel that cannot tell the local size which suits a CPU best.
+/// Re-tiles the grid into the groups that suit a CPU best. The kernel must not observe its groups.
 pub fn retile(header: &mut LaunchHeader, kernel: &Entry, threads: u32, has_trials: bool) {
     let size = header.global_size;
     let limit = u64::from(MAX_GROUP_SIZE);
@@ -100,7 +104,7 @@ pub fn next_run(header: &LaunchHeader, kernel: &Entry, first: [u64; 3], count: u
     }
 }
 
-/// Gives as much of a run as possible to a width for full gangs.
+/// Gives as much of a run as possible to the code for full gangs, and the rest to the general code.
 pub fn share_among_widths(kernel: &Entry, run: Run) -> impl Iterator<Item = (&GangCode, Run)> {
     let (general, for_full) = kernel.widths.split_first().expect("a kernel has code");
     let row = run.size[0];

@@ -34,7 +34,7 @@ pub fn cores() -> u32 {
     std::thread::available_parallelism().map_or(1, |count| count.get() as u32)
 }
 
-/// The machine's, or less if a control group that holds the process has a limit.
+/// The machine's memory, or less if a control group that holds the process has a limit.
 pub fn memory_size() -> u64 {
     // SAFETY: sysconf only reads a system value.
     let (pages, size) =

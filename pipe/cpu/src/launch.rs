@@ -18,7 +18,7 @@ use crate::pool::{Pool, SOLO_TIME, Schedule, Task};
 use crate::program::CpuProgram;
 use crate::reductions::{self, Copies, Original};
 
-/// What is one thread's alone.
+/// The memory that one thread has to itself while it runs groups.
 #[derive(Default)]
 pub struct Arena {
     /// Local memory, private arrays and barrier state.
@@ -29,11 +29,11 @@ pub struct Arena {
 }
 
 impl Arena {
-    /// A larger one is not kept from one task to the next.
+    /// The largest arena that is kept from one task to the next.
     const KEPT_SIZE: usize = 64 << 20;
 
-    /// So much is brought in at once. Idle lanes may reach into a margin that nothing else touches,
-    /// and a masked access to an absent page takes hundreds of cycles, each time.
+    /// The bytes that are faulted in at once. Idle lanes may reach into a margin that nothing else
+    /// touches, and a masked access to an absent page takes hundreds of cycles, each time.
     const PRESENT_SIZE: usize = 1 << 20;
 
     fn allocate(size: usize) -> Result<HostMemory> {
@@ -63,7 +63,7 @@ impl Arena {
 struct Groups {
     program: Arc<CpuProgram>,
     kernel: usize,
-    /// As the application gave it, and as the code runs it.
+    /// The header as the application gave it. `header` is as the code runs it.
     given: LaunchHeader,
     header: LaunchHeader,
     kernarg: HostMemory,
@@ -132,7 +132,8 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     Ok(())
 }
 
-/// By a wide margin on most processors, since the next kernel may want what a cache could keep.
+/// Whether a launch writes enough for non-temporal stores. The bound is well above most processors'
+/// caches, since the next kernel may want what a cache could keep.
 fn overflows_caches(bytes: f32, threads: u32) -> bool {
     const MIB: f32 = (1 << 20) as f32;
     bytes >= (8.0 * threads as f32).max(64.0) * MIB
@@ -159,7 +160,7 @@ impl Groups {
         &self.program.kernels[self.kernel].autotuner
     }
 
-    /// Each code runs `size` groups in a trial. Returns the groups that are left.
+    /// Holds trials in which each code runs `size` groups. Returns the groups that are left.
     fn hold_trials(
         &self,
         mut left: Range<u64>,

@@ -20,7 +20,7 @@ use crate::launch::Arena;
 /// Work shorter than this is done before another thread could be woken.
 pub const SOLO_TIME: Duration = Duration::from_micros(10);
 
-/// How long a thread looks for news before it sleeps. Launches tend to come in trains.
+/// How long a thread spins for more work before it sleeps. Launches tend to come in bursts.
 const SPIN_TIME: Duration = Duration::from_micros(100);
 
 /// A thread takes this fraction of what is left in a share, so pieces shrink towards the end.
@@ -45,7 +45,7 @@ type Invitation = Arc<Job<dyn Task>>;
 
 pub struct Pool {
     threads: u32,
-    /// One for each thread but the caller's, started on first use.
+    /// The helper threads, which are all but the caller's. They start on first use.
     helpers: PerProcess<Vec<Sender<Invitation>>>,
 }
 
@@ -124,7 +124,7 @@ impl Pool {
             .mul_f64(units as f64 / own.max(units.div_ceil(self.threads.into())) as f64))
     }
 
-    /// Returns how many units the caller ran.
+    /// Shares a job with the helper threads, and returns how many units the caller ran.
     fn share(
         &self,
         task: impl Task + 'static,

@@ -19,7 +19,7 @@ pub struct CpuProgram {
 
 pub struct Kernel {
     code: Entry,
-    /// The same with only its uninterchanged width.
+    /// The same entry with only its uninterchanged code.
     uninterchanged: Option<Entry>,
     /// The nanoseconds that a work-item last took, as the bits of an `f32`.
     pub item_time: AtomicU32,
@@ -44,7 +44,7 @@ impl Kernel {
         }
     }
 
-    /// For a launch with the application's header.
+    /// The code to run for a launch. `header` has the application's dimensions.
     pub fn code_for(&self, header: &LaunchHeader) -> &Entry {
         let uninterchanged = self.uninterchanged.as_ref();
         uninterchanged
@@ -75,14 +75,15 @@ impl CpuProgram {
         Ok(Self { mapping, kernels: kernels.into_iter().map(Kernel::new).collect() })
     }
 
-    /// Valid for as long as this program lives.
+    /// A width's function, which is valid for as long as this program lives.
     pub fn entry(&self, gang_code: &GangCode) -> Function {
         // SAFETY: the compiler put a function of this type at this offset.
         unsafe { std::mem::transmute(self.mapping.as_ptr().add(gang_code.offset)) }
     }
 }
 
-/// LLVM calls the C library for large copies, and for the maths that SSE2 has no instruction for.
+/// The address of an imported function. LLVM calls the C library for large copies, and for the
+/// maths that SSE2 has no instruction for.
 fn host_function(name: &str) -> Option<u64> {
     if name == trefoil_abi::cpu::HOSTCALL {
         return Some(crate::hostcall::hostcall as *const () as u64);

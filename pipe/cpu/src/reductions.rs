@@ -7,7 +7,7 @@ use trefoil_abi::cpu::{Entry, Fold, Reduction};
 use trefoil_abi::launch::BufferArgument;
 use trefoil_pipe::{HostMemory, Layout, Result, Transfer};
 
-/// A longer one spreads the cores over enough cache lines.
+/// The largest buffer that is privatized. A larger one spreads the cores over enough cache lines.
 const LONGEST: u64 = 1 << 20;
 
 /// A reduction, and the application's buffer for it.
@@ -39,9 +39,9 @@ pub fn choose(kernel: &Entry, kernarg: &[u8], most_words: f32) -> Vec<Original> 
     (0..).zip(&kernel.reductions).map(original).filter(suits).collect()
 }
 
-/// One thread's, for one launch.
+/// One thread's copies of the buffers, for one launch.
 pub struct Copies {
-    /// A kernarg segment whose arguments lead to them.
+    /// A kernarg segment whose arguments point to the copies.
     pub kernarg: HostMemory,
     copies: Vec<(Original, HostMemory)>,
 }
@@ -64,7 +64,7 @@ impl Copies {
         Ok(Self { kernarg, copies })
     }
 
-    /// To be called before the launch ends.
+    /// Folds the copies into the application's buffers. It must be called before the launch ends.
     pub fn fold_in(self) {
         for (Original { reduction, buffer, .. }, copy) in self.copies {
             macro_rules! fold_words {

@@ -9,7 +9,8 @@ use crate::{kernel, spir};
 /// The loads and stores through each buffer, by its offset in the kernarg segment.
 pub type Accesses = BTreeMap<u32, Vec<Value>>;
 
-/// It leaves out those whose pointer may come from several buffers, or from memory.
+/// Sorts an entry's accesses by buffer. It leaves out those whose pointer may come from several
+/// buffers, or from memory.
 pub fn accesses(entry: Function) -> Accesses {
     let mut accesses = Accesses::new();
     for access in entry.instructions() {

@@ -33,7 +33,7 @@ pub type Edge = (BlockId, BlockId);
 pub struct Flow {
     pub blocks: Vec<Block>,
     ids: HashMap<Block, BlockId>,
-    /// Without repeats.
+    /// Each block's successors, without repeats.
     pub successors: Vec<Vec<BlockId>>,
     pub predecessors: Vec<Vec<BlockId>>,
     /// The innermost loop of each block.
@@ -93,7 +93,7 @@ impl Flow {
         self.blocks[from].rare_successor() == Some(self.blocks[block])
     }
 
-    /// Outer headers come first, so an inner loop claims its blocks last.
+    /// Finds the loops. Outer headers come first, so an inner loop claims its blocks last.
     fn find_loops(&mut self) {
         for header in 0..self.blocks.len() {
             let mut pending: Vec<_> =
@@ -171,7 +171,7 @@ impl Flow {
         }
     }
 
-    /// From the innermost outwards.
+    /// The loops that contain a block, from the innermost outwards.
     pub fn loops_around(&self, block: BlockId) -> impl Iterator<Item = LoopId> {
         std::iter::successors(self.innermost[block], |header| self.outer[header])
     }

@@ -7,11 +7,12 @@ use crate::spir;
 pub struct Variable {
     pub address: Value,
     pub offset: u64,
-    /// The kernel's instructions that name it.
+    /// The kernel's instructions that name the variable.
     pub users: Vec<Value>,
 }
 
-/// Those that a function uses, and the bytes that they take together.
+/// Lays out the `local` variables that a function uses. Returns them, and the bytes that they take
+/// together.
 pub fn lay_out(module: &Module, function: Function) -> (Vec<Variable>, u64) {
     let (mut variables, mut size) = (Vec::new(), 0u64);
     for global in

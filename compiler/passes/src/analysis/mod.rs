@@ -1,4 +1,4 @@
-//! What passes ask about a function. Nothing here changes one.
+//! Analyses: what passes ask about a function. Nothing here changes what a function does.
 
 pub mod buffers;
 pub mod flow;

@@ -1,10 +1,12 @@
-//! Loops that can be entered in the middle, which neither the vectorizer nor NVIDIA's assembler takes.
+//! Irreducible loops: those that can be entered in the middle. Neither the vectorizer nor NVIDIA's
+//! assembler takes them.
 
 use std::collections::{HashMap, HashSet};
 
 use trefoil_llvm::Function;
 
-/// The passes that give each loop one way in. LLVM's own crashes on a switch in such a loop, or into one.
+/// LLVM's passes that give each loop one way in. Switches are lowered first, since
+/// `fix-irreducible` crashes on one in such a loop, or into one.
 pub const REPAIR: &str = "lower-switch,fix-irreducible";
 
 /// The passes that leave a function reducible, with simplified loops in loop-closed SSA form.

@@ -35,12 +35,14 @@ pub fn synchronizes(instruction: Value, private_space: u32) -> bool {
             && (instruction.is_atomic() || instruction.is_volatile())
 }
 
-/// A cheap test that needs no form of the function. If it fails, [`find`] finds nothing.
+/// Whether a function may have waits. This cheap test needs no normal form, and if it fails,
+/// [`find`] finds nothing.
 pub fn are_possible(function: Function, dialect: Dialect) -> bool {
     function.instructions().into_iter().any(|each| synchronizes(each, dialect.private_space))
 }
 
-/// The function must be [normalized](super::reducible::normalization).
+/// Finds a function's waiting loops. The function must be
+/// [normalized](super::reducible::normalization).
 pub fn find(function: Function, dialect: Dialect) -> Vec<Wait> {
     if !are_possible(function, dialect) {
         return Vec::new();
@@ -79,7 +81,7 @@ pub fn uncounted(function: Function) -> Vec<Block> {
 struct Loop<'a> {
     flow: &'a Flow,
     header: LoopId,
-    /// With those of inner loops.
+    /// The loop's blocks, with those of its inner loops.
     blocks: HashSet<BlockId>,
     instructions: Vec<Value>,
     /// The reads that may see what another work-item wrote meanwhile.
@@ -96,7 +98,8 @@ impl<'a> Loop<'a> {
 
     fn new(flow: &'a Flow, header: LoopId, dialect: Dialect) -> Self {
         let mut this = Self::without_polls(flow, header);
-        // A fence makes a plain load see news too. That of a barrier is no sign of a wait.
+        // A fence lets a plain load see others' stores too. But a barrier's fence is no sign of a
+        // wait.
         let has_fence = this.instructions.iter().any(|each| each.is(Opcode::Fence))
             && !this.instructions.iter().copied().any(dialect.is_convergent);
         let polls = |access: &Value| {
@@ -157,7 +160,7 @@ impl<'a> Loop<'a> {
                     Some(Opcode::Br | Opcode::Switch) => {
                         !in_retries.contains(&self.flow.id(user.block()))
                     }
-                    // It may be loaded again.
+                    // A value that is stored in a variable may be loaded again.
                     Some(Opcode::Store) => user.operand(0) == value && is_variable(user.operand(1)),
                     _ => false,
                 };
@@ -170,8 +173,8 @@ impl<'a> Loop<'a> {
         false
     }
 
-    /// Whether it goes round only if a compare-and-swap found that another work-item had changed
-    /// the word. Then one of them always gets on.
+    /// Whether the loop repeats only if a compare-and-swap found that another work-item had changed
+    /// the word. One of the work-items then always makes progress.
     fn retries_swap(&self) -> bool {
         let succeeds = |swap: Value, (test, outcome): (Value, bool)| {
             let is_flag = test.is(Opcode::ExtractValue) && test.operand(0) == swap;
@@ -206,7 +209,7 @@ impl<'a> Loop<'a> {
         phi.incoming().into_iter().find_map(|(value, from)| is_latch(from).then_some(value))
     }
 
-    /// Whether a counter ends it, in a register or in memory.
+    /// Whether a counter ends the loop. The counter may be in a register or in memory.
     fn counts(&self) -> bool {
         let may_time_out = self.instructions.len() <= LONGEST_TIMED_WAIT
             && self.polls.iter().all(|poll| self.is_invariant(poll.operand(0)));
@@ -288,7 +291,7 @@ fn draws_ticket(value: Value) -> bool {
         && atomic.operand(1).as_int().is_some_and(|step| step > 0)
 }
 
-/// `None` for a test of equality.
+/// Whether a predicate tests for "greater", or `None` for a test of equality.
 fn is_greater(predicate: IntPredicate) -> Option<bool> {
     use IntPredicate::*;
     (!matches!(predicate, Eq | Ne)).then_some(matches!(predicate, Ugt | Uge | Sgt | Sge))

@@ -29,14 +29,15 @@ pub struct Analysis {
     layout: Layout,
     pub width: u32,
     shapes: HashMap<Value, Shape>,
-    /// Values that addresses are made from. A speculation on any other's stride would go unused.
+    /// The values that addresses are made from. Speculating on any other value's stride would be of
+    /// no use.
     address_parts: HashSet<Value>,
     /// `(uint)get_global_id(0)`, which wraps neither as a signed nor as an unsigned number.
     narrow_id: Option<Value>,
     divergent_loops: HashSet<LoopId>,
     /// Blocks whose lanes may arrive by different edges or at different times.
     joins: HashSet<BlockId>,
-    /// Values whose speculated stride is a long shot.
+    /// The values whose speculated stride is unlikely to hold.
     doubtful: HashSet<Value>,
 }
 
@@ -58,7 +59,7 @@ impl Analysis {
         Self::new(item.function, width, shapes, Some(item.parameter(Parameter::NarrowGlobalX)), cx)
     }
 
-    /// `shapes` are those of the parameters that are not uniform.
+    /// Analyses a function. `shapes` are those of the parameters that are not uniform.
     pub fn new(
         function: Function,
         width: u32,
@@ -166,7 +167,8 @@ impl Analysis {
         if common != Shape::Varying || self.flow.entered_node(block) == Node::Loop(block) {
             return common;
         }
-        // Mostly all lanes take the way that leaves an index as it is, as within an image's borders.
+        // Usually all lanes take the way that leaves an index as it is, as within an image's
+        // borders.
         let strides = shapes.filter_map(|shape| Some((shape.is_sure(), shape.stride()?)));
         let best = strides.filter(|&(_, stride)| stride != 0).max();
         best.map_or(Shape::Varying, |(_, stride)| Shape::Speculated(stride))
@@ -205,7 +207,7 @@ impl Analysis {
             || !value.is(Opcode::Select) && inputs(value).into_iter().any(spoils)
     }
 
-    /// Of an instruction that is [`Shape::Speculated`].
+    /// The rule by which the stride of a [`Shape::Speculated`] instruction is tested.
     pub fn rule(&self, instruction: Value) -> Rule {
         let found =
             shape::transfer(instruction, &self.input_shapes(instruction), self.layout, self.width);

@@ -5,7 +5,8 @@ use trefoil_llvm::{Layout, Opcode, TypeKind, Value};
 /// Metadata of a sign extension whose operand is small in each lane that uses the result.
 pub const SMALL_INDEX: &str = "trefoil.small";
 
-/// The first lane may be idle. Up to this stride, it is too near a working one to have wrapped.
+/// The largest stride that a [`SMALL_INDEX`] keeps. The first lane may be idle, but up to this
+/// stride it is too near an active lane to have wrapped.
 const MAX_SMALL_STRIDE: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -17,19 +18,19 @@ pub enum Shape {
         stride: i64,
         exact: bool,
     },
-    /// It usually has this stride, and a scalar test tells when. Clamped, wrapped and
+    /// The value usually has this stride, and a scalar test tells when. Clamped, wrapped and
     /// divided indices are like this.
     Speculated(i64),
     Varying,
 }
 
-/// How the value of a [`Shape::Speculated`] instruction is speculated from its operands' strides.
+/// How a [`Shape::Speculated`] instruction's stride follows from those of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
-    /// It is linear in its operands.
+    /// The instruction is linear in its operands.
     Linear,
-    /// A function of one strided operand whose slope is never more than the speculation, nor on
-    /// the other side of it: the speculation holds if the first and last lanes agree with it.
+    /// A function of one strided operand, whose slope stays on one side of the speculated stride.
+    /// That stride then holds if the first and the last lane agree with it.
     Ends { operand: u32, signed: bool },
     /// An `and` with a mask that is taken to be of the form 2ⁿ − 1.
     LowMask { operand: u32 },
@@ -42,7 +43,7 @@ pub enum Rule {
 }
 
 impl Shape {
-    /// Sure or likely.
+    /// The stride, whether it is known or speculated.
     pub fn stride(self) -> Option<i64> {
         match self {
             Self::Uniform => Some(0),
@@ -60,7 +61,7 @@ impl Shape {
         matches!(self, Self::Uniform | Self::Strided { exact: true, .. })
     }
 
-    /// What holds for both.
+    /// The strongest shape that holds for both.
     pub fn meet(self, other: Self) -> Self {
         match (self, self.stride()) {
             _ if self == other => self,

@@ -147,7 +147,7 @@ impl Emitter<'_> {
         parts
     }
 
-    /// For an operation that treats each part of its operands alike.
+    /// Widens an operation that treats each part of its operands alike.
     fn part_by_part(
         &self,
         instruction: Value,
@@ -224,7 +224,7 @@ impl Emitter<'_> {
         (0..fields.len() as u32).map(|field| b.extract_field(result, field)).collect()
     }
 
-    /// A bit cast that changes the number of parts, such as `as_uchar4`.
+    /// Widens a bit cast that changes the number of parts, such as `as_uchar4`.
     fn reinterpret(&self, cast: Value) -> Vec<Value> {
         let (from, to) = (cast.operand(0).ty().element(), cast.ty().element());
         let (wide, narrow) =
@@ -266,7 +266,8 @@ impl Emitter<'_> {
         ints.into_iter().map(|ints| b.bitcast(ints, to.vector(self.width))).collect()
     }
 
-    /// Processors have no vector division of integers, but a double holds any 32-bit quotient exactly.
+    /// Divides integers as doubles. Processors have no vector division of integers, but a double
+    /// holds any 32-bit quotient exactly.
     fn divide(&self, division: Value) -> Value {
         use Opcode::*;
         let (b, opcode, divisor) = (&self.b, division.opcode(), division.operand(1));
@@ -298,7 +299,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// LLVM makes `mul_hi` of `long`s a 128-bit product, which it would compute lane by lane.
+    /// Computes `mul_hi` of `long`s in vectors. LLVM makes it a 128-bit product, which it would
+    /// compute lane by lane.
     fn multiply_high(&self, factors: [Value; 2]) -> Value {
         let (b, ty) = (&self.b, Type::int(64).vector(self.width));
         let low = |word| b.and(word, ty.constant(u32::MAX.into()));
@@ -335,7 +337,7 @@ impl Emitter<'_> {
     }
 }
 
-/// For the upper 64 bits of a product of two unsigned 64-bit numbers.
+/// The factors, if `trunc` takes the upper 64 bits of a product of two unsigned 64-bit numbers.
 fn factors_of_high_half(trunc: Value) -> Option<[Value; 2]> {
     let (shift, wide) = (trunc.operand(0), Type::int(128));
     let takes_high_half = trunc.ty() == Type::int(64)
@@ -351,7 +353,8 @@ fn factors_of_high_half(trunc: Value) -> Option<[Value; 2]> {
     Some([product.operand(0), product.operand(1)]).filter(|factors| factors.iter().all(fits))
 }
 
-/// A constant divisor becomes a multiplication.
+/// Whether an instruction is an integer division that stays one. That by a constant becomes a
+/// multiplication.
 pub fn is_slow_division(instruction: Value) -> bool {
     use Opcode::*;
     matches!(instruction.opcode(), Some(UDiv | SDiv | URem | SRem))

@@ -58,7 +58,7 @@ impl Emitter<'_> {
             .unwrap_or_else(|| self.for_each_lane(&atomic.operands(), result, each))
     }
 
-    /// Lanes with a word each, one after another.
+    /// Updates adjacent words, one for each lane, as one vector.
     fn update_side_by_side(&self, atomic: Value) -> Option<Vec<Value>> {
         let (address, ty) = (atomic.operand(0), atomic.operand(1).ty());
         let Shape::Strided { stride, .. } = self.shape(address) else { return None };
@@ -70,7 +70,7 @@ impl Emitter<'_> {
             is_non_temporal: false,
         };
         let suits = atomic.is(Opcode::AtomicRmw) && stride == access.size as i64;
-        // Failing a masked store, the operation would be repeated for each lane.
+        // Without a masked store, the operation would be repeated for each lane.
         (suits && !self.needs_lock(atomic) && (self.mask.is_full() || self.can_mask(access)))
             .then_some(())?;
         let old = self.load_interleaved(access, self.base(address), 1);
@@ -79,7 +79,8 @@ impl Emitter<'_> {
         Some(old)
     }
 
-    /// Without a bus lock, a loop over the lanes would cost more than the updates.
+    /// Emits the lanes' updates one after another. Without a bus lock, a loop over the lanes would
+    /// cost more than they do.
     fn update_in_a_row(&self, atomic: Value) -> Option<Vec<Value>> {
         let suits = atomic.is(Opcode::AtomicRmw) && !atomic.is_used() && self.mask.is_full();
         (suits && !self.needs_lock(atomic)).then_some(())?;
@@ -92,7 +93,7 @@ impl Emitter<'_> {
         Some(Vec::new())
     }
 
-    /// Lanes that update one address need only one operation between them.
+    /// Combines the lanes that update one address into one atomic operation.
     fn combine_lanes(&self, atomic: Value) -> Option<Vec<Value>> {
         let (b, address, ty) = (&self.b, atomic.operand(0), atomic.ty());
         let bits = ty.int_bits().filter(|_| self.shape(address) == Shape::Uniform)?;
@@ -122,7 +123,8 @@ impl Emitter<'_> {
         }])
     }
 
-    /// Of the lanes that try to swap one word, most fail. They can learn that without a bus lock.
+    /// Reads the word before a compare-and-swap. Of the lanes that try to swap one word most fail,
+    /// and they can learn that without a bus lock.
     fn look_then_swap(&self, swap: Value, operands: &[Value]) -> Value {
         let b = &self.b;
         let seen = b.load(operands[1].ty(), operands[0]).set_alignment(swap.alignment());
@@ -132,7 +134,8 @@ impl Emitter<'_> {
         self.either(may_succeed, || vec![self.one_atomic(swap, operands)], failed)[0]
     }
 
-    /// One thread runs a whole group, so its local memory needs no bus lock.
+    /// Whether an operation needs a bus lock. One thread runs a whole group, so local memory needs
+    /// none.
     fn needs_lock(&self, atomic: Value) -> bool {
         let is_own = atomic.operand(0).ty().address_space() == Some(spir::LOCAL)
             || atomic.sync_scope() == ONE_THREAD;
@@ -145,7 +148,7 @@ impl Emitter<'_> {
     }
 }
 
-/// As a load and a store.
+/// Emits an atomic operation as a plain load and a store.
 pub fn without_lock(b: &Builder, atomic: Value, operands: &[Value]) -> Option<Value> {
     let (address, value) = (operands[0], operands[1]);
     let old = b.load(value.ty(), address);

@@ -10,7 +10,8 @@ use crate::analysis::Shape;
 use crate::cost::budget;
 use trefoil_passes::analysis::flow::Edge;
 
-/// Either may be false although it is so.
+/// What the scalar tests tell of a gang's lanes. They are conservative: each may be false although
+/// its claim is true.
 #[derive(Clone, Copy)]
 pub struct Bounds {
     pub surely_all: Value,
@@ -24,7 +25,7 @@ impl Bounds {
 }
 
 impl Emitter<'_> {
-    /// About the lanes that take an edge, of those that ran the block it leaves.
+    /// The bounds on which lanes take an edge, of those that ran the block that it leaves.
     pub(super) fn edge_bounds(&self, (from, to): Edge) -> Option<Bounds> {
         let blocks = &self.analysis.flow.blocks;
         let condition =

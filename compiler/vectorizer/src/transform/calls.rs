@@ -13,7 +13,7 @@ use crate::analysis::Shape;
 /// LLVM's `fastcc`.
 const CONVENTION: u32 = 8;
 
-/// The vectorized subroutines of a module. All of its calls of them have one width.
+/// The vectorized subroutines of a module. All calls of them have one width.
 #[derive(Default)]
 pub struct Subroutines {
     known: RefCell<HashMap<(Function, Vec<Shape>), Function>>,
@@ -21,7 +21,8 @@ pub struct Subroutines {
 }
 
 impl Vectorizer<'_> {
-    /// It takes the mask and then each argument's [`Lanes`], and returns a struct of parts.
+    /// The vectorized form of a subroutine. It takes the mask and then each argument's [`Lanes`],
+    /// and returns a struct of parts.
     fn subroutine(
         &self,
         scalar: Function,

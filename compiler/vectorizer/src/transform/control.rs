@@ -31,7 +31,7 @@ pub struct Inbox {
     arrived: Option<Value>,
     /// The same for a loop's back edge.
     returned: Option<Value>,
-    /// At a join with speculated stride: whether no lane has come yet.
+    /// At a join with a speculated stride: whether no lane has arrived yet.
     untouched: Option<Value>,
     phis: Vec<(Value, Lanes)>,
 }
@@ -110,11 +110,11 @@ impl Emitter<'_> {
         }
     }
 
-    /// `body` emits `node`.
+    /// Runs `node`, which `body` emits, only if `condition` holds.
     fn when(&mut self, condition: Value, node: Node, body: impl FnOnce(&mut Self)) {
         let (then, after) = (self.b.new_block(), self.b.new_block());
         let branch = self.b.branch(condition, then, after);
-        // Its registers are then spilled inside it, not around it.
+        // Calling the branch unlikely has registers spilled inside the rare code, not around it.
         if self.analysis.flow.is_rare(node.start()) {
             branch.weigh(1, 1000);
         }
@@ -162,7 +162,8 @@ impl Emitter<'_> {
         self.b.move_to(after);
     }
 
-    /// One arm of a divergent `if` that is short, and harmless when no lane takes it.
+    /// Whether a node is an arm of a divergent `if` that is short, and harmless when no lane takes
+    /// it.
     fn is_worth_speculating(&self, node: Node) -> bool {
         let flow = &self.analysis.flow;
         let (Node::Block(block), &[from]) = (node, flow.predecessors[node.start()].as_slice())
@@ -232,7 +233,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// `do { body } while (again)`.
+    /// Emits `do { body } while (again)`.
     fn repeat(
         &mut self,
         header: LoopId,

@@ -34,7 +34,8 @@ impl Emitter<'_> {
             && self.allows(&MEMORY_ORDER)
     }
 
-    /// Of this and the load that is taken apart, at least one mostly goes unused.
+    /// Loads a gang's vectors in the order of memory too. Of this load and the one that is split
+    /// into elements, usually only one is used.
     pub(super) fn load_in_order(&self, access: Access) {
         if self.is_dense(access) {
             let ty = access.element.vector(access.count * self.width);
@@ -71,7 +72,7 @@ impl Emitter<'_> {
     }
 }
 
-/// One that fails leaves dead code.
+/// An attempt to compute a stored value in the order of memory. One that fails leaves dead code.
 struct Formula<'a> {
     emitter: &'a Emitter<'a>,
     block: Block,
@@ -108,7 +109,7 @@ impl Formula<'_> {
         whole.filter(|_| load.block() == self.block)
     }
 
-    /// Elements of one load, in any order.
+    /// Joins elements of one load, which may be in any order.
     fn join_picks(&self, elements: &[Value]) -> Option<Value> {
         let (v, load) = (self.emitter, elements[0].operand(0));
         let length = load.ty().lanes();

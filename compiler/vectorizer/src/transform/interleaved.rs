@@ -19,13 +19,14 @@ pub const INTERLEAVED_ACCESSES: Optimization = Optimization {
     summary: "Moves strided elements with wide accesses and shuffles, in place of gathers",
 };
 
-/// Beyond this many elements from lane to lane, reading the gaps costs more than it saves.
+/// The largest stride, in elements, at which a span is moved. Beyond it, reading the gaps costs
+/// more than it saves.
 const MAX_INTERLEAVE: u64 = 4;
 
 const LONGEST_SPAN: u64 = MAX_WIDTH as u64 * MAX_INTERLEAVE * size_of::<u64>() as u64;
 const _: () = assert!(LONGEST_SPAN <= MARGIN && LONGEST_SPAN <= PAGE_SIZE as u64);
 
-/// `stride` is in elements.
+/// The methods that take a `stride` count it in elements.
 impl Access {
     pub fn has_gaps(self, stride: i64) -> bool {
         stride.unsigned_abs() > self.count.into()
@@ -42,7 +43,7 @@ struct Span {
     spacing: u32,
     /// The working lanes, in the span's order.
     mask: Mask,
-    /// The elements that they have.
+    /// The elements that those lanes access.
     wanted: Mask,
 }
 
@@ -86,7 +87,8 @@ impl Emitter<'_> {
         self.processor.can_mask(access.size)
     }
 
-    /// The arena is this thread's alone and has margins, so a blend can stand in for a masked access.
+    /// Whether a blend can stand in for a masked access. It can in the arena, which is this
+    /// thread's alone and has margins.
     fn may_touch_idle_lanes(&self, access: Access) -> bool {
         let space = access.original.address().and_then(|address| address.ty().address_space());
         !self.processor.has_predicates() && matches!(space, Some(spir::PRIVATE | spir::LOCAL))
@@ -108,7 +110,8 @@ impl Emitter<'_> {
         (0..access.count).map(part).collect()
     }
 
-    /// Unwanted bytes can be read too if they share a page with wanted ones. Nearly all do.
+    /// Reads a span without a mask where that is safe. Unwanted bytes can be read if they share a
+    /// page with wanted ones, as nearly all do.
     fn read_within_pages(&self, span: &Span) -> Value {
         let (b, access, long) = (&self.b, span.access, Type::int(64));
         let offset = |lane| b.mul(lane, Value::i64(span.spacing as i64 * access.size as i64));
@@ -136,7 +139,8 @@ impl Emitter<'_> {
         b.load(span.ty, source).set_alignment(access.alignment())
     }
 
-    /// LLVM would cut a long vector up too, but store the last segment first, which misleads the prefetchers.
+    /// Stores a long vector in pieces, by rising address. LLVM would store the last piece first,
+    /// which misleads the prefetchers.
     pub(super) fn write_rising(&self, access: Access, start: Value, whole: Value) {
         let (b, lanes) = (&self.b, whole.ty().lanes());
         let length = self.processor.vector_bytes() / access.size as u32;
@@ -146,7 +150,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// Without predicates the span must have no gaps.
+    /// Stores the lanes' elements as one span. Without predicates the span must have no gaps.
     pub(super) fn store_interleaved(
         &self,
         access: Access,
@@ -163,7 +167,7 @@ impl Emitter<'_> {
 
         if self.may_touch_idle_lanes(access) && !span.wanted.is_full() {
             let old = b.load(span.ty, span.start).set_alignment(access.alignment());
-            // Or LLVM would make a masked store of all this.
+            // The load is volatile, or LLVM would make a masked store of all this.
             old.set_volatile(true);
             let blend = b.select(span.wanted.lanes, whole, old);
             b.store(blend, span.start).set_alignment(access.alignment());

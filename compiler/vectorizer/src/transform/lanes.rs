@@ -10,7 +10,8 @@ use crate::analysis::Shape;
 /// One value of each work-item. Its [`Shape`] says which fields are there.
 #[derive(Clone, Default)]
 pub struct Lanes {
-    /// The first lane's, even if that lane is idle. An exact stride's is kept in 64 bits.
+    /// The first lane's value, even if that lane is idle. With an exact stride it is kept in 64
+    /// bits.
     pub base: Option<Value>,
     /// Whether a speculated stride holds.
     pub holds: Option<Value>,
@@ -150,7 +151,7 @@ impl Emitter<'_> {
         self.analysis.shape(value)
     }
 
-    /// `0, stride, 2 * stride…`
+    /// The vector `0, stride, 2 * stride…`.
     pub(super) fn steps(&self, ty: Type, stride: i64) -> Value {
         let lanes: Vec<_> =
             (0..self.width).map(|lane| ty.constant(stride.wrapping_mul(lane.into()))).collect();
@@ -212,7 +213,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// For a value whose shape is sure.
+    /// One lane of a value that is uniform or has a known stride.
     fn of_lane(&self, value: Value, lane: Value) -> Value {
         let (b, base) = (&self.b, self.base(value));
         let Shape::Strided { stride, .. } = self.shape(value) else { return base };

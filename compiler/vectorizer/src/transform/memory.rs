@@ -11,7 +11,7 @@ use crate::ONE_THREAD;
 use crate::analysis::{SPECULATE_STRIDES, Shape};
 use trefoil_passes::spir;
 
-/// `count` adjacent elements for each lane.
+/// A load or a store of `count` adjacent elements for each lane.
 #[derive(Clone, Copy)]
 pub struct Access {
     pub original: Value,
@@ -36,7 +36,8 @@ impl Access {
         made
     }
 
-    /// A `uchar4` is best moved as one `uint`, and a `uchar16` as four.
+    /// The same access with wider elements. A `uchar4` is best moved as one `uint`, and a `uchar16`
+    /// as four.
     fn packed(self) -> Option<Self> {
         let total = self.size * u64::from(self.count);
         let size = if total > 8 { 4 } else { total };
@@ -64,7 +65,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// A broadcast from memory is free, and one from a vector's element is not.
+    /// Loads from a uniform address, element by element. A broadcast from memory is free, and one
+    /// from a vector's element is not.
     pub(super) fn load_uniform(&self, load: Value) -> Value {
         let (b, address) = (&self.b, self.base(load.operand(0)));
         match self.access(load, load.ty()).filter(|access| access.count > 1 && !load.is_volatile())
@@ -114,7 +116,8 @@ impl Emitter<'_> {
         })
     }
 
-    /// Masked accesses cannot be volatile, but none is moved across a fence.
+    /// Keeps a volatile access in its place with a fence, since masked accesses cannot be marked
+    /// volatile.
     fn keep_order(&self, access: Value) {
         if access.is_volatile()
             && access.address().is_some_and(|address| address.ty() != Type::pointer(spir::PRIVATE))
@@ -135,7 +138,8 @@ impl Emitter<'_> {
             Shape::Strided { stride, .. } => strided(stride),
             Shape::Speculated(stride) => {
                 self.applies(&SPECULATE_STRIDES);
-                // For a speculation that seldom fails, a loop spares the build some code for each lane.
+                // The speculated stride seldom fails, so a loop will do, and spares the build some
+                // code for each lane.
                 let loops = self.analysis.probable_stride(address).is_some()
                     && !self.scatters_at_once(access);
                 let failed = || if loops { self.replicate(access.original) } else { scattered() };

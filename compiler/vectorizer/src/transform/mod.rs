@@ -100,18 +100,19 @@ struct Emitter<'a> {
     loads_in_order: RefCell<HashMap<Value, Value>>,
     /// The lanes that run the code being emitted.
     mask: Mask,
-    /// By block.
+    /// Each block's inbox.
     inboxes: Vec<Inbox>,
     /// Variables for the parts of what a subroutine returns.
     result: Vec<Value>,
     /// How many more instructions may be emitted a second time, for a full mask.
     copy_budget: usize,
-    /// In a huge function a branch at each access would cost more to compile than it saves.
+    /// Whether the function is so large that a branch at each access would cost more to compile
+    /// than it saves.
     is_huge: bool,
     non_temporal_stores: HashSet<Value>,
     /// Where idle lanes read and write when an access cannot be masked.
     dummy: Value,
-    /// By type and number.
+    /// The variables of [`Self::scratch`], by type and number.
     scratch: RefCell<HashMap<(Type, usize), Value>>,
 }
 
@@ -147,12 +148,14 @@ impl<'a> Emitter<'a> {
         self.vectorizer.cx.allows(optimization)
     }
 
-    /// To be asked last, when all else says that the optimisation suits.
+    /// Whether an optimisation is switched on. It makes the remark too, so ask it last, once the
+    /// optimisation is known to suit.
     fn applies(&self, optimization: &Optimization) -> bool {
         self.vectorizer.cx.applies(optimization, self.function)
     }
 
-    /// A variable for the code of one instruction. The next has the same, which keeps the stack small.
+    /// A variable for the code of one instruction. The next instruction reuses it, which keeps the
+    /// stack small.
     fn scratch(&self, ty: Type, number: usize) -> Value {
         let new = || self.b.variable(ty).set_alignment(self.processor.vector_bytes());
         *self.scratch.borrow_mut().entry((ty, number)).or_insert_with(new)

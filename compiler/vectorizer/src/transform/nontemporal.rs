@@ -23,7 +23,8 @@ pub const NON_TEMPORAL_STORES: Optimization = Optimization {
 /// The stores with which neighbouring work-items fill a buffer that the kernel does not read.
 pub fn find(item: WorkItem, analysis: &Analysis, cx: &Context<'_>) -> HashSet<Value> {
     let (instructions, flow) = (item.function.instructions(), &analysis.flow);
-    // Such stores may overtake others. A barrier has a fence too.
+    // Non-temporal stores may overtake others, so nothing may order memory. A barrier has a fence
+    // too.
     let orders = |value: &Value| {
         value.is(Opcode::Fence)
             || value.address().is_some() && (value.is_atomic() || value.is_volatile())
@@ -47,13 +48,14 @@ pub fn find(item: WorkItem, analysis: &Analysis, cx: &Context<'_>) -> HashSet<Va
     instructions.iter().copied().filter(fills).collect()
 }
 
-/// What a work-item writes with one.
+/// The bytes that a work-item writes with a store.
 pub fn size(store: Value) -> u64 {
     store.block().function().layout().store_size(store.operand(0).ty())
 }
 
 impl Emitter<'_> {
-    /// Emits a plain store and, if it may be a non-temporal one, that too. Only whole lines are worth it.
+    /// Emits a store, and a non-temporal form of it where one is allowed. That form is used only
+    /// for whole cache lines.
     pub(super) fn with_temporality(
         &self,
         access: Access,

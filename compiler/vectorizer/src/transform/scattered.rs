@@ -1,4 +1,4 @@
-//! Reaches memory at an address of each lane's own.
+//! Gathers and scatters: accesses in which each lane has an address of its own.
 
 use trefoil_llvm::{Builder, Opcode, Type, Value};
 
@@ -32,8 +32,9 @@ impl Emitter<'_> {
         }
     }
 
-    /// x86 gathers twice as many lanes at once by signed 32-bit indices. An unsigned one
-    /// is such an index from a base that lies 2³¹ elements further on.
+    /// The lanes' pointers, made from signed 32-bit indices where possible, by which x86 gathers
+    /// twice as many lanes at once. An unsigned index is such an index from a base that lies 2³¹
+    /// elements further on.
     fn narrow_pointers(&self, addresses: Addresses) -> Value {
         let (b, pointers) = (&self.b, self.pointers(addresses));
         match self.split_pointers(pointers) {

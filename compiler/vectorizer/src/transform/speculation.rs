@@ -41,7 +41,7 @@ impl Emitter<'_> {
         (first, operands.chain(tests).fold(Value::bool(true), |all, test| self.both(all, test)))
     }
 
-    /// The second may be poison where the first is false.
+    /// The conjunction of two tests. The second may be poison where the first is false.
     fn both(&self, first: Value, second: Value) -> Value {
         match (first.as_int(), second.as_int()) {
             (Some(-1), _) => second,

@@ -2,7 +2,8 @@
 
 use trefoil_llvm::{Builder, Value};
 
-/// Shuffles are cheap within 16 bytes, and loads and stores can place such a segment for free.
+/// The bytes in a segment. Shuffles are cheap within 16 bytes, and loads and stores can place such
+/// a segment for free.
 pub const SEGMENT_SIZE: u64 = 16;
 
 /// Joins vectors of one type, whose number is a power of two.
