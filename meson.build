@@ -66,7 +66,8 @@ configure_file(
 
 install_man('packaging/trefoil-cc.1', 'packaging/trefoil.7')
 documents = get_option('datadir') / 'doc/trefoil'
-install_data('LICENSE', 'README.md', 'packaging/THIRD-PARTY', install_dir: documents, preserve_path: true)
+install_data('CHANGELOG.md', 'CONTRIBUTING.md', 'LICENSE', 'README.md', 'packaging/THIRD-PARTY',
+             install_dir: documents, preserve_path: true)
 custom_target(
   output: 'CRATE-LICENCES',
   command: [find_program('packaging/licences.py'), cargo, '--', cargo_options],
