@@ -53,7 +53,9 @@ impl Grid {
         let mut local = Some(local);
         match random.u32(..16) {
             0 => global[random.usize(..dimensions)] = 0,
-            1..5 if !case.knows_groups => (global, local) = ([prime, global[1], 1], None),
+            1..5 if !case.knows_groups => {
+                (global, local) = ([prime, global[1].min(MAX_ITEMS / prime), 1], None);
+            }
             // Long rows fill the widest variants.
             5..11 if case.layout.dimensions.is_some() => {
                 let rows = [MAX_ITEMS / 8, 192 + random.usize(..64)];
@@ -133,4 +135,21 @@ pub fn run(context: &Context, queue: &CommandQueue, kernel: &Kernel, case: &Case
         counters.hash(queue, Type::UINT, &mut digest)?;
     }
     Ok(digest.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The kernels would read past their inputs.
+    #[test]
+    fn no_grid_has_too_many_work_items() {
+        for case in (0..200).map(Case::new) {
+            let mut random = Rng::with_seed(case.seed);
+            for _ in 0..1000 {
+                let global = Grid::new(&case, &mut random).global;
+                assert!(global.iter().product::<usize>() <= MAX_ITEMS, "{global:?}");
+            }
+        }
+    }
 }
