@@ -103,3 +103,18 @@ fn a_vector_may_be_converted_and_scaled_by_an_argument() {
     });
     assert_eq!(fixture.read::<u8>(&pixels), Vec::from_iter(expected));
 }
+
+#[test]
+fn a_zero_product_keeps_its_sign_as_a_half() {
+    let Some(fixture) = Fixture::with("cl_khr_fp16") else { return };
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+    kernel void test(global half *out, global const float *in) {
+        out[0] = in[0] * in[1];
+        out[1] = -(in[2] * in[3]);
+        vstore_half2_rtn(vload2(2, in) * in[6], 1, out);
+    }";
+    let (out, input) = (fixture.buffer(&[1u16; 4]), [-3f32, 0., 5., 0., -2., 7., 0.]);
+    let arguments = [&out, &fixture.buffer(&input)];
+    fixture.run(&fixture.kernel(source, ""), &arguments.map(Arg::Object), &[1], &[]);
+    assert_eq!(fixture.read::<u16>(&out), [0x8000, 0x8000, 0x8000, 0]);
+}

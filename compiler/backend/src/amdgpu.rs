@@ -38,6 +38,11 @@ const PASSES: &[Pass] = &[
         |module, cx| cx.optimizer.run(module, "amdgpu-attributor"),
     ),
     Pass::required(
+        "round-to-half",
+        "Keeps conversions to half apart from the products that they round",
+        round_to_half,
+    ),
+    Pass::required(
         "bound-scheduling",
         "Cuts long blocks up for LLVM's schedulers",
         bound_scheduling,
@@ -138,6 +143,23 @@ fn describe_registers(object: &[u8], kernels: usize) -> Option<Vec<String>> {
         Some(format!("{vector} vector and {scalar} scalar registers"))
     };
     (0..kernels).map(describe).collect()
+}
+
+/// LLVM 22 selects a product that is rounded to half as `v_fma_mixlo_f16` with an addend of +0,
+/// which turns -0 into +0. A conversion that names its rounding is selected by itself.
+fn round_to_half(module: &Module, _: &Context<'_>) -> Result {
+    let code = module.definitions().flat_map(Function::instructions);
+    for conversion in code.filter(|each| each.is(Opcode::FpTrunc)) {
+        let (from, to) = (conversion.operand(0), conversion.ty());
+        let intrinsic = from.is_instruction().then(|| from.callee()?.intrinsic_name()).flatten();
+        let has_addend = matches!(intrinsic.as_deref(), Some("llvm.fma" | "llvm.fmuladd"));
+        if from.ty().element() == Type::float(32) && !has_addend {
+            let arguments = [from, Value::node_text("round.tonearest")];
+            let b = Builder::before(conversion);
+            conversion.replace_with(b.intrinsic("llvm.fptrunc.round", to, &arguments));
+        }
+    }
+    Ok(())
 }
 
 /// LLVM's schedulers take time by the square of what lies between two boundaries.
