@@ -8,6 +8,9 @@ fn main() {
         .opt_level(1)
         .flag("-fno-exceptions")
         .flag(format!("-isystem{prefix}/include"))
-        .files(["emit", "ir", "outline", "promote", "remap"].map(|name| format!("shim/{name}.cpp")))
+        .files(
+            ["emit", "infer", "ir", "outline", "promote", "remap"]
+                .map(|name| format!("shim/{name}.cpp")),
+        )
         .compile("trefoil_llvm_shim");
 }

@@ -30,6 +30,7 @@ mod rewrites;
 mod semaphores;
 mod shaders;
 mod spirv;
+mod subroutines;
 mod svm;
 mod traps;
 mod vectors;

@@ -7,6 +7,7 @@ use trefoil_tests::*;
 
 use crate::children::device_queue;
 use crate::printf::check_lines;
+use crate::subroutines::LARGE;
 
 const ITEMS: usize = 1024;
 
@@ -96,6 +97,16 @@ fn a_trap_ends_loops_that_nothing_else_would() {
     ] {
         assert_eq!(outcome(&fixture, &fixture.kernel(source(body), ""), guilty), TRAPPED, "{body}");
     }
+}
+
+#[test]
+fn a_trap_ends_a_loop_in_a_subroutine() {
+    let fixture = Fixture::new();
+    let spin =
+        "uint spin(global int *out, uint x) { BULK(x) while (out[0] < 0) out[1] = x++; return x; }";
+    let body = "check(!traps); out[2] = spin(out, spin(out, id));";
+    let kernel = fixture.kernel(format!("{LARGE} {spin} {}", source(body)), "");
+    assert_eq!(outcome(&fixture, &kernel, 0), TRAPPED);
 }
 
 #[test]

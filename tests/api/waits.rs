@@ -3,6 +3,7 @@
 use trefoil_tests::*;
 
 use crate::control_flow::on_cpu;
+use crate::subroutines::LARGE;
 
 const GUARDED: &str =
     "#define GUARDED out[1] += one * get_global_id(0); mem_fence(CLK_GLOBAL_MEM_FENCE)\n";
@@ -58,6 +59,53 @@ fn a_lock_may_stand_between_work_group_functions() {
     let Some(fixture) = Fixture::with("__opencl_c_work_group_collective_functions") else { return };
     let check = "if (work_group_scan_inclusive_add(one) != get_local_id(0) + 1) out[1] = 0;";
     check_locks(&fixture, "uint one = work_group_reduce_add(1) / 36;", check);
+}
+
+/// Runs a lock whose `part` is in a large function, which `rest` calls as `PART`.
+fn check_subroutine(fixture: &Fixture, part: &str, rest: &str) {
+    // A function that asks for an id is inlined in any case.
+    let [guarded, part] = [GUARDED, part].map(|code| code.replace("get_global_id(0)", "id"));
+    let source = format!(
+        "{guarded} {LARGE} #define PART part(out, id, zero, &found)
+        uint part(volatile global uint *out, uint id, uint zero, uint *found) {{
+            BULK(zero) uint one = zero + 1; {part} return 0;
+        }}
+        kernel void test(global uint *out) {{
+            uint id = get_global_id(0), zero = out[5], one = 1, found = 0;
+            if (zero) PART;
+            {rest}
+        }}"
+    );
+    let out = fixture.buffer(&[0u32; 6]);
+    fixture.run(&fixture.kernel(source, "-cl-std=CL3.0"), &[Arg::Object(&out)], &[72], &[36]);
+    assert_eq!(fixture.read::<u32>(&out)[1], 71 * 36, "{part} {rest}");
+}
+
+#[test]
+fn a_lock_may_be_in_a_subroutine() {
+    let Some(fixture) = on_cpu() else { return };
+    let through_memory =
+        "do { *found = atomic_xchg(out, 1); out[4] = 0; } while (*found); GUARDED; out[0] = 0;";
+    for lock in LOCKS.into_iter().chain([through_memory]) {
+        check_subroutine(&fixture, lock, "PART;");
+    }
+}
+
+#[test]
+fn a_lock_may_poll_in_a_subroutine() {
+    let Some(fixture) = on_cpu() else { return };
+    for (poll, wait) in [
+        ("return atomic_xchg(out, one);", "while (PART) {}"),
+        ("*found = atomic_xchg(out, one);", "do PART; while (found);"),
+        (
+            "return ((global uint *)out)[3] * one != id;",
+            "while (PART) mem_fence(CLK_GLOBAL_MEM_FENCE);",
+        ),
+        ("mem_fence(CLK_GLOBAL_MEM_FENCE); return zero;", "while (out[3] != id) out[4] = PART;"),
+    ] {
+        let release = "GUARDED; atomic_inc(out + 3); atomic_xchg(out, 0);";
+        check_subroutine(&fixture, poll, &format!("{wait} {release}"));
+    }
 }
 
 #[test]

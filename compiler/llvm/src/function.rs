@@ -162,6 +162,11 @@ impl Function {
         llvm!(TrefoilPromoteVariables(self.raw()));
     }
 
+    /// Makes accesses use the pointers that pointers of the `generic` space were cast from.
+    pub fn infer_address_spaces(self, generic: u32) {
+        llvm!(TrefoilInferAddressSpaces(self.raw(), generic));
+    }
+
     pub fn is_intrinsic(self) -> bool {
         self.intrinsic_id() != 0
     }

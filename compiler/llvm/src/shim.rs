@@ -16,6 +16,7 @@ unsafe extern "C" {
     pub fn TrefoilIsOutlined(function: LLVMValueRef) -> bool;
     pub fn TrefoilInlineOutlined(module: LLVMModuleRef);
     pub fn TrefoilPromoteVariables(function: LLVMValueRef);
+    pub fn TrefoilInferAddressSpaces(function: LLVMValueRef, generic: c_uint);
     pub fn TrefoilInlineCall(call: LLVMValueRef) -> bool;
     pub fn TrefoilLinkNeeded(module: LLVMModuleRef, other: LLVMModuleRef);
     pub fn TrefoilDemangle(symbol: *const c_char) -> *mut c_char;

@@ -47,6 +47,11 @@ pub fn keep(function: Function) {
     function.add_attribute(Place::Function, Attribute::flag("noinline"));
 }
 
+/// Takes [`keep`] back.
+pub fn allow(function: Function) {
+    function.remove_attribute(Place::Function, "noinline");
+}
+
 fn run(module: &Module, cx: &Context<'_>) -> Result {
     let is_due = |&function: &Function| {
         !kernel::is_entry(function)

@@ -71,14 +71,19 @@ fn make_report(module: &Module) -> Function {
     sender.function
 }
 
+/// Whether a program has traps, once they are [lowered](LOWER).
+pub fn is_used(module: &Module) -> bool {
+    module.function(REPORT).is_some()
+}
+
 /// Whether a function may be inlined only after [`ADD_EXITS`].
 pub fn delays_inlining(module: &Module, function: Function) -> bool {
-    is_sender(function) && module.function(REPORT).is_some()
+    is_sender(function) && is_used(module)
 }
 
 /// The second step, once all else is inlined.
 fn add_all_exits(module: &Module, cx: &Context<'_>) -> Result {
-    if module.function(REPORT).is_none() {
+    if !is_used(module) {
         return Ok(());
     }
     kernel::entries(module)

@@ -16,7 +16,7 @@ pub const PASS: Pass = Pass::required(
 const BATCH: usize = 4;
 
 /// The intrinsics that are spelt out.
-pub const COPIES: [&str; 5] =
+const COPIES: [&str; 5] =
     ["llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove", "llvm.memset", "llvm.memset.inline"];
 
 fn run(module: &Module, _: &Context<'_>) -> Result {

@@ -12,6 +12,7 @@ mod codegen;
 mod copies;
 mod division;
 mod gangs;
+mod generic;
 mod group;
 mod indices;
 mod optimize;
@@ -51,6 +52,8 @@ const PASSES: &[Pass] = &[
     inline::TIDY,
     subroutines::PASS,
     inline::PASS,
+    ordering::EXPOSE_WAITS,
+    generic::PASS,
     trap::ADD_EXITS,
     // From here on an entry is the function of one work-item.
     work_items::LOWER,

@@ -27,7 +27,7 @@ const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<n
 const AFTER_UNROLLING: &str = "sroa<modify-cfg>,gvn,sccp,correlated-propagation,instcombine<no-verify-fixpoint>,dse,adce,simplifycfg";
 
 /// What these say of one work-item need not hold for a gang.
-pub const HINTS: [&str; 4] =
+const HINTS: [&str; 4] =
     ["llvm.assume", "llvm.lifetime.start", "llvm.lifetime.end", "llvm.prefetch"];
 
 /// The entries and the subroutines.

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_llvm::{Builder, Function, Layout, Module, Opcode, Type, TypeKind, Value};
-use trefoil_passes::{Context, Optimization, Pass, Result};
+use trefoil_passes::{Context, Optimization, Pass, Result, spir};
 use trefoil_vectorizer::work_item::Parameter;
 
 use super::properties::{CALLS_SUBROUTINES, IS_SUBROUTINE, PRIVATE_SIZE, WIDTH};
@@ -41,13 +41,41 @@ pub struct Frame {
     pub lane: Value,
 }
 
+/// The arrays that have a place so far.
+#[derive(Clone, Copy, Default)]
+struct Arena {
+    /// Whether it is [flattened](flatten). Then `size` is the bytes of a lane, else of a gang.
+    is_flat: bool,
+    size: u64,
+    alignment: u32,
+}
+
+impl Arena {
+    fn add(&mut self, frame: Frame, width: u32, cx: &Context<'_>) {
+        match self.is_flat {
+            true => flatten(frame, width, &mut self.size),
+            false => lay_out(frame, width, self, cx),
+        }
+    }
+
+    /// The next gang's arrays follow, and must be aligned too.
+    fn gang_size(self, width: u32) -> u64 {
+        let size =
+            if self.is_flat { self.size.next_multiple_of(4) * u64::from(width) } else { self.size };
+        size.next_multiple_of(u64::from(self.alignment).max(MAX_ALIGNMENT as u64))
+    }
+}
+
 fn run(module: &Module, cx: &Context<'_>) -> Result {
-    // The arrays of all subroutines come first in each lane's memory.
-    let (mut subroutines, mut their_size) = (Subroutines::default(), 0);
+    let has_calls = |&each: &Function| IS_SUBROUTINE.get(each) || CALLS_SUBROUTINES.get(each);
+    let mut code = module.definitions().filter(has_calls).flat_map(Function::instructions);
+    // The arrays of all subroutines come before those of a kernel that calls any.
+    let mut theirs = Arena { is_flat: !code.any(needs_address), ..Arena::default() };
+    let mut subroutines = Subroutines::default();
     let originals = module.definitions().filter(|&function| IS_SUBROUTINE.get(function));
     let frames: Vec<_> = originals.map(|function| subroutines.add(module, function)).collect();
     for frame in frames {
-        flatten(frame, target(cx).native_width(), &mut their_size);
+        theirs.add(frame, target(cx).native_width(), cx);
         subroutines.pass_frame(frame);
         tidy(frame.function, cx)?;
     }
@@ -55,20 +83,30 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         let (function, width) = (item.function, WIDTH.get(item.function));
         let [private, lane] = [Parameter::Private, Parameter::Lane].map(|at| item.parameter(at));
         let frame = Frame { function, private, lane };
-        let size = if CALLS_SUBROUTINES.get(function) {
-            let mut size = their_size;
-            flatten(frame, width, &mut size);
-            subroutines.pass_frame(frame);
-            size.next_multiple_of(4) * u64::from(width)
-        } else {
-            lay_out(frame, width, cx)
-        };
-        PRIVATE_SIZE.set(function, size.next_multiple_of(MAX_ALIGNMENT as u64));
-        if width > 1 && size > 0 {
+        let mut arena = if CALLS_SUBROUTINES.get(function) { theirs } else { Arena::default() };
+        arena.add(frame, width, cx);
+        subroutines.pass_frame(frame);
+        PRIVATE_SIZE.set(function, arena.gang_size(width));
+        if width > 1 && arena.size > 0 {
             tidy(function, cx)?;
         }
     }
     Ok(())
+}
+
+/// Whether an instruction may take a private pointer for an address. [`flatten`] makes it an
+/// offset, which only plain loads and stores understand.
+fn needs_address(instruction: Value) -> bool {
+    let is_private = |value: &Value| value.ty().element().address_space() == Some(spir::PRIVATE);
+    match instruction.opcode() {
+        Some(Opcode::AddrSpaceCast) => [instruction, instruction.operand(0)].iter().any(is_private),
+        Some(Opcode::IntToPtr) => instruction.ty().address_space() == Some(spir::GENERIC),
+        Some(Opcode::Call) => {
+            instruction.callee().is_some_and(Function::is_declaration)
+                && instruction.arguments().iter().any(is_private)
+        }
+        _ => instruction.is_atomic() && instruction.address().is_some_and(|at| is_private(&at)),
+    }
 }
 
 fn arrays(function: Function) -> Vec<Value> {
@@ -111,11 +149,16 @@ fn flatten(Frame { function, private, lane }: Frame, width: u32, size: &mut u64)
     .rewrite(&family);
 }
 
-/// Returns the bytes that a gang needs.
-fn lay_out(Frame { function, private, lane }: Frame, width: u32, cx: &Context<'_>) -> u64 {
-    let layout = function.layout();
-    let (mut size, mut seen) = (0u64, HashSet::new());
-    let strictest = arrays(function).into_iter().map(Value::alignment).max().unwrap_or(1);
+/// Gives each [`Family`] its own layout. A private pointer that leaves the function is an address.
+fn lay_out(
+    Frame { function, private, lane }: Frame,
+    width: u32,
+    arena: &mut Arena,
+    cx: &Context<'_>,
+) {
+    let (layout, mut seen) = (function.layout(), HashSet::new());
+    arena.alignment =
+        arrays(function).into_iter().map(Value::alignment).fold(arena.alignment, u32::max);
     for array in arrays(function) {
         if seen.contains(&array) {
             continue;
@@ -129,8 +172,8 @@ fn lay_out(Frame { function, private, lane }: Frame, width: u32, cx: &Context<'_
         }
         let lane_size = lane_size.next_multiple_of(alignment);
         let (start, total) =
-            (size.next_multiple_of(alignment.max(64)), lane_size * u64::from(width));
-        size = start + total;
+            (arena.size.next_multiple_of(alignment.max(64)), lane_size * u64::from(width));
+        arena.size = start + total;
 
         let b = Builder::at_start(function.entry());
         let start = b.offset_by(private, start);
@@ -162,8 +205,6 @@ fn lay_out(Frame { function, private, lane }: Frame, width: u32, cx: &Context<'_
         }
         family.arrays.into_iter().for_each(Value::erase);
     }
-    // The next gang's arrays follow.
-    size.next_multiple_of(strictest.into())
 }
 
 fn accessed_type(access: Value) -> Type {

@@ -6,16 +6,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use trefoil_llvm::{Builder, Function, Module, Opcode, Place, Type, Value};
+use trefoil_llvm::{Builder, Function, Module, Place, Type, Value};
 
-use trefoil_passes::analysis::waits;
 use trefoil_passes::{Context, Pass, Result, inline, spir};
 use trefoil_vectorizer::Processor;
 use trefoil_vectorizer::cost::budget;
 
-use super::copies::COPIES;
 use super::cost_model;
-use super::optimize::HINTS;
 use super::private::Frame;
 use super::properties::IS_SUBROUTINE;
 
@@ -40,9 +37,7 @@ fn choose(functions: &[Function], processor: &dyn Processor) -> Vec<Function> {
     for &function in functions {
         inlined_sizes.insert(function, size(function, &inlined_sizes));
     }
-    if inlined_sizes.values().all(|&size| size <= budget::KERNEL)
-        || functions.iter().flat_map(|function| function.instructions()).any(needs_private_address)
-    {
+    if inlined_sizes.values().all(|&size| size <= budget::KERNEL) {
         return Vec::new();
     }
 
@@ -71,19 +66,10 @@ fn choose(functions: &[Function], processor: &dyn Processor) -> Vec<Function> {
     chosen
 }
 
-/// Where there are subroutines a private pointer is only an offset, which `private::flatten`
-/// turns into an address for plain loads and stores, and for nothing else.
-fn needs_private_address(instruction: Value) -> bool {
-    let is_private = |value: &Value| value.ty().address_space() == Some(spir::PRIVATE);
-    let is_lowered = |name: String| COPIES.iter().chain(&HINTS).any(|known| *known == name);
-    match instruction.opcode() {
-        Some(Opcode::AddrSpaceCast) => [instruction, instruction.operand(0)].iter().any(is_private),
-        Some(Opcode::Call) => {
-            let intrinsic = instruction.callee().and_then(Function::intrinsic_name);
-            !intrinsic.is_none_or(is_lowered) && instruction.arguments().iter().any(is_private)
-        }
-        _ => instruction.is_atomic() && instruction.address().is_some_and(|at| is_private(&at)),
-    }
+/// A function's calls of subroutines, each with its callee.
+pub fn calls(function: Function) -> Vec<(Value, Function)> {
+    let calls = function.instructions().into_iter().filter_map(|call| Some((call, call.callee()?)));
+    calls.filter(|&(_, callee)| IS_SUBROUTINE.get(callee)).collect()
 }
 
 /// With those callees inlined that have a size.
@@ -94,8 +80,7 @@ fn size(function: Function, sizes: &HashMap<Function, usize>) -> usize {
     function.instructions().into_iter().map(size).fold(0, usize::saturating_add)
 }
 
-/// Primitives and `local` variables are lowered onto a kernel's own parameters, and its waits and
-/// fences decide how it is run.
+/// Primitives and `local` variables are lowered onto a kernel's own parameters.
 fn needs_kernel(instruction: Value, bound: &HashSet<Function>, processor: &dyn Processor) -> bool {
     fn is_local_variable(value: Value) -> bool {
         match value.as_global() {
@@ -112,7 +97,6 @@ fn needs_kernel(instruction: Value, bound: &HashSet<Function>, processor: &dyn P
         bound.contains(&callee) || is_primitive && processor.vector_form(callee).is_none()
     };
     instruction.callee().is_some_and(is_bound)
-        || waits::synchronizes(instruction, spir::PRIVATE)
         || instruction.operands().into_iter().any(is_local_variable)
 }
 

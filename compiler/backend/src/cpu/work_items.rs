@@ -12,7 +12,7 @@ use trefoil_vectorizer::work_item::Parameter::{self, *};
 use trefoil_vectorizer::work_item::{GLOBAL, GROUP, LOCAL, NARROW_GLOBAL, WorkItem};
 
 use super::properties::*;
-use super::{ordering, target, tidy, work_items};
+use super::{ordering, subroutines, target, tidy, work_items};
 
 pub const LOWER: Pass = Pass::required(
     "lower-work-items",
@@ -91,8 +91,7 @@ fn lower(module: &Module, cx: &Context<'_>) -> Result {
 }
 
 fn calls_subroutines(function: Function) -> bool {
-    let mut callees = function.instructions().into_iter().filter_map(Value::callee);
-    callees.any(|callee| IS_SUBROUTINE.get(callee))
+    !subroutines::calls(function).is_empty()
 }
 
 fn lower_ids(module: &Module, item: WorkItem) {

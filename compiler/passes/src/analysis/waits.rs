@@ -8,6 +8,10 @@ use std::collections::HashSet;
 use trefoil_llvm::{AtomicOp, Block, Function, IntPredicate, Opcode, Value};
 
 use super::flow::{BlockId, Flow, LoopId, Node};
+use crate::property::Property;
+
+/// Of a function that stays out of line: whether anything in it [may poll](may_poll).
+pub const POLLS: Property<bool> = Property::new("trefoil-polls");
 
 /// A counted loop of up to this many instructions may be a wait with a time-out. A longer one is
 /// work that looks now and then whether to give up.
@@ -31,8 +35,15 @@ pub struct Wait {
 pub fn synchronizes(instruction: Value, private_space: u32) -> bool {
     let is_shared = |address: Value| address.ty().address_space() != Some(private_space);
     instruction.is(Opcode::Fence)
+        || instruction.callee().is_some_and(|callee| POLLS.get(callee))
         || instruction.address().is_some_and(is_shared)
             && (instruction.is_atomic() || instruction.is_volatile())
+}
+
+/// Whether an instruction may see what another work-item wrote meanwhile, or let a plain load see it.
+pub fn may_poll(instruction: Value, dialect: Dialect) -> bool {
+    synchronizes(instruction, dialect.private_space)
+        && (instruction.is_used() || instruction.address().is_none())
 }
 
 /// Whether a function may have waits. This cheap test needs no normal form, and if it fails,
@@ -61,6 +72,17 @@ pub fn find(function: Function, dialect: Dialect) -> Vec<Wait> {
     waits.map(describe).collect()
 }
 
+/// Whether [`find`] might find a wait in a function once that is inlined. It assumes less, as the
+/// function may keep any value in its caller's memory. The function must be normalized too.
+pub fn may_hide_wait(function: Function, dialect: Dialect) -> bool {
+    let flow = Flow::new(function);
+    flow.loops().map(|header| Loop::new(&flow, header, dialect)).any(|cycle| {
+        cycle.instructions.iter().any(|&each| may_poll(each, dialect))
+            && !cycle.retries_swap()
+            && !cycle.counts()
+    })
+}
+
 /// The headers of the loops that do not count up or down to a bound, and so may never end.
 /// The function must be [normalized](super::reducible::normalization).
 pub fn uncounted(function: Function) -> Vec<Block> {
@@ -84,7 +106,7 @@ struct Loop<'a> {
     /// The loop's blocks, with those of its inner loops.
     blocks: HashSet<BlockId>,
     instructions: Vec<Value>,
-    /// The reads that may see what another work-item wrote meanwhile.
+    /// The reads that may see what another work-item wrote meanwhile, and the calls that have any.
     polls: Vec<Value>,
 }
 
@@ -103,6 +125,9 @@ impl<'a> Loop<'a> {
         let has_fence = this.instructions.iter().any(|each| each.is(Opcode::Fence))
             && !this.instructions.iter().copied().any(dialect.is_convergent);
         let polls = |access: &Value| {
+            if let Some(callee) = access.callee() {
+                return POLLS.get(callee) || has_fence && !callee.is_declaration();
+            }
             let is_shared = |at: &Value| at.ty().address_space() != Some(dialect.private_space);
             access.is_used()
                 && access.address().filter(is_shared).is_some_and(|address| {
@@ -153,6 +178,10 @@ impl<'a> Loop<'a> {
 
     /// Whether a poll's result reaches a branch, other than those that only retry a swap.
     fn polls_steer(&self, in_retries: &HashSet<BlockId>) -> bool {
+        // A callee may leave what it saw anywhere.
+        if self.polls.iter().any(|poll| poll.is(Opcode::Call)) {
+            return true;
+        }
         let (mut seen, mut pending) = (HashSet::new(), self.polls.clone());
         while let Some(value) = pending.pop() {
             for user in value.users().into_iter().filter(|&user| !self.is_invariant(user)) {
@@ -212,7 +241,10 @@ impl<'a> Loop<'a> {
     /// Whether a counter ends the loop. The counter may be in a register or in memory.
     fn counts(&self) -> bool {
         let may_time_out = self.instructions.len() <= LONGEST_TIMED_WAIT
-            && self.polls.iter().all(|poll| self.is_invariant(poll.operand(0)));
+            && self
+                .polls
+                .iter()
+                .all(|poll| !poll.is(Opcode::Call) && self.is_invariant(poll.operand(0)));
         self.exit_tests().into_iter().any(|(test, outcome)| {
             let Some(predicate) = test.int_predicate() else { return false };
             [0, 1].into_iter().any(|side| {
