@@ -141,6 +141,9 @@ struct SkipHarmfulPasses : OptPassGate {
                       "si-optimize-exec-masking"},
                      pass))
       return !withTooManyLoops.contains(unit);
+    // For each instruction that it changes, this pass visits all that read the execution mask.
+    if (pass == "si-peephole-sdwa")
+      return sizes.lookup(unit) <= enormousSize / 2;
     if (is_contained({"codegenprepare", "machine-sink"}, pass))
       return sizes.lookup(unit) <= enormousSize;
     return !is_contained({"slsr", "nary-reassociate"}, pass) || !sizes.contains(unit);
