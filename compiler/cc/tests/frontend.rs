@@ -126,23 +126,24 @@ fn arguments_are_naturally_aligned_in_the_launch_block() {
         let kernel = only_kernel(
             "typedef struct __attribute__((packed)) { char c; int i; } Packed;
              typedef struct __attribute__((aligned(64))) { char c; } Aligned;
-             kernel void k(char c, Packed p, float3 f, local int *l, global int *g, char3 d,
-                           Aligned a, constant int *n) {}",
+             kernel void k(Aligned a, char c, Packed p, float3 f, local int *l, global int *g,
+                           char3 d, constant int *n) {}",
             "",
         );
         let value = |size| ArgumentKind::Value { size };
-        let layout: Vec<_> = kernel.arguments.iter().map(|a| (a.offset, a.kind)).collect();
+        let start = size_of::<trefoil_abi::launch::LaunchHeader>().next_multiple_of(64) as u32;
+        let layout: Vec<_> = kernel.arguments.iter().map(|a| (a.offset - start, a.kind)).collect();
         let expected = [
-            (136, value(1)),
-            (137, value(5)),
-            (144, value(16)),
-            (160, ArgumentKind::Local),
-            (168, ArgumentKind::Global),
-            (192, value(4)),
-            (256, value(64)),
-            (320, ArgumentKind::Constant),
+            (0, value(64)),
+            (64, value(1)),
+            (65, value(5)),
+            (80, value(16)),
+            (96, ArgumentKind::Local),
+            (104, ArgumentKind::Global),
+            (128, value(4)),
+            (136, ArgumentKind::Constant),
         ];
-        assert_eq!((&layout[..], kernel.kernarg_size), (&expected[..], 344));
+        assert_eq!((&layout[..], kernel.kernarg_size - start), (&expected[..], 160));
     });
 }
 
