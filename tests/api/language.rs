@@ -52,19 +52,6 @@ fn extensions_have_their_functions_in_the_default_version() {
 }
 
 #[test]
-fn each_program_s_variables_start_afresh() {
-    let Some(fixture) = Fixture::with("__opencl_c_program_scope_global_variables") else { return };
-    let source = "global int given = 7, zeroes[3000];
-    kernel void test(global int *out) { out[1] = given++, out[0] = zeroes[*out]++; }";
-    // The second program may get the memory of the first.
-    for _ in 0..2 {
-        let (kernel, out) = (fixture.kernel(source, "-cl-std=CL3.0"), fixture.buffer(&[2999, 0]));
-        fixture.run(&kernel, &[Arg::Object(&out)], &[1], &[]);
-        assert_eq!(fixture.read::<i32>(&out), [0, 7]);
-    }
-}
-
-#[test]
 fn opencl_c_2_has_the_pipe_functions_of_sub_groups() {
     let source = "kernel void test(global int *out, write_only pipe int p) {
         reserve_id_t id = sub_group_reserve_write_pipe(p, 3);

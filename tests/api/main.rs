@@ -33,5 +33,6 @@ mod spirv;
 mod subroutines;
 mod svm;
 mod traps;
+mod variables;
 mod vectors;
 mod waits;
