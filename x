@@ -177,6 +177,8 @@ check_ptx() {
         "$tools.venv/bin/pip" install --quiet --target "$tools" 'nvidia-cuda-nvcc-cu12==12.*'
     fi
     mkdir -p "$scratch"
+    # Plain code would hide a crash of the compiler.
+    export TREFOIL_CC_FALLBACK=never
     for seed in {0..15}; do
         "$release/trefoil-random" --show "$seed" 1 >"$scratch/random$seed.cl"
     done

@@ -22,6 +22,7 @@ mod lifetimes;
 mod mesa;
 mod names;
 mod new_memory;
+mod plain_code;
 mod printf;
 mod programs;
 mod queues;

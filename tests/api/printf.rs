@@ -10,7 +10,16 @@ use crate::children::device_queue;
 
 /// Gives `check` the lines that `body` has printed, unless that has skipped the test.
 pub fn check_lines(body: impl FnOnce(Fixture) -> Option<()>, check: impl FnOnce(Vec<&str>)) {
-    let printed = in_own_process(|| {
+    check_lines_with(&[], body, check);
+}
+
+/// The same, with more environment variables.
+pub fn check_lines_with(
+    variables: &[(&str, &str)],
+    body: impl FnOnce(Fixture) -> Option<()>,
+    check: impl FnOnce(Vec<&str>),
+) {
+    let printed = in_own_process_with(variables, || {
         call!(puts(c"\n<begin>".as_ptr()));
         if body(Fixture::new()).is_some() {
             call!(puts(c"<end>".as_ptr()));
@@ -30,7 +39,7 @@ fn run(fixture: &Fixture, source: &str, arguments: &[Arg<'_>], size: usize) -> O
 }
 
 /// Each line is a work-item's id and a count, which must rise from 0 to `rounds`.
-fn assert_counts(lines: &[&str], items: usize, rounds: usize) {
+pub fn assert_counts(lines: &[&str], items: usize, rounds: usize) {
     let mut counts = vec![0; items];
     for line in lines {
         let (id, round) = line.split_once(' ').expect(line);
@@ -41,7 +50,7 @@ fn assert_counts(lines: &[&str], items: usize, rounds: usize) {
     assert!(counts.iter().all(|&count| count == rounds), "{} lines", lines.len());
 }
 
-const COUNTING: &str = r#"kernel void test(int rounds) {
+pub const COUNTING: &str = r#"kernel void test(int rounds) {
     for (int i = 0; i < rounds; i++) printf("%d %d\n", (int)get_global_id(0), i);
 }"#;
 

@@ -38,7 +38,7 @@ const LOCKS: [&str; 11] = [
 ];
 
 /// Each lock stands between `before`, which defines `one`, and `after`.
-fn check_locks(fixture: &Fixture, before: &str, after: &str) {
+pub fn check_locks(fixture: &Fixture, before: &str, after: &str) {
     for lock in LOCKS {
         let source = format!(
             "{GUARDED} kernel void test(volatile global uint *out) {{ {before} {lock} {after} }}"

@@ -43,6 +43,10 @@ fn set_up() {
     if env::var_os("TREFOIL_CACHE_DIR").is_none() {
         set_variable("TREFOIL_CACHE_DIR", scratch.path().into());
     }
+    // Plain code would hide a crash of the compiler.
+    if env::var_os("TREFOIL_CC_FALLBACK").is_none() {
+        set_variable("TREFOIL_CC_FALLBACK", "never".into());
+    }
     *SCRATCH.lock().unwrap() = Some(scratch);
     extern "C" fn remove_scratch() {
         SCRATCH.lock().unwrap().take();

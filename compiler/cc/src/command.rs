@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, ValueEnum};
+use clap::{Parser, ValueEnum};
 use trefoil_abi::{
     Access, AmdgpuTarget, Argument, ArgumentKind, CpuIsa, CpuTarget, KernelInfo, NvptxTarget,
     Target,
@@ -48,6 +48,9 @@ struct Arguments {
     /// Show which of ROCm's device libraries builds would use, and compile nothing
     #[arg(long)]
     print_rocm: bool,
+    /// The command adds this when it starts anew, after its back end has failed.
+    #[arg(long, hide = true)]
+    after_failure: bool,
     #[command(flatten)]
     passes: PassOptions,
 }
@@ -96,8 +99,9 @@ enum Emit {
 }
 
 pub fn run() -> io::Result<ExitCode> {
-    let refuse =
-        |cause: &str| -> ! { Arguments::command().error(ErrorKind::InvalidValue, cause).exit() };
+    let refuse = |cause: &str| -> ! {
+        clap::Error::raw(ErrorKind::InvalidValue, format!("{cause}\n")).exit()
+    };
     let (own, mut build_options) = split_command_line();
     let arguments = Arguments::parse_from(own);
     // It comes first, so that the user's own -x wins.
@@ -121,6 +125,9 @@ pub fn run() -> io::Result<ExitCode> {
         io::stdout().write_all(describe_rocm(&arguments.target, &options)?.as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     };
+    if extension(file) == "ll" && passes.is_none() {
+        refuse("LLVM IR may be from any stage, so name the passes to run on it with --passes");
+    }
     if arguments.target == TargetName::Generic && arguments.emit == Emit::Asm {
         refuse("the generic target has no assembly; choose another --emit");
     }
@@ -137,10 +144,14 @@ pub fn run() -> io::Result<ExitCode> {
     let mut job =
         job.map_err(|error| io::Error::other(error.to_string().replace("error: ", "")))?;
     job.tuning.disabled.extend(arguments.passes.disable.iter().cloned());
-    if passes.is_some() {
+    // A second attempt would find a pipe empty.
+    let is_only_attempt = job.tuning.fallback == Fallback::Auto && !file.is_file();
+    if passes.is_some() || is_only_attempt {
         job.tuning.fallback = Fallback::Never;
+    } else if arguments.after_failure {
+        job.tuning.fallback = Fallback::AfterFailure;
     }
-    fallback::restart_on_giving_up()?;
+    fallback::restart_on_giving_up("--after-failure")?;
     let mut report = Report::new(&job);
     let result = trefoil_llvm::with_context(|| match &passes {
         Some(passes) => run_passes(passes, file, &job, &mut report),

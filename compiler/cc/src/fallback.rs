@@ -2,7 +2,7 @@
 //!
 //! LLVM cannot be stopped halfway, so the process gives up, and another makes the second attempt.
 
-use std::ffi::{CString, OsString, c_char};
+use std::ffi::{CString, c_char};
 use std::os::unix::ffi::OsStringExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::OnceLock;
@@ -10,13 +10,22 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::{env, io, ptr};
 
-/// What the log of a second attempt says.
-pub const WARNING: &str = "warning: the optimising compiler failed or took too long on this \
-    program, so it has plain, slower code\n";
+use trefoil_compiler::protocol::Fallback;
 
 static IS_ATTEMPTING: AtomicBool = AtomicBool::new(false);
 
 static ESCAPE: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
+
+/// Why a build gets plain code, if it does.
+pub fn reason(fallback: Fallback) -> Option<&'static str> {
+    match fallback {
+        Fallback::Auto | Fallback::Never => None,
+        Fallback::Always => Some("TREFOIL_CC_FALLBACK is 'always'"),
+        Fallback::AfterFailure => {
+            Some("the optimising compiler failed, or took too much time or memory")
+        }
+    }
+}
 
 /// Says how this process has the second attempt made. `escape` must be safe in a signal handler,
 /// and return only if it fails.
@@ -24,25 +33,20 @@ pub fn arrange(escape: impl Fn() + Send + Sync + 'static) {
     ESCAPE.get_or_init(|| Box::new(escape));
 }
 
-/// For the offline compiler: the second attempt is the same command, in this process's place.
-pub fn restart_on_giving_up() -> io::Result<()> {
-    let variables =
-        env::vars_os().map(|(name, value)| OsString::from_iter([name, "=".into(), value]));
-    // Of two variables of one name, the first counts.
-    let variables = ["TREFOIL_CC_FALLBACK=always".into()].into_iter().chain(variables);
-    let (arguments, variables) = (leak_list(env::args_os())?, leak_list(variables)?);
+/// For the offline compiler: the second attempt is the same command with one more `option`, in
+/// this process's place.
+pub fn restart_on_giving_up(option: &str) -> io::Result<()> {
+    let mut words = Vec::from_iter(env::args_os());
+    words.insert(1, option.into());
+    // The list is made now, since a signal handler cannot allocate.
+    let pointers = words.into_iter().map(|word| Ok(CString::new(word.into_vec())?.into_raw()));
+    let list: io::Result<Vec<*mut c_char>> = pointers.chain([Ok(ptr::null_mut())]).collect();
+    let address = list?.leak().as_ptr() as usize;
     arrange(move || {
-        // SAFETY: both lists end in a null pointer, and are never freed.
-        unsafe { libc::execve(c"/proc/self/exe".as_ptr(), arguments as _, variables as _) };
+        // SAFETY: the list ends in a null pointer, and is never freed.
+        unsafe { libc::execv(c"/proc/self/exe".as_ptr(), address as _) };
     });
     Ok(())
-}
-
-/// The address of a list of C strings, made beforehand since a signal handler cannot allocate.
-fn leak_list(words: impl Iterator<Item = OsString>) -> io::Result<usize> {
-    let pointers = words.map(|word| Ok(CString::new(word.into_vec())?.into_raw()));
-    let list: io::Result<Vec<*mut c_char>> = pointers.chain([Ok(ptr::null_mut())]).collect();
-    Ok(list?.leak().as_ptr() as usize)
 }
 
 /// Runs a first attempt.

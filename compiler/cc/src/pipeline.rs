@@ -93,7 +93,7 @@ pub fn settings(job: &Job, options: CodeOptions) -> Settings {
         options,
         rocm: job.rocm.clone(),
         disabled: job.tuning.disabled.clone(),
-        is_plain: job.tuning.fallback == Fallback::Always,
+        is_plain: fallback::reason(job.tuning.fallback).is_some(),
         has_deadlines: job.tuning.fallback == Fallback::Auto,
     }
 }
@@ -110,12 +110,14 @@ pub fn generate(
     if let Some(info) = kernels.iter().find(|info| info.enqueues && !job.language.has(ENQUEUE)) {
         return report.check(Err(format!("kernel '{}': the device lacks {ENQUEUE}", info.name)));
     }
-    if job.tuning.fallback == Fallback::Always && !job.options.hides_warnings() {
-        report.log += fallback::WARNING;
+    if let Some(reason) = fallback::reason(job.tuning.fallback)
+        && !job.options.hides_warnings()
+    {
+        report.log += &format!("warning: this program has plain, slower code, as {reason}\n");
     }
     let compile = || trefoil_backend::compile(module, kernels, &settings(job, options), form);
     report.check(match job.tuning.fallback {
         Fallback::Auto => fallback::attempt(compile),
-        Fallback::Never | Fallback::Always => compile(),
+        Fallback::Never | Fallback::Always | Fallback::AfterFailure => compile(),
     })
 }

@@ -50,6 +50,18 @@ fn errors_name_the_file_and_set_the_exit_status() {
 }
 
 #[test]
+fn llvm_ir_needs_the_names_of_passes() {
+    isolated(&[], || {
+        fs::write("k.cl", KERNEL).unwrap();
+        assert_eq!(run(&["k.cl", "--stop-after", "inline", "-o", "k.ll"]).0, 0);
+        let (status, _, errors) = run(&["k.ll"]);
+        assert!(status == 2 && errors.contains("--passes"), "{errors}");
+        assert_eq!(errors.lines().count(), 1, "{errors}");
+        assert_eq!(run(&["k.ll", "--passes", "add-trap-exits"]).0, 0);
+    });
+}
+
+#[test]
 fn binaries_load_with_their_native_code() {
     isolated(&[], || {
         fs::write("k.cl", KERNEL).unwrap();

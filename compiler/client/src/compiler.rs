@@ -108,10 +108,11 @@ impl Compiler {
         }
         let folder = std::env::current_dir().ok().map(|path| path.into_os_string().into_vec());
         let mut request = Request { job, folder };
-        let mut reply = pool::run(&request)?;
-        if reply.asks_for_fallback {
-            request.job.tuning.fallback = Fallback::Always;
-            reply = pool::run(&request)?;
+        let reply = pool::run(&request)?;
+        if reply.asks_for_fallback && request.job.tuning.fallback == Fallback::Auto {
+            // The failure may pass. So plain code has a key of its own, and the next build tries again.
+            request.job.tuning.fallback = Fallback::AfterFailure;
+            return self.run_cached(request.job);
         }
         let built = reply.result?;
         if let (Some((cache, key)), Some(dependencies)) = (cache, reply.dependencies) {

@@ -74,6 +74,8 @@ pub enum Fallback {
     Auto,
     Never,
     Always,
+    /// The second attempt of [`Self::Auto`], which no setting asks for.
+    AfterFailure,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -101,7 +103,7 @@ pub struct Reply {
     pub result: Result<Built, Error>,
     /// The paths that were looked at. `None` if the result depends on the clock too.
     pub dependencies: Option<Vec<Dependency>>,
-    /// Whether the worker has given up on the job, and another should try [`Fallback::Always`].
+    /// Whether the worker has given up on the job, and another should try [`Fallback::AfterFailure`].
     pub asks_for_fallback: bool,
 }
 

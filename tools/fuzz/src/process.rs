@@ -17,6 +17,8 @@ pub fn confine() {
         // Workers become our children, and as we never wait for them, their times stay on record.
         libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
         env::set_var("TREFOIL_CC_MEMORY_LIMIT", "1G");
+        // Plain code would hide a crash of the compiler.
+        env::set_var("TREFOIL_CC_FALLBACK", "never");
         env::set_var("TREFOIL_CACHE_MAX_SIZE", "16M");
     }
 }

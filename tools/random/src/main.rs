@@ -66,11 +66,15 @@ fn main() -> Result<ExitCode> {
 
 /// Runs the seeds in a child, so that one that crashes or hangs is named and the rest still run.
 fn supervise(mut seeds: Range<u64>, timeout: u32) -> Result<ExitCode> {
+    // Plain code would hide a crash of the compiler.
+    const FALLBACK: &str = "TREFOIL_CC_FALLBACK";
+    let fallback = std::env::var_os(FALLBACK).unwrap_or("never".into());
     let mut code = ExitCode::SUCCESS;
     while !seeds.is_empty() {
         let mut child = Command::new(std::env::current_exe()?)
             .args(std::env::args_os().skip(1))
             .arg(format!("--in-process={}", seeds.start))
+            .env(FALLBACK, &fallback)
             .stdout(Stdio::piped())
             .spawn()?;
         for line in BufReader::new(child.stdout.take().expect("it is piped")).lines() {

@@ -46,7 +46,7 @@ pub fn assembly(target: &str, source: &str) -> String {
     fs::write(folder.path().join("k.cl"), source).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_trefoil-cc"));
     command.args(["k.cl", "-cl-std=CL3.0", "--target", target]).current_dir(&folder);
-    let output = command.output().unwrap();
+    let output = command.env("TREFOIL_CC_FALLBACK", "never").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }
