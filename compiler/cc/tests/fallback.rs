@@ -90,6 +90,20 @@ fn a_crash_or_a_hang_gives_plain_code_and_a_warning() {
 }
 
 #[test]
+fn a_back_end_that_passes_the_memory_limit_gives_plain_code() {
+    let unrolled = "kernel void k(global float *out) {
+        float x = out[get_global_id(0)];
+        #pragma unroll 100000
+        for (int i = 0; i < 100000; i++)
+            if ((x = x * out[i] + 1) > i) out[get_global_id(0) + i] = x;
+    }";
+    isolated(&[("TREFOIL_CC_MEMORY_LIMIT", "200M")], || {
+        let built = build(unrolled, "").unwrap();
+        assert!(is_plain(&built) && built.log.contains(WARNING), "{}", built.log);
+    });
+}
+
+#[test]
 fn the_next_build_tries_the_optimiser_again() {
     isolated(&[], || {
         // The second round finds the plain code in the cache.
