@@ -22,10 +22,8 @@ bitflags::bitflags! {
         const PIPES = 1 << 6;
         const DEVICE_ENQUEUE = 1 << 7;
         const PCI_ADDRESS = 1 << 8;
-        /// It can describe its board.
-        const BOARD = 1 << 9;
-        /// It can describe its multiprocessors.
-        const MULTIPROCESSOR = 1 << 10;
+        const AMD_ATTRIBUTES = 1 << 9;
+        const NVIDIA_ATTRIBUTES = 1 << 10;
         const DMA_BUFS = 1 << 11;
     }
 }
@@ -44,7 +42,7 @@ type Row = (&'static str, u32, Features);
 
 /// `cl_khr_subgroups` is not among them, as it requires independent forward progress.
 const EXTENSIONS: &[Row] = &[
-    ("cl_amd_device_attribute_query", 100, Features::BOARD),
+    ("cl_amd_device_attribute_query", 100, Features::AMD_ATTRIBUTES),
     ("cl_ext_float_atomics", 100, Features::OPENCL_C_2),
     ("cl_khr_3d_image_writes", 100, Features::IMAGES),
     ("cl_khr_byte_addressable_store", 100, ALWAYS),
@@ -84,7 +82,7 @@ const EXTENSIONS: &[Row] = &[
     ("cl_khr_subgroup_shuffle", 100, Features::SUB_GROUPS),
     ("cl_khr_subgroup_shuffle_relative", 100, Features::SUB_GROUPS),
     ("cl_khr_suggested_local_work_size", 100, ALWAYS),
-    ("cl_nv_device_attribute_query", 100, Features::MULTIPROCESSOR),
+    ("cl_nv_device_attribute_query", 100, Features::NVIDIA_ATTRIBUTES),
 ];
 
 const C_FEATURES: &[Row] = &[

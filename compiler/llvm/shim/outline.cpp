@@ -117,7 +117,8 @@ void extract(const Region &region, const CodeExtractorAnalysisCache &cache) {
 
 } // namespace
 
-// Moves runs of loops into functions of their own, if there are countless. Returns whether it did.
+// Moves runs of loops into functions of their own, if their number is over a threshold.
+// Returns whether it did.
 extern "C" bool TrefoilOutlineLoops(Function *function) {
   DominatorTree dominators(*function);
   LoopInfo loops(dominators);

@@ -21,8 +21,8 @@ pub fn features(device: &Device) -> Features {
         (caps.pipes, Features::PIPES),
         (caps.device_enqueue, Features::DEVICE_ENQUEUE),
         (identity.pci_address.is_some(), Features::PCI_ADDRESS),
-        (identity.amd_attributes.is_some(), Features::BOARD),
-        (identity.nvidia_attributes.is_some(), Features::MULTIPROCESSOR),
+        (identity.amd_attributes.is_some(), Features::AMD_ATTRIBUTES),
+        (identity.nvidia_attributes.is_some(), Features::NVIDIA_ATTRIBUTES),
     ];
     flags.into_iter().filter_map(|(has, flag)| has.then_some(flag)).collect()
 }

@@ -226,14 +226,14 @@ impl Emitter<'_> {
 
     /// `value`, held as a value of the weaker `shape` is.
     pub(super) fn lanes_as(&self, value: Value, shape: Shape) -> Lanes {
-        let likely = matches!(shape, Shape::Speculated(_));
-        if likely && self.shape(value).stride() != shape.stride() {
+        let is_speculated = matches!(shape, Shape::Speculated(_));
+        if is_speculated && self.shape(value).stride() != shape.stride() {
             let (base, holds) = (Some(value.ty().zero()), Some(Value::bool(false)));
             return Lanes { base, holds, parts: self.parts(value) };
         }
         Lanes {
             base: shape.stride().map(|_| self.base_as(value, Self::base_type(value.ty(), shape))),
-            holds: likely.then(|| self.holds(value)),
+            holds: is_speculated.then(|| self.holds(value)),
             parts: if shape.is_sure() { Vec::new() } else { self.parts(value) },
         }
     }
