@@ -5,11 +5,13 @@ use trefoil_tests::*;
 use crate::control_flow::on_cpu;
 use crate::subroutines::LARGE;
 
-const GUARDED: &str =
-    "#define GUARDED out[1] += one * get_global_id(0); mem_fence(CLK_GLOBAL_MEM_FENCE)\n";
+const MACROS: &str = "
+    #define GUARDED out[1] += one * get_global_id(0); mem_fence(CLK_GLOBAL_MEM_FENCE)
+    #define BACK_OFF random ^= random << 13; random ^= random >> 17; random ^= random << 5; \
+        for (volatile uint i = 0; i < random % 3; i++) {}\n";
 
 /// Each runs `GUARDED` once, alone. All words of `out` start as zero.
-const LOCKS: [&str; 11] = [
+const LOCKS: [&str; 14] = [
     "for (bool done = false; !done;)
         if (atomic_cmpxchg(out, 0, 1) == 0) { GUARDED; atomic_xchg(out, 0); done = true; }",
     "while (atomic_xchg(out, 1)) {} GUARDED; out[0] = 0;",
@@ -21,6 +23,19 @@ const LOCKS: [&str; 11] = [
         GUARDED; atomic_max(out + 4, spins); atomic_inc(out + 3);",
     // A time-out that never comes.
     "uint tries = 0; while (atomic_xchg(out, 1) && ++tries < 0xfffffff0u) {} GUARDED; atomic_xchg(out, 0);",
+    // Time-outs with a long back-off. A work-item that gives up is missed in the sum.
+    "uint tries = 0, random = get_global_id(0) + 1, ticket = atomic_inc(out + 2);
+        for (; tries < 10000000 && out[3] != ticket; tries++) { BACK_OFF }
+        if (tries < 10000000) { GUARDED; atomic_inc(out + 3); }",
+    "uint tries = 0, random = get_global_id(0) + 1;
+        for (; tries < 10000000 && (out[0] || atomic_xchg(out, 1)); tries++) { BACK_OFF }
+        if (tries < 10000000) { GUARDED; atomic_xchg(out, 0); }",
+    // A time-out with other work between the attempts.
+    "uint tries = 0, random = get_global_id(0) + 1;
+        for (; tries < 10000000 && atomic_cmpxchg(out, 0, 1); tries++) {
+            BACK_OFF BACK_OFF BACK_OFF BACK_OFF out[4] = random;
+        }
+        if (tries < 10000000) { GUARDED; atomic_xchg(out, 0); }",
     // Back-off, which changes the operands in each round.
     "for (uint pause = 1; atomic_cmpxchg(out, 0, pause); pause = pause % 7 + 1)
         for (volatile uint i = 0; i < pause; i++) {}
@@ -41,7 +56,7 @@ const LOCKS: [&str; 11] = [
 pub fn check_locks(fixture: &Fixture, before: &str, after: &str) {
     for lock in LOCKS {
         let source = format!(
-            "{GUARDED} kernel void test(volatile global uint *out) {{ {before} {lock} {after} }}"
+            "{MACROS} kernel void test(volatile global uint *out) {{ {before} {lock} {after} }}"
         );
         let out = fixture.buffer(&[0u32; 5]);
         fixture.run(&fixture.kernel(source, "-cl-std=CL3.0"), &[Arg::Object(&out)], &[72], &[36]);
@@ -64,9 +79,9 @@ fn a_lock_may_stand_between_work_group_functions() {
 /// Runs a lock whose `part` is in a large function, which `rest` calls as `PART`.
 fn check_subroutine(fixture: &Fixture, part: &str, rest: &str) {
     // A function that asks for an id is inlined in any case.
-    let [guarded, part] = [GUARDED, part].map(|code| code.replace("get_global_id(0)", "id"));
+    let [macros, part] = [MACROS, part].map(|code| code.replace("get_global_id(0)", "id"));
     let source = format!(
-        "{guarded} {LARGE} #define PART part(out, id, zero, &found)
+        "{macros} {LARGE} #define PART part(out, id, zero, &found)
         uint part(volatile global uint *out, uint id, uint zero, uint *found) {{
             BULK(zero) uint one = zero + 1; {part} return 0;
         }}

@@ -1,7 +1,7 @@
 //! Finds the loops in which a work-item may wait for another.
 //!
 //! Any loop that polls shared memory counts as one, whatever its shape, unless it can be shown to
-//! end by itself. A wrong guess thus costs some speed, and never a hang.
+//! end by itself. So a mistake costs some speed, or lets a wait's time-out pass.
 
 use std::collections::HashSet;
 
@@ -13,8 +13,9 @@ use crate::property::Property;
 /// Of a function that stays out of line: whether anything in it [may poll](may_poll).
 pub const POLLS: Property<bool> = Property::new("trefoil-polls");
 
-/// A counted loop of up to this many instructions may be a wait with a time-out. A longer one is
-/// work that looks now and then whether to give up.
+/// A counted loop with up to this many [useful instructions](Loop::useful_instructions) may be a
+/// wait with a time-out. A longer one is work that looks now and then whether to give up, unless it
+/// [tries a lock](Loop::tries_lock).
 const LONGEST_TIMED_WAIT: usize = 24;
 
 /// What the analysis must know of a target's IR.
@@ -238,13 +239,53 @@ impl<'a> Loop<'a> {
         phi.incoming().into_iter().find_map(|(value, from)| is_latch(from).then_some(value))
     }
 
+    /// The number of instructions that the loop's branches, results and accesses depend on. That
+    /// leaves out a back-off, which only passes time by counting in a `volatile` variable.
+    fn useful_instructions(&self) -> usize {
+        let passes_time = |each: Value| {
+            !self.is_invariant(each)
+                && each.address().is_some_and(is_variable)
+                && each.is_volatile()
+        };
+        let has_effect = |&each: &Value| {
+            each.address().is_some() && !passes_time(each)
+                || each.callee().is_some_and(|callee| !callee.is_declaration())
+                || each.users().into_iter().any(|user| self.is_invariant(user))
+        };
+        let tests = self.blocks.iter().filter_map(|&id| self.flow.blocks[id].condition());
+        let mut pending: Vec<_> = self.instructions.iter().copied().filter(has_effect).collect();
+        pending.extend(tests.filter(|&test| {
+            !self.is_invariant(test) && !test.operands().into_iter().any(passes_time)
+        }));
+        let mut useful = HashSet::new();
+        while let Some(value) = pending.pop() {
+            if !self.is_invariant(value) && useful.insert(value) {
+                pending.extend(value.operands());
+            }
+        }
+        useful.len()
+    }
+
+    /// Whether every round tries to take the same lock.
+    fn tries_lock(&self) -> bool {
+        use AtomicOp::{LLVMAtomicRMWBinOpOr as Or, LLVMAtomicRMWBinOpXchg as Xchg};
+        self.polls.iter().any(|poll| {
+            let takes = poll.is(Opcode::CmpXchg)
+                || poll.is(Opcode::AtomicRmw) && matches!(poll.atomic_op(), Xchg | Or);
+            takes
+                && self.is_invariant(poll.operand(0))
+                && self.always_passes(|block| block == self.flow.id(poll.block()))
+        })
+    }
+
     /// Whether a counter ends the loop. The counter may be in a register or in memory.
     fn counts(&self) -> bool {
-        let may_time_out = self.instructions.len() <= LONGEST_TIMED_WAIT
+        let is_short_wait = self.useful_instructions() <= LONGEST_TIMED_WAIT
             && self
                 .polls
                 .iter()
                 .all(|poll| !poll.is(Opcode::Call) && self.is_invariant(poll.operand(0)));
+        let may_time_out = is_short_wait || self.tries_lock();
         self.exit_tests().into_iter().any(|(test, outcome)| {
             let Some(predicate) = test.int_predicate() else { return false };
             [0, 1].into_iter().any(|side| {
