@@ -4,7 +4,7 @@ fn counting(len: usize) -> Vec<u8> {
     (0..len).map(|index| index as u8).collect()
 }
 
-fn sub_buffer(
+pub fn sub_buffer(
     buffer: &Owned,
     flags: cl_mem_flags,
     origin: usize,

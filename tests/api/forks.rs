@@ -58,10 +58,11 @@ fn use_inherited(device: cl_device_id, value: u32) {
 }
 
 #[test]
-fn a_child_forked_before_the_devices_are_listed_works() {
+fn a_child_forked_after_the_platforms_are_listed_works() {
     in_own_process(|| {
+        // The loader counts the devices in this call, which starts CUDA.
         platform();
-        in_child(|| compute(&Fixture::new(), 1));
+        in_child(|| devices().into_iter().for_each(|device| use_inherited(device, 1)));
     });
 }
 

@@ -35,5 +35,6 @@ mod subroutines;
 mod svm;
 mod traps;
 mod variables;
+mod variants;
 mod vectors;
 mod waits;

@@ -2,18 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The registers that a thread can have in the largest group.
+pub const LARGE_GROUP_REGISTERS: u32 = 64;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NvptxCode {
-    #[serde(with = "serde_bytes")]
-    pub ptx: Vec<u8>,
+    /// The PTX without its entries. With any of them after it, it is a module, so the driver
+    /// assembles only those that are launched.
+    pub shared: String,
     /// The kernels, by the index of their entry.
     pub kernels: Vec<NvptxKernel>,
 }
 
 /// A PTX kernel. Its one parameter is the kernarg segment, and then a 64-bit handle or zero for
-/// each texture.
+/// each texture. Only a kernel's general entry accepts a zero.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NvptxKernel {
+    pub ptx: String,
     pub textures: Vec<TextureSlot>,
     /// Bytes of dynamic shared memory that come before those of its `local` arguments.
     pub reserved_local_size: u32,

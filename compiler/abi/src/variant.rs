@@ -3,10 +3,12 @@
 //! Only the runtime knows, for one, that two buffers do not overlap. Every variant gives the same
 //! bits as the kernel's general code, so which one runs is of no concern to the application.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::KernelInfo;
-use crate::launch::BufferArgument;
+use crate::launch::{BufferArgument, LaunchHeader};
+use crate::{Executable, KernelInfo};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Variant {
@@ -16,10 +18,38 @@ pub struct Variant {
 }
 
 /// A fact about a launch that can be tested on its kernarg segment.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Assumption {
+    /// The grid has no offset and only whole groups, and a GPU can start it at once.
+    PlainGrid,
     /// The buffer at this offset overlaps no other argument's.
     Unaliased(u32),
+    /// The pointer at this offset has [`Self::ALIGNMENT`].
+    Aligned(u32),
+    /// The integer at this offset is a multiple of [`Self::PITCH`].
+    Pitch(u32),
+}
+
+impl Assumption {
+    /// The bytes of a GPU's widest access.
+    pub const ALIGNMENT: u64 = 16;
+    pub const PITCH: u8 = 4;
+    /// The most that a plain grid has in one dimension.
+    pub const MOST_WORK_ITEMS: u64 = i32::MAX as u64;
+    /// The groups that every GPU can start at once, in each dimension.
+    pub const MOST_GROUPS: [u64; 3] = [Self::MOST_WORK_ITEMS, 65535, 65535];
+}
+
+impl Executable {
+    /// For each entry in turn, the kernel that it runs and that kernel's index.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, &KernelInfo)> {
+        let mut entries = BTreeMap::new();
+        for (index, info) in self.kernels.iter().enumerate() {
+            let own = info.variants.iter().map(|variant| variant.entry).chain([index]);
+            entries.extend(own.map(|entry| (entry, (index, info))));
+        }
+        entries.into_values()
+    }
 }
 
 impl KernelInfo {
@@ -32,6 +62,22 @@ impl KernelInfo {
 
     fn holds(&self, assumption: Assumption, kernarg: &[u8]) -> bool {
         match assumption {
+            Assumption::PlainGrid => {
+                let grid: LaunchHeader =
+                    bytemuck::pod_read_unaligned(&kernarg[..size_of::<LaunchHeader>()]);
+                (0..3).all(|dim| {
+                    let (size, groups) = (grid.global_size[dim], grid.group_count[dim]);
+                    grid.global_offset[dim] == 0
+                        && size <= Assumption::MOST_WORK_ITEMS
+                        && groups <= Assumption::MOST_GROUPS[dim]
+                        && groups * u64::from(grid.local_size[dim]) == size
+                })
+            }
+            Assumption::Aligned(offset) => {
+                BufferArgument::at(kernarg, offset).address.is_multiple_of(Assumption::ALIGNMENT)
+            }
+            // The lowest byte tells, whatever the integer's size.
+            Assumption::Pitch(offset) => kernarg[offset as usize].is_multiple_of(Assumption::PITCH),
             Assumption::Unaliased(offset) => {
                 let buffer = BufferArgument::at(kernarg, offset);
                 let mut others = self.buffer_offsets().filter(|&other| other != offset);

@@ -1,5 +1,7 @@
 //! The AMD target.
 
+use std::collections::HashSet;
+
 use object::{Object, ObjectSection};
 use trefoil_abi::amdgpu::{AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_abi::{AmdgpuTarget, KernelInfo, Target, entry_name};
@@ -14,20 +16,34 @@ use trefoil_passes::{
     Context, LOWERING, Optimizer, Pass, Result, Settings, kernel, progress, spir, trap,
 };
 
-use crate::gpu::{self, Gpu};
+use crate::gpu::{self, Gpu, is_convergent};
 use crate::{Backend, Emit, linker};
 
 pub const BACKEND: Backend = Backend {
     optimizer,
-    passes: &[&LOWERING, &gpu::passes::<AmdgpuTarget>(), PASSES],
+    passes: &[
+        &LOWERING,
+        &gpu::passes::<AmdgpuTarget>(),
+        EARLY_PASSES,
+        &gpu::SIMPLIFY,
+        &gpu::optimize::<AmdgpuTarget>(),
+        PASSES,
+    ],
     late_passes: &[],
     generate,
 };
 
-const PASSES: &[Pass] = &[
+const EARLY_PASSES: &[Pass] = &[
     Pass::required("make-kernels", "Makes each entry an AMDHSA kernel", make_kernels),
+    Pass::required(
+        "guard-self-indexing",
+        "Keeps an array that is indexed by its own elements from becoming a vector",
+        guard_self_indexing,
+    ),
     Pass::required("link-rocm", "Links in the maths of ROCm's device libraries", link_rocm),
-    gpu::OPTIMIZE,
+];
+
+const PASSES: &[Pass] = &[
     // LLVM's optimiser would undo it.
     Pass::required(progress::NAME, progress::SUMMARY, ensure_progress),
     gpu::INLINE_HOSTCALL,
@@ -60,11 +76,6 @@ const SCHEDULED_TOGETHER: usize = 1000;
 const DIALECT: Dialect =
     Dialect { private_space: AmdgpuTarget::MAPPING.spaces[spir::PRIVATE as usize], is_convergent };
 
-fn is_convergent(instruction: Value) -> bool {
-    let intrinsic = instruction.callee().filter(|callee| callee.is_intrinsic());
-    intrinsic.is_some_and(|callee| callee.attribute(Place::Function, "convergent").is_some())
-}
-
 fn optimizer(settings: &Settings) -> Result<Optimizer> {
     let Target::Amdgpu(chip) = &settings.target else { unreachable!("this is AMD's back end") };
     // Mesa leaves page faults without retry, and keeps a group on one compute unit.
@@ -79,6 +90,37 @@ fn link_rocm(module: &Module, cx: &Context<'_>) -> Result {
         &cx.optimizer.machine,
         &libraries.files(AmdgpuTarget::of(cx), cx.settings.options),
     )
+}
+
+/// LLVM 22 crashes on `p[p[i]]` when it makes a vector of `p`, as it has freed the index by then.
+fn guard_self_indexing(module: &Module, _: &Context<'_>) -> Result {
+    let array = |pointer: Value| {
+        let source = |gep: &Value| gep.is(Opcode::Gep).then(|| gep.operand(0));
+        std::iter::successors(Some(pointer), source).find(|each| each.is(Opcode::Alloca))
+    };
+    for entry in kernel::entries(module) {
+        // For each value that comes from an element, at most with an offset, that element's array.
+        let loads = entry.instructions().into_iter().filter(|each| each.is(Opcode::Load));
+        let mut pending: Vec<_> =
+            loads.filter_map(|load| Some((load, array(load.operand(0))?))).collect();
+        let mut seen = HashSet::new();
+        while let Some((value, source)) = pending.pop() {
+            for user in value.users().into_iter().filter(|&user| seen.insert((user, source))) {
+                if user.is(Opcode::Gep) && array(user) == Some(source) {
+                    let limit = Attribute::text("amdgpu-promote-alloca-to-vector-max-regs", "0");
+                    entry.add_attribute(Place::Function, limit);
+                }
+                use Opcode::*;
+                if matches!(
+                    user.opcode(),
+                    Some(SExt | ZExt | Trunc | Phi | Select | Freeze | Add | Sub | Or)
+                ) {
+                    pending.push((user, source));
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 fn ensure_progress(module: &Module, cx: &Context<'_>) -> Result {
@@ -119,7 +161,7 @@ fn generate(
     }
     for (&entry, descriptor) in entries.iter().zip(descriptors(&bytes)?) {
         let usage = &mut gpu::info_of(entry, kernels, chip).usage;
-        usage.local_size = descriptor.local_size.into();
+        usage.local_size = usage.local_size.max(descriptor.local_size.into());
         usage.private_size = usage.private_size.max(descriptor.private_size.into());
     }
     if emit != Emit::Binary {
@@ -229,6 +271,7 @@ impl Gpu for AmdgpuTarget {
     const GROUP_ID: &str = "llvm.amdgcn.workgroup.id.";
     const IS_LOCAL: &str = "llvm.amdgcn.is.shared";
     const IS_PRIVATE: &str = "llvm.amdgcn.is.private";
+    const SLICES_GRIDS: bool = true;
 
     fn of<'a>(cx: &Context<'a>) -> &'a Self {
         let Target::Amdgpu(chip) = &cx.settings.target else { unreachable!("this is AMD's pass") };

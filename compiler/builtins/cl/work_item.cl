@@ -24,6 +24,8 @@ OVERLOAD size_t get_group_id(uint d) {
 HELPER size_t group_start(uint d) { return get_group_id(d) * get_enqueued_local_size(d); }
 
 OVERLOAD size_t get_local_size(uint d) {
+    if (__trefoil_needs_uniform_groups())
+        return get_enqueued_local_size(d);
     size_t left = get_global_size(d) - group_start(d);
     return __builtin_elementwise_min(left, get_enqueued_local_size(d));
 }

@@ -106,6 +106,11 @@ void TrefoilAskToUnroll(Instruction *latch, unsigned count) {
   latch->setMetadata(LLVMContext::MD_loop, id);
 }
 
+// LLVM's own function can only add flags.
+void TrefoilClearFastMath(Instruction *instruction) {
+  instruction->copyFastMathFlags(FastMathFlags());
+}
+
 bool TrefoilHasSideEffects(Instruction *instruction) { return instruction->mayHaveSideEffects(); }
 
 bool TrefoilIsSameOperation(Instruction *one, Instruction *other) {

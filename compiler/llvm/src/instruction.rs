@@ -157,6 +157,15 @@ impl Value {
         self
     }
 
+    /// Drops the fast-math flags that are not in `mask`.
+    pub fn keep_fast_math(self, mask: u32) {
+        let flags = self.fast_math();
+        if flags & !mask != 0 {
+            llvm!(TrefoilClearFastMath(self.0));
+            self.set_fast_math(flags & mask);
+        }
+    }
+
     /// Zero for a value that can have none.
     pub fn fast_math(self) -> u32 {
         let has_flags = self.is_instruction() && llvm!(LLVMCanValueUseFastMathFlags(self.0)) != 0;

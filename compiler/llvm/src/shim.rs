@@ -40,6 +40,7 @@ unsafe extern "C" {
     pub fn TrefoilDropPoisonFlags(instruction: LLVMValueRef);
     pub fn TrefoilKeepOnlyAliasMetadata(to: LLVMValueRef, from: LLVMValueRef);
     pub fn TrefoilAskToUnroll(latch: LLVMValueRef, count: c_uint);
+    pub fn TrefoilClearFastMath(latch: LLVMValueRef);
     pub fn TrefoilHasSideEffects(instruction: LLVMValueRef) -> bool;
     pub fn TrefoilReadsMemory(instruction: LLVMValueRef) -> bool;
     pub fn TrefoilIsSameOperation(one: LLVMValueRef, other: LLVMValueRef) -> bool;

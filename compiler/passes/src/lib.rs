@@ -7,6 +7,7 @@ pub mod analysis;
 pub mod arguments;
 pub mod blocks;
 mod deadline;
+pub mod fast_math;
 pub mod handles;
 pub mod hostcall;
 pub mod inline;

@@ -67,12 +67,21 @@ impl<T: Text> Text for Vec<T> {
 
 impl Text for Assumption {
     fn parse(text: &str) -> Option<Self> {
-        Some(Self::Unaliased(text.strip_prefix("unaliased@")?.parse().ok()?))
+        match text.split_once('@').unwrap_or((text, "")) {
+            ("plain-grid", "") => Some(Self::PlainGrid),
+            ("unaliased", offset) => Text::parse(offset).map(Self::Unaliased),
+            ("aligned", offset) => Text::parse(offset).map(Self::Aligned),
+            ("pitch", offset) => Text::parse(offset).map(Self::Pitch),
+            _ => None,
+        }
     }
 
     fn print(&self) -> String {
         match self {
+            Self::PlainGrid => "plain-grid".into(),
             Self::Unaliased(offset) => format!("unaliased@{offset}"),
+            Self::Aligned(offset) => format!("aligned@{offset}"),
+            Self::Pitch(offset) => format!("pitch@{offset}"),
         }
     }
 }

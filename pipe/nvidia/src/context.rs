@@ -1,4 +1,4 @@
-//! A context, which hands each command to its CUDA stream at once.
+//! A context, whose commands go to one CUDA stream. Launches go in runs, which may be replayed.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -7,21 +7,26 @@ use std::sync::Arc;
 use trefoil_abi::launch::SamplerArgument;
 use trefoil_abi::nvptx::{NvptxKernel, SamplerSource, TextureSlot};
 use trefoil_pipe::{
-    Binding, Context, Dispatch, Extent, Fence, HostMemory, Launch, Layout, Resource, Result,
-    Timestamp, Transfer,
+    Binding, Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp,
+    Transfer,
 };
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Event, Stream};
 
 use crate::error::from_cuda;
-use crate::fence::{Anchor, EventFence, EventTimestamp, Held, HostTimestamp};
+use crate::fence::{Anchor, EventFence, EventPool, EventTimestamp, Held, HostTimestamp};
 use crate::image::NvidiaImage;
-use crate::program::NvidiaProgram;
+use crate::program::{Assembled, NvidiaProgram};
+use crate::replay::Replay;
 use crate::staging::{SHORTEST_RUN, Staging};
 
 pub struct NvidiaContext {
     context: Arc<cuda::Context>,
     stream: Stream,
+    replay: Replay,
+    /// Why a run could not be started. The commands that were in it have returned, so every later
+    /// flush says it.
+    failure: Option<cuda::Error>,
     max_groups: [u32; 3],
     /// What the commands since the last flush need kept alive. It is `None` if there were no
     /// commands.
@@ -29,6 +34,7 @@ pub struct NvidiaContext {
     /// The fences that the stream may not have reached yet, the oldest first.
     fences: VecDeque<Arc<EventFence>>,
     anchor: Option<Arc<Anchor>>,
+    events: Arc<EventPool>,
     staging: Option<Staging>,
 }
 
@@ -42,6 +48,9 @@ impl NvidiaContext {
             held: None,
             fences: VecDeque::new(),
             anchor: None,
+            replay: Replay::default(),
+            failure: None,
+            events: Arc::default(),
             staging: None,
         })
     }
@@ -50,7 +59,21 @@ impl NvidiaContext {
         self.held.get_or_insert_default().push(object);
     }
 
+    fn submit_run(&mut self) {
+        if let Err(error) = self.replay.submit(&self.context, &self.stream) {
+            self.failure.get_or_insert(error);
+        }
+    }
+
+    fn submit_run_if_full(&mut self) {
+        if self.replay.is_full() {
+            self.submit_run();
+        }
+    }
+
+    /// Gives the address of a transfer's resource. The transfer ends the run of launches before it.
     fn use_resource(&mut self, resource: &Arc<dyn Resource>) -> u64 {
+        self.submit_run();
         self.hold(resource.clone());
         resource.address()
     }
@@ -88,10 +111,11 @@ impl NvidiaContext {
             _ => Anchor::new(&self.context, &Stream::new(&self.context)?)?,
         };
         self.anchor = Some(anchor.clone());
-        let event = Event::new(&self.context, true)?;
+        let event = self.events.take(&self.context)?;
         self.held.get_or_insert_default();
-        self.stream.record(&event)?;
-        Ok(Box::new(EventTimestamp { anchor, event }))
+        self.replay.record(event.clone());
+        self.submit_run_if_full();
+        Ok(Box::new(EventTimestamp { anchor, event, pool: self.events.clone() }))
     }
 
     /// Enqueues the copy of a box. Both addresses must come from `use_resource` or `use_host`.
@@ -184,37 +208,53 @@ impl Context for NvidiaContext {
         self.hold(launch.program.clone());
         launch.resources.iter().for_each(|resource| self.hold(resource.clone()));
         let program: &dyn Any = launch.program.as_ref();
-        let kernel =
-            &program.downcast_ref::<NvidiaProgram>().expect("the program is this driver's").kernels
-                [launch.entry];
+        let program: &NvidiaProgram = program.downcast_ref().expect("the program is this driver's");
+        let (kernel, mut entry) = (&program.entries[launch.entry], launch.entry);
         let mut parameter = launch.kernarg[..kernel.kernarg_size as usize].to_vec();
         parameter.resize(NvptxKernel::texture_offset(kernel.kernarg_size, 0), 0);
-        for &slot in &kernel.needs.textures {
-            parameter.extend(self.use_texture(&launch, slot).unwrap_or(0).to_le_bytes());
+        for &slot in &kernel.code.textures {
+            let texture = self.use_texture(&launch, slot);
+            entry = texture.map_or(kernel.general, |_| entry);
+            parameter.extend(texture.unwrap_or(0).to_le_bytes());
         }
-        let local_size = kernel.needs.reserved_local_size + launch.dynamic_local_size;
-        launch.dispatches(self.max_groups).try_for_each(|dispatch| {
+        let Assembled { function, may_be_refused, .. } =
+            program.assembled(entry).map_err(from_cuda)?;
+        let local_size = kernel.code.reserved_local_size + launch.dynamic_local_size;
+        for dispatch in launch.dispatches(self.max_groups) {
             dispatch.patch(&mut parameter);
-            let Dispatch { groups, group_size, .. } = dispatch;
+            let sizes = [dispatch.groups, dispatch.group_size];
             // SAFETY: the parameter has the size that the kernel was compiled for.
-            unsafe {
-                self.stream.launch(&kernel.function, groups, group_size, local_size, &parameter)
+            let step = unsafe {
+                cuda::Launch::new(function.clone(), sizes, local_size, parameter.clone())
+            };
+            if *may_be_refused {
+                self.submit_run();
+                self.stream.take(&cuda::Step::Launch(step)).map_err(from_cuda)?;
+            } else {
+                self.replay.launch(launch.program, step);
+                self.submit_run_if_full();
             }
-            .map_err(from_cuda)
-        })
+        }
+        Ok(())
     }
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {
         // An exit handler may still enqueue a marker on a queue that profiles.
-        self.record_time().or_else(|error| match cuda::check_available() {
-            Ok(()) => Err(from_cuda(error)),
-            Err(_) => Ok(Box::new(HostTimestamp(clock::now())) as _),
-        })
+        match cuda::check_available() {
+            Ok(()) => self.record_time().map_err(from_cuda),
+            Err(_) => Ok(Box::new(HostTimestamp(clock::now()))),
+        }
     }
 
     fn flush(&mut self) -> Result<Arc<dyn Fence>> {
         if let (None, Some(last)) = (&self.held, self.fences.back()) {
             return Ok(last.clone());
+        }
+        self.submit_run();
+        if let Some(error) = self.failure.clone() {
+            // The commands that did start must not outlast their failure.
+            let _ = self.stream.wait();
+            return Err(from_cuda(error));
         }
         let reached =
             self.fences.pop_front_if(|fence| fence.is_signalled()).and_then(Arc::into_inner);

@@ -1,6 +1,7 @@
 //! Events as fences and as timestamps.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use trefoil_pipe::{Fence, Result, Timestamp};
@@ -69,9 +70,27 @@ impl Anchor {
     }
 }
 
+/// Events that note the time and are free again, the oldest first.
+#[derive(Default)]
+pub struct EventPool(Mutex<VecDeque<Arc<Event>>>);
+
+impl EventPool {
+    pub fn take(&self, context: &Arc<Context>) -> cuda::Result<Arc<Event>> {
+        let free = self.0.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+        free.map_or_else(|| Event::new(context, true).map(Arc::new), Ok)
+    }
+}
+
 pub struct EventTimestamp {
     pub anchor: Arc<Anchor>,
-    pub event: Event,
+    pub event: Arc<Event>,
+    pub pool: Arc<EventPool>,
+}
+
+impl Drop for EventTimestamp {
+    fn drop(&mut self) {
+        self.pool.0.lock().unwrap_or_else(PoisonError::into_inner).push_back(self.event.clone());
+    }
 }
 
 impl Timestamp for EventTimestamp {

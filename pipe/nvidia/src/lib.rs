@@ -6,6 +6,7 @@ mod error;
 mod fence;
 mod image;
 mod program;
+mod replay;
 mod resource;
 mod screen;
 mod staging;

@@ -1,22 +1,46 @@
 //! Loaded kernels.
+//!
+//! CUDA's assembler takes most of a build's time. So of a kernel's entries only the one that is
+//! likeliest to run is assembled with the program, and each of the others when it is first needed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use trefoil_abi::nvptx::{NvptxCode, NvptxKernel};
-use trefoil_abi::{Executable, KernelInfo};
+use trefoil_abi::nvptx::{LARGE_GROUP_REGISTERS, NvptxCode, NvptxKernel};
+use trefoil_abi::{Executable, GPU_MAX_GROUP_SIZE, KernelInfo, entry_name};
 use trefoil_pipe::{Error, Program, Result};
 use trefoil_winsys_cuda::{self as cuda, Context, Function, Module};
 
 use crate::error::from_cuda;
 
+/// A group of this size has room for all the registers that a thread can have.
+const SMALL_GROUP_SIZE: u32 = 256;
+
+/// The private memory that a context has for each thread from the start.
+const DEFAULT_STACK_SIZE: u32 = 1024;
+
 pub struct NvidiaProgram {
-    pub kernels: Vec<Kernel>,
+    context: Arc<Context>,
+    shared_ptx: String,
+    shared_memory_limit: u32,
+    pub entries: Vec<Entry>,
 }
 
-pub struct Kernel {
-    pub function: Function,
+pub struct Entry {
     pub kernarg_size: u32,
-    pub needs: NvptxKernel,
+    pub code: NvptxKernel,
+    /// The index of its kernel's general entry.
+    pub general: usize,
+    /// The index of the entry that was assembled first, of those that run the same kernel.
+    likeliest: usize,
+    /// The largest group that the kernel may be launched with, if its registers allow.
+    largest_group: u32,
+    assembled: OnceLock<Assembled>,
+}
+
+pub struct Assembled {
+    pub function: Function,
+    /// Whether CUDA may have to allocate private memory for a launch, and so may refuse it.
+    pub may_be_refused: bool,
     max_threads: u32,
 }
 
@@ -24,32 +48,79 @@ impl NvidiaProgram {
     pub fn load(
         context: &Arc<Context>,
         executable: &Executable,
-        shared_limit: u32,
+        shared_memory_limit: u32,
     ) -> Result<Self> {
         let code: NvptxCode = trefoil_abi::decode(&executable.code).map_err(Error::BadCode)?;
-        let module = Module::load(context, code.ptx).map_err(from_cuda)?;
-        let load = |(index, (info, needs)): (usize, (&KernelInfo, NvptxKernel))| {
-            let function = module.function(&trefoil_abi::entry_name(index))?;
-            // Alignment takes a little more than the local memory that the application asked for.
-            function.allow_shared_memory(shared_limit)?;
-            Ok(Kernel {
-                max_threads: function.max_threads_per_block()?,
-                kernarg_size: info.kernarg_size,
-                needs,
-                function,
-            })
+        let entry = |(code, (kernel, info)): (_, (usize, &KernelInfo))| Entry {
+            kernarg_size: info.kernarg_size,
+            code,
+            general: kernel,
+            likeliest: info.variants.first().map_or(kernel, |variant| variant.entry),
+            largest_group: info
+                .required_local_size
+                .map_or(GPU_MAX_GROUP_SIZE, |size| size.into_iter().fold(1, u32::saturating_mul))
+                .min(GPU_MAX_GROUP_SIZE),
+            assembled: OnceLock::new(),
         };
-        let kernels = executable.kernels.iter().zip(code.kernels).enumerate().map(load);
-        Ok(Self { kernels: kernels.collect::<cuda::Result<_>>().map_err(from_cuda)? })
+        let entries = code.kernels.into_iter().zip(executable.entries()).map(entry).collect();
+        let this = Self {
+            context: context.clone(),
+            shared_ptx: code.shared,
+            shared_memory_limit,
+            entries,
+        };
+        let kernels = this.entries.iter().take(executable.kernels.len());
+        let likeliest: Vec<_> = kernels.map(|general| general.likeliest).collect();
+        this.assemble(&likeliest, None).map_err(from_cuda)?;
+        Ok(this)
+    }
+
+    pub fn assembled(&self, entry: usize) -> cuda::Result<&Assembled> {
+        let assembled = &self.entries[entry].assembled;
+        if assembled.get().is_none() {
+            self.assemble(&[entry], self.takes_any_group(entry).then_some(LARGE_GROUP_REGISTERS))?;
+        }
+        Ok(assembled.get().expect("it was just assembled"))
+    }
+
+    /// Whether the kernel's likeliest entry can run the largest group. The others are then made to.
+    fn takes_any_group(&self, entry: usize) -> bool {
+        let likeliest = self.entries[self.entries[entry].likeliest].assembled.get();
+        likeliest
+            .is_some_and(|likeliest| likeliest.max_threads >= self.entries[entry].largest_group)
+    }
+
+    fn assemble(&self, entries: &[usize], max_registers: Option<u32>) -> cuda::Result<()> {
+        let parts = entries.iter().map(|&entry| self.entries[entry].code.ptx.as_str());
+        let ptx = [self.shared_ptx.as_str()].into_iter().chain(parts).collect();
+        let module = Module::load(&self.context, ptx, max_registers)?;
+        for &entry in entries {
+            let function = module.function(&entry_name(entry))?;
+            // Alignment takes a little more than the local memory that the application asked for.
+            function.allow_shared_memory(self.shared_memory_limit)?;
+            let max_threads = function.max_threads_per_block()?;
+            let may_be_refused = function.local_size()? > DEFAULT_STACK_SIZE;
+            // Another thread may have been faster.
+            let _ = self.entries[entry].assembled.set(Assembled {
+                function,
+                may_be_refused,
+                max_threads,
+            });
+        }
+        Ok(())
     }
 }
 
 impl Program for NvidiaProgram {
-    fn max_threads_per_block(&self, kernel: usize) -> u32 {
-        self.kernels[kernel].max_threads
+    fn max_threads_per_block(&self, entry: usize) -> u32 {
+        match self.entries[entry].assembled.get() {
+            None if self.takes_any_group(entry) => self.entries[entry].largest_group,
+            // If the entry cannot be assembled, its launch says why.
+            _ => self.assembled(entry).map_or(SMALL_GROUP_SIZE, |entry| entry.max_threads),
+        }
     }
 
-    fn preferred_threads_per_block(&self, kernel: usize) -> u32 {
-        self.kernels[kernel].max_threads.min(256)
+    fn preferred_threads_per_block(&self, entry: usize) -> u32 {
+        self.max_threads_per_block(self.entries[entry].likeliest).min(SMALL_GROUP_SIZE)
     }
 }

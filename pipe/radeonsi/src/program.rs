@@ -73,7 +73,7 @@ impl AmdProgram {
         let ends: BTreeSet<_> =
             entries.chain(kernels.iter().map(|each| each.descriptor_offset)).collect();
 
-        let load = |(kernel, info): (&AmdgpuKernel, &KernelInfo)| {
+        let load = |(kernel, (_, info)): (&AmdgpuKernel, (usize, &KernelInfo))| {
             let bad = |cause| Error::BadCode(format!("the kernel {} {cause}", info.name));
             let descriptor = kernel.descriptor(&object).ok_or_else(|| bad("has no descriptor"))?;
             if descriptor.properties & !property::KNOWN != 0 {
@@ -91,7 +91,7 @@ impl AmdProgram {
                 max_group_size: kernel.max_group_size,
             })
         };
-        let kernels = kernels.iter().zip(&executable.kernels).map(load).collect::<Result<_>>()?;
+        let kernels = kernels.iter().zip(executable.entries()).map(load).collect::<Result<_>>()?;
         let (host, zeroes) =
             (buffer.host().expect("the host can write code"), object.size - bytes.len());
         host.write(0, &bytes);

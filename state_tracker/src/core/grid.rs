@@ -45,14 +45,13 @@ impl Grid {
         let uniform = info.needs_uniform_groups || !caps.opencl_c_2;
         let required = code.required_group_size();
         let max_block = caps.max_block_size.map(|n| n as usize);
-        let max_threads = code.max_group_size();
         let sub_groups = code.required_sub_groups();
         let row_of_sub_groups = sub_groups.map(|count| [count * code.sub_group_size(), 1, 1]);
         let Some(local) = given.or(required).or(row_of_sub_groups) else {
             let wishes = Wishes {
                 simd_dimension: info.usage.simd_dimension,
                 preferred_threads: code.preferred_group_size(),
-                max_threads,
+                max_threads: code.max_group_size(),
                 max_block,
                 simd_width: code.simd_width(),
                 compute_units: caps.compute_units as usize,
@@ -82,10 +81,13 @@ impl Grid {
             CL_INVALID_WORK_ITEM_SIZE,
             "the local size {local:?} is beyond the device's {max_block:?}"
         );
+        // A driver may have to compile code to learn the limit.
+        let fits = || threads <= code.preferred_group_size() || threads <= code.max_group_size();
         ensure!(
-            self.is_empty() || (1..=max_threads).contains(&threads),
+            self.is_empty() || threads > 0 && fits(),
             CL_INVALID_WORK_GROUP_SIZE,
-            "the local size {local:?} is empty or more than the {max_threads} work-items that {} allows",
+            "the local size {local:?} is empty or more than the {} work-items that {} allows",
+            code.max_group_size(),
             info.name
         );
         ensure!(

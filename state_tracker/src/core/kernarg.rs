@@ -85,9 +85,14 @@ impl Kernarg {
         code: &'a KernelCode,
         resources: &'a [Arc<dyn Resource>],
     ) -> pipe::Launch<'a> {
+        let program = &code.loaded.program;
+        // A variant may take more registers than the general code, and so allow smaller groups.
+        let fits = |&entry: &usize| {
+            self.header().local_size.iter().product::<u32>() <= program.max_threads_per_block(entry)
+        };
         pipe::Launch {
-            program: &code.loaded.program,
-            entry: code.info().variant_for(&self.bytes).unwrap_or(code.index),
+            program,
+            entry: code.info().variant_for(&self.bytes).filter(fits).unwrap_or(code.index),
             kernarg: &self.bytes,
             dynamic_local_size: self.dynamic_local_size as u32,
             resources,

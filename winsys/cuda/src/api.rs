@@ -8,8 +8,8 @@ use trefoil_util::reclaim;
 
 use crate::{Error, Result};
 
-/// A context, module, function, stream or event.
-#[derive(Clone, Copy, Default)]
+/// A context, module, function, stream, event, graph or node.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Handle(usize);
 
@@ -69,6 +69,18 @@ pub struct TextureDescriptor {
     pub rest: [c_uint; 21],
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v1`.
+#[repr(C)]
+pub struct KernelNodeParams<'a> {
+    pub function: Handle,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_size: u32,
+    pub parameters: &'a [*const u8; 1],
+    pub extra: *mut c_void,
+}
+
+const _: () = assert!(size_of::<KernelNodeParams<'_>>() == 56);
 const _: () = assert!(size_of::<Memcpy3d>() == 200);
 const _: () = assert!(size_of::<ResourceDescriptor>() == 144);
 const _: () = assert!(size_of::<TextureDescriptor>() == 104);
@@ -123,6 +135,15 @@ functions! {
     cuMemsetD8Async(u64, u8, usize, Handle);
     cuMemsetD32Async(u64, u32, usize, Handle);
     cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, &[*const u8; 1], *const c_void);
+    cuGraphCreate(&mut Handle, c_uint);
+    cuGraphDestroy(Handle);
+    cuGraphAddKernelNode(&mut Handle, Handle, *const Handle, usize, &KernelNodeParams<'_>);
+    cuGraphAddEventRecordNode(&mut Handle, Handle, *const Handle, usize, Handle);
+    cuGraphInstantiateWithFlags(&mut Handle, Handle, u64);
+    cuGraphExecKernelNodeSetParams(Handle, Handle, &KernelNodeParams<'_>);
+    cuGraphExecEventRecordNodeSetEvent(Handle, Handle, Handle);
+    cuGraphExecDestroy(Handle);
+    cuGraphLaunch(Handle, Handle);
     cuEventCreate(&mut Handle, c_uint);
     cuEventDestroy_v2(Handle);
     cuEventRecord(Handle, Handle);

@@ -6,13 +6,16 @@
 mod api;
 mod device;
 mod error;
+mod graph;
 mod memory;
 mod module;
 mod stream;
 mod texture;
 
+pub use api::Handle;
 pub use device::{Attribute, Context, Device, check_available, devices};
 pub use error::{Error, Result};
+pub use graph::{Graph, Launch, Step};
 pub use memory::{Allocation, Pinned};
 pub use module::{Function, Module};
 pub use stream::{Event, Stream};

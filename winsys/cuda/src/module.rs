@@ -12,6 +12,7 @@ pub struct Module {
 }
 
 /// A kernel that has one parameter, an array of bytes.
+#[derive(Clone)]
 pub struct Function {
     module: Arc<Module>,
     pub(crate) handle: Handle,
@@ -22,17 +23,26 @@ fn c_string(text: impl Into<Vec<u8>>) -> Result<CString> {
 }
 
 impl Module {
-    pub fn load(context: &Arc<Context>, ptx: Vec<u8>) -> Result<Arc<Self>> {
-        const ERROR_LOG_AND_ITS_SIZE: [c_int; 2] = [5, 6];
+    /// `max_registers` binds the kernels that name no size of block themselves.
+    pub fn load(
+        context: &Arc<Context>,
+        ptx: String,
+        max_registers: Option<u32>,
+    ) -> Result<Arc<Self>> {
+        const ERROR_LOG_ITS_SIZE_AND_MAX_REGISTERS: [c_int; 3] = [5, 6, 0];
         let (ptx, mut handle, mut log) = (c_string(ptx)?, Handle::default(), [0u8; 2048]);
-        let mut values = [log.as_mut_ptr().expose_provenance(), log.len() - 1];
+        let mut values = [
+            log.as_mut_ptr().expose_provenance(),
+            log.len() - 1,
+            max_registers.unwrap_or(0) as usize,
+        ];
         let loaded = call_in!(
             context,
             cuModuleLoadDataEx(
                 &mut handle,
                 ptx.as_ptr(),
-                2,
-                ERROR_LOG_AND_ITS_SIZE.as_ptr(),
+                2 + u32::from(max_registers.is_some()),
+                ERROR_LOG_ITS_SIZE_AND_MAX_REGISTERS.as_ptr(),
                 values.as_mut_ptr()
             )
         );
@@ -58,6 +68,12 @@ impl Drop for Module {
     }
 }
 
+impl PartialEq for Function {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
+}
+
 impl Function {
     fn attribute(&self, attribute: c_int) -> Result<u32> {
         let mut value = 0;
@@ -68,6 +84,11 @@ impl Function {
     /// What its registers allow.
     pub fn max_threads_per_block(&self) -> Result<u32> {
         self.attribute(0)
+    }
+
+    /// The bytes that each thread has in local memory, which is CUDA's name for private memory.
+    pub fn local_size(&self) -> Result<u32> {
+        self.attribute(3)
     }
 
     /// Lets static and dynamic shared memory take `size` bytes together.

@@ -1,11 +1,12 @@
 //! Streams of work, and events in them.
 
+use std::ptr::null;
 use std::sync::Arc;
 
 use trefoil_util::memory::{Layout, Transfer};
 
 use crate::api::{Handle, Memcpy3d, NOT_READY, Side, call_in};
-use crate::{Context, Function, Result};
+use crate::{Context, Graph, Launch, Result, Step};
 
 pub struct Stream {
     context: Arc<Context>,
@@ -66,35 +67,21 @@ impl Stream {
         call_in!(self.context, cuMemsetD32Async(address, value, count, self.handle))
     }
 
-    /// Launches a grid of blocks. `shared_size` is the bytes of dynamic shared memory in each.
-    ///
-    /// # Safety
-    /// `parameter` must be as long as the function declares it.
-    pub unsafe fn launch(
-        &self,
-        function: &Function,
-        [gx, gy, gz]: [u32; 3],
-        [x, y, z]: [u32; 3],
-        shared_size: u32,
-        parameter: &[u8],
-    ) -> Result<()> {
-        let (function, parameters) = (function.handle, [parameter.as_ptr()]);
+    pub fn take(&self, step: &Step) -> Result<()> {
+        let launch = match step {
+            Step::Launch(launch) => launch,
+            Step::Record(event) => return self.record(event),
+        };
+        let Launch { grid: [gx, gy, gz], block: [x, y, z], shared_size: shared, .. } = *launch;
+        let (f, parameters, extra) = (launch.function.handle, [launch.parameter.as_ptr()], null());
         call_in!(
             self.context,
-            cuLaunchKernel(
-                function,
-                gx,
-                gy,
-                gz,
-                x,
-                y,
-                z,
-                shared_size,
-                self.handle,
-                &parameters,
-                std::ptr::null()
-            )
+            cuLaunchKernel(f, gx, gy, gz, x, y, z, shared, self.handle, &parameters, extra)
         )
+    }
+
+    pub fn launch_graph(&self, graph: &Graph) -> Result<()> {
+        call_in!(self.context, cuGraphLaunch(graph.executable, self.handle))
     }
 
     pub fn record(&self, event: &Event) -> Result<()> {
@@ -114,7 +101,13 @@ impl Drop for Stream {
 
 pub struct Event {
     context: Arc<Context>,
-    handle: Handle,
+    pub(crate) handle: Handle,
+}
+
+impl PartialEq for Event {
+    fn eq(&self, other: &Self) -> bool {
+        self.handle == other.handle
+    }
 }
 
 impl Event {

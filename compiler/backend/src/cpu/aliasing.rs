@@ -3,10 +3,10 @@
 
 use trefoil_llvm::Module;
 use trefoil_passes::analysis::flow::Flow;
-use trefoil_passes::{Context, Pass, Result, kernel, unaliased};
+use trefoil_passes::{Context, Pass, Result, fast_math, kernel, unaliased};
 use trefoil_vectorizer::cost::{budget, traffic};
 
-use super::{cost_model, is_tunable, tidy, work_items};
+use super::{cost_model, is_tunable, target, tidy, work_items};
 
 pub const PASS: Pass = Pass::optional(
     "version-aliases",
@@ -17,6 +17,7 @@ pub const PASS: Pass = Pass::optional(
 const PROMOTION: &str = "loop-mssa(licm<allowspeculation>),gvn,dse";
 
 fn run(module: &Module, cx: &Context<'_>) -> Result {
+    let has_fma = target(cx).isa.has_fma();
     for general in work_items(module).filter(|&item| is_tunable(item, cx)) {
         let general = general.function;
         if general.size() > budget::OCCASIONAL_COPY || !unaliased::could_matter(general) {
@@ -27,11 +28,13 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
             continue;
         }
         let variant = general.duplicate();
+        fast_math::settle(variant, has_fma);
         let assumptions = unaliased::describe(variant);
         cx.optimizer.run_on(variant, PROMOTION)?;
         tidy(variant, cx)?;
         let after = traffic(&Flow::new(variant));
         if cost_model(cx).saves_traffic(before, after) {
+            fast_math::settle(general, has_fma);
             kernel::add_variant(module, variant, assumptions);
             cx.remark(general, &format!("a variant makes {after} accesses in place of {before}"));
         } else {

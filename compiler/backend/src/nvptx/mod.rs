@@ -3,13 +3,14 @@
 mod null;
 mod textures;
 
-use trefoil_abi::nvptx::{NvptxCode, NvptxKernel};
+use trefoil_abi::nvptx::{LARGE_GROUP_REGISTERS, NvptxCode, NvptxKernel};
 use trefoil_abi::{KernelInfo, NvptxTarget, Target};
 use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{
     Attribute, Builder, Effort, FileKind, Function, Module, Opcode, Ordering, Place, Type, Value,
 };
-use trefoil_passes::analysis::reducible::{REPAIR, is_reducible};
+use trefoil_passes::analysis::reducible::{self, REPAIR, is_reducible};
+use trefoil_passes::analysis::waits::{self, Dialect};
 use trefoil_passes::retarget::Mapping;
 use trefoil_passes::{Context, LOWERING, Optimizer, Pass, Result, Settings, kernel, spir, trap};
 
@@ -18,24 +19,45 @@ use crate::{Backend, Emit};
 
 pub const BACKEND: Backend = Backend {
     optimizer,
-    passes: &[&LOWERING, &gpu::passes::<NvptxTarget>(), PASSES],
+    passes: &[
+        &LOWERING,
+        &gpu::passes::<NvptxTarget>(),
+        EARLY_PASSES,
+        &gpu::SIMPLIFY,
+        &[FAST_DIVISION],
+        &gpu::optimize::<NvptxTarget>(),
+        PASSES,
+    ],
     late_passes: &[],
     generate,
 };
 
-const PASSES: &[Pass] = &[
+const EARLY_PASSES: &[Pass] = &[
     null::PASS,
     textures::PASS,
     Pass::required("make-kernels", "Makes each entry a PTX kernel", make_kernels),
-    gpu::OPTIMIZE,
+];
+
+const FAST_DIVISION: Pass = Pass::optional(
+    "fast-division",
+    "Divides floats within OpenCL's error, not exactly",
+    relax_divisions,
+);
+
+const PASSES: &[Pass] = &[
+    Pass::required(
+        "mark-polls",
+        "Makes the loads volatile that wait for other work-items",
+        mark_polls,
+    ),
+    Pass::optional(
+        "allow-registers",
+        "Lets a small kernel with deeply unrolled loops have more registers",
+        allow_registers,
+    ),
     gpu::INLINE_HOSTCALL,
     trap::LOWER_POLLS,
     Pass::required("fix-irreducible", "Gives each loop one way in", fix_irreducible),
-    Pass::optional(
-        "fast-division",
-        "Divides floats within OpenCL's error, not exactly",
-        relax_divisions,
-    ),
     Pass::required(
         "order-atomics",
         "Puts fences around ordered read-modify-write operations",
@@ -71,22 +93,67 @@ fn generate(
     let entries = kernel::entries(&module);
     for &entry in &entries {
         let info = gpu::info_of(entry, kernels, NvptxTarget::of(cx));
+        info.usage.local_size = kernel::LOCAL_SIZE.get(entry);
         let arrays = entry.instructions().into_iter().filter(|each| each.is(Opcode::Alloca));
         let private_size = arrays.map(|each| module.layout().size(each.allocated_type())).sum();
         info.usage.private_size = info.usage.private_size.max(private_size);
         info.remark = "registers are allotted when the driver assembles the PTX".into();
     }
-    let kernels = entries.into_iter().map(describe).collect();
+    let mut kernels: Vec<_> = entries.into_iter().map(describe).collect();
     emit.write(module, cx, FileKind::Assembly, |ptx| {
-        Ok(trefoil_abi::encode(&NvptxCode { ptx, kernels }))
+        let mut shared = String::from_utf8(ptx).map_err(|error| error.to_string())?;
+        for (index, kernel) in kernels.iter_mut().enumerate() {
+            kernel.ptx = cut_entry(&mut shared, index).ok_or("the PTX lacks an entry")?;
+        }
+        Ok(trefoil_abi::encode(&NvptxCode { shared, kernels }))
     })
+}
+
+/// Takes an entry's definition out of the text. Only its last brace starts a line.
+fn cut_entry(ptx: &mut String, index: usize) -> Option<String> {
+    const END: &str = "\n}\n";
+    let start = ptx.rfind(&format!(".visible .entry {}(", trefoil_abi::entry_name(index)))?;
+    let end = start + ptx[start..].find(END)? + END.len();
+    Some(ptx.drain(start..end).collect())
 }
 
 fn describe(entry: Function) -> NvptxKernel {
     NvptxKernel {
+        ptx: String::new(),
         reserved_local_size: null::RESERVED_SIZE.get(entry),
         textures: textures::slots(entry),
     }
+}
+
+/// Left alone, the assembler keeps such a kernel to 32 registers, and so puts most loads off.
+fn allow_registers(module: &Module, cx: &Context<'_>) -> Result {
+    /// A longer kernel may need more than it would be allowed here.
+    const LARGEST_KERNEL: usize = 1200;
+    for entry in kernel::entries(module) {
+        if gpu::unroll::IS_DEEP.get(entry) && entry.size() <= LARGEST_KERNEL {
+            let most = LARGE_GROUP_REGISTERS.to_string();
+            entry.add_attribute(Place::Function, Attribute::text("nvvm.maxnreg", &most));
+            cx.remark(entry, &format!("it may have {most} registers"));
+        }
+    }
+    Ok(())
+}
+
+/// The assembler lets a warp's other threads run only in a loop that has a volatile or atomic access.
+fn mark_polls(module: &Module, cx: &Context<'_>) -> Result {
+    // PTX's own space for private memory. A generic pointer may lead anywhere.
+    const DIALECT: Dialect = Dialect { private_space: 5, is_convergent: gpu::is_convergent };
+    for entry in kernel::entries(module) {
+        // Without a fence, no plain load polls.
+        if entry.instructions().iter().any(|each| each.is(Opcode::Fence)) {
+            cx.optimizer.run_on(entry, &reducible::normalization(entry))?;
+            let polls = waits::find(entry, DIALECT).into_iter().flat_map(|wait| wait.polls);
+            for load in polls.filter(|poll| poll.is(Opcode::Load) && !poll.is_atomic()) {
+                load.set_volatile(true);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Around a loop with several ways in, CUDA 13.0's assembler lets threads part, and yet share a counter.
@@ -175,12 +242,17 @@ impl Gpu for NvptxTarget {
     const GROUP_ID: &str = "llvm.nvvm.read.ptx.sreg.ctaid.";
     const IS_LOCAL: &str = "llvm.nvvm.isspacep.shared";
     const IS_PRIVATE: &str = "llvm.nvvm.isspacep.local";
+    const SLICES_GRIDS: bool = false;
 
     fn of<'a>(cx: &Context<'a>) -> &'a Self {
         let Target::Nvptx(card) = &cx.settings.target else {
             unreachable!("this is NVIDIA's pass")
         };
         card
+    }
+
+    fn describe_variant(variant: Function) {
+        textures::assume_present(variant);
     }
 
     fn sub_group_size(&self) -> u32 {

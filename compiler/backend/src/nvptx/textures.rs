@@ -46,6 +46,17 @@ pub fn slots(entry: Function) -> Vec<TextureSlot> {
     SLOTS.get(entry).into_iter().map(|written| written.0).collect()
 }
 
+/// Tells LLVM that no slot is empty, so that the code which samples without the texture units goes.
+pub fn assume_present(entry: Function) {
+    let first = NvptxKernel::texture_offset(kernel::kernarg_size(entry), 0);
+    let slots = first..first + slots(entry).len() * size_of::<u64>();
+    for load in entry.instructions().into_iter().filter(|each| each.ty() == Type::int(64)) {
+        if kernel::loaded_offset(load).is_some_and(|offset| slots.contains(&(offset as usize))) {
+            load.set_metadata("range", Value::node(&[Value::i64(1), Value::i64(0)]));
+        }
+    }
+}
+
 fn lower(module: &Module, entry: Function, cx: &Context<'_>) -> Result {
     if !primitives::calls(module, entry, TEXTURE).is_empty() {
         // Until then, a sampler's bits have been through a pointer.

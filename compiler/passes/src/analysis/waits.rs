@@ -30,6 +30,7 @@ pub struct Wait {
     pub header: Block,
     /// Whether the lanes of a sub-group meet in every round, so that none can hold up the others.
     pub converges: bool,
+    pub polls: Vec<Value>,
 }
 
 /// Whether an instruction could take part in a wait, or order memory around one.
@@ -66,6 +67,7 @@ pub fn find(function: Function, dialect: Dialect) -> Vec<Wait> {
     let waits = others.into_iter().filter(|each| each.polls_steer(&in_retries) && !each.counts());
     let describe = |wait: &Loop<'_>| Wait {
         header: flow.blocks[wait.header],
+        polls: wait.polls.clone(),
         converges: wait.always_passes(|block| {
             flow.blocks[block].instructions().into_iter().any(dialect.is_convergent)
         }),

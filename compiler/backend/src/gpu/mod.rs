@@ -1,12 +1,20 @@
 //! What the GPU targets have in common: each work-item is a hardware thread, so only the primitives need lowering.
 
+mod array_loops;
+mod arrays;
+mod grid;
+mod optimize;
+mod rows;
+pub mod unroll;
+mod variants;
+
 use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_abi::{GPU_MAX_GROUP_SIZE, KernelInfo};
 use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{Attribute, Block, Builder, Function, Module, Place, Type, Value};
 use trefoil_passes::analysis::local;
 use trefoil_passes::retarget::{self, Mapping};
-use trefoil_passes::{Context, Pass, Result, inline, kernel, outlining, primitives, spir, trap};
+use trefoil_passes::{Context, Pass, Result, inline, kernel, primitives, spir, trap};
 
 /// What a GPU's pipeline has between the lowering that all targets share and its own.
 pub const fn passes<G: Gpu>() -> [Pass; 7] {
@@ -44,7 +52,13 @@ const PLACE_LOCAL_MEMORY: Pass = Pass::required(
     place_local_memory,
 );
 
-pub const OPTIMIZE: Pass = Pass::required("optimize", "Runs LLVM's optimisations", optimize);
+pub const SIMPLIFY: [Pass; 4] =
+    [grid::BOUND_LOCAL_SIZE, optimize::SIMPLIFY, array_loops::PASS, arrays::PASS];
+
+/// What follows [`SIMPLIFY`]. A pass that chooses how to round must come between the two.
+pub const fn optimize<G: Gpu>() -> [Pass; 2] {
+    [variants::pass::<G>(), optimize::FINISH]
+}
 
 pub const INLINE_HOSTCALL: Pass = Pass::required(
     "inline-hostcall",
@@ -74,8 +88,12 @@ pub trait Gpu: 'static {
     /// Intrinsics that tell where a generic pointer points.
     const IS_LOCAL: &str;
     const IS_PRIVATE: &str;
+    /// Whether the driver may start even a plain grid in several dispatches.
+    const SLICES_GRIDS: bool;
 
     fn of<'a>(cx: &Context<'a>) -> &'a Self;
+    /// Tells LLVM what the driver makes sure of before it launches a variant.
+    fn describe_variant(_variant: Function) {}
     fn sub_group_size(&self) -> u32;
     /// `may_trap` tells that some lanes of a sub-group may be on their way out instead.
     fn barrier(&self, b: &Builder, may_trap: bool);
@@ -127,10 +145,9 @@ fn lower<G: Gpu>(module: &Module, cx: &Context<'_>) -> Result {
     Ok(())
 }
 
-fn optimize(module: &Module, cx: &Context<'_>) -> Result {
-    let pipeline = if cx.settings.is_plain { "default<O1>" } else { "default<O3>" };
-    let run = || cx.optimizer.run(module, pipeline);
-    outlining::optimize(module, &kernel::entries(module), &cx.optimizer, run)
+pub fn is_convergent(instruction: Value) -> bool {
+    let intrinsic = instruction.callee().filter(|callee| callee.is_intrinsic());
+    intrinsic.is_some_and(|callee| callee.attribute(Place::Function, "convergent").is_some())
 }
 
 /// The kernel that an entry runs, with what is known of its usage by now.
@@ -140,7 +157,6 @@ pub fn info_of<'a>(
     gpu: &impl Gpu,
 ) -> &'a mut KernelInfo {
     let info = &mut kernels[kernel::KERNEL.get(entry)];
-    info.usage.local_size = kernel::LOCAL_SIZE.get(entry);
     (info.usage.simd_width, info.usage.sub_group_size) =
         (gpu.sub_group_size(), gpu.sub_group_size());
     info

@@ -1,0 +1,56 @@
+//! Tells LLVM what is known of the grid, so that ids and sizes take fewer instructions.
+
+use std::mem::offset_of;
+use std::ops::Range;
+
+use trefoil_abi::launch::LaunchHeader;
+use trefoil_abi::{Assumption, GPU_MAX_GROUP_SIZE};
+use trefoil_llvm::{Function, Module, Type, Value};
+use trefoil_passes::{Context, Pass, Result, kernel};
+
+pub const BOUND_LOCAL_SIZE: Pass = Pass::optional(
+    "bound-local-size",
+    "Replaces the local size by the required one, or gives it a range",
+    bound_local_size,
+);
+
+fn bound_local_size(module: &Module, _: &Context<'_>) -> Result {
+    for entry in kernel::entries(module) {
+        let required = kernel::REQUIRED_SIZE.get(entry);
+        for (dimension, load) in loads(entry, offset_of!(LaunchHeader, local_size), 32) {
+            match required.get(dimension) {
+                Some(&size) => load.replace_with(Value::i32(size as i32)),
+                None => bound(load, 1..u64::from(GPU_MAX_GROUP_SIZE) + 1),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `is_sliced` tells that the driver may start any grid in several dispatches.
+pub fn assume_plain(entry: Function, is_sliced: bool) -> Assumption {
+    let field = |offset| loads(entry, offset, 64).into_iter().map(|(_, load)| load);
+    let end = Assumption::MOST_WORK_ITEMS + 1;
+    field(offset_of!(LaunchHeader, global_offset))
+        .for_each(|load| load.replace_with(Value::i64(0)));
+    field(offset_of!(LaunchHeader, global_size)).for_each(|load| bound(load, 1..end));
+    field(offset_of!(LaunchHeader, group_count)).for_each(|load| bound(load, 1..end));
+    for load in field(offset_of!(LaunchHeader, first_group)) {
+        if is_sliced { bound(load, 0..end) } else { load.replace_with(Value::i64(0)) }
+    }
+    Assumption::PlainGrid
+}
+
+/// The loads of the elements of an array in the launch's header, each with its dimension.
+fn loads(entry: Function, offset: usize, bits: u32) -> Vec<(usize, Value)> {
+    let find = |load: Value| {
+        let place = kernel::loaded_offset(load).filter(|_| load.ty() == Type::int(bits))?;
+        Some(((0..3).find(|dim| offset + dim * bits as usize / 8 == place as usize)?, load))
+    };
+    entry.instructions().into_iter().filter_map(find).collect()
+}
+
+fn bound(load: Value, range: Range<u64>) {
+    let ends = [range.start, range.end].map(|end| load.ty().constant(end as i64));
+    load.set_metadata("range", Value::node(&ends));
+}

@@ -1,0 +1,49 @@
+//! Settles the choices that relaxed maths leaves, so that all copies of a function give the same bits.
+//!
+//! LLVM and NVIDIA's assembler fuse and reorder by what surrounds an operation, and that differs
+//! between a kernel's variants.
+
+use trefoil_llvm::{Builder, Function, Opcode, TypeKind, Value};
+
+/// LLVM's flags.
+const REASSOCIATE: u32 = 1 << 0;
+const CONTRACT: u32 = 1 << 5;
+
+const APPROXIMATE: u32 = 1 << 6;
+
+/// Whether an operation may give other bits at run time than a compiler computes for constants.
+pub fn may_approximate(operation: Value) -> bool {
+    let intrinsic = operation.callee().and_then(Function::intrinsic_name);
+    let is_exact = |name: &String| ["llvm.fma", "llvm.fmuladd", "llvm.fabs"].contains(&&name[..]);
+    matches!(operation.ty().element().kind(), TypeKind::Float(_))
+        && (operation.is(Opcode::FDiv) || intrinsic.is_some_and(|name| !is_exact(&name)))
+}
+
+/// Takes away the freedom to change a result later. With `has_fma`, it first fuses what may be fused.
+pub fn settle(function: Function, has_fma: bool) {
+    for operation in function.instructions().into_iter().filter(|_| has_fma) {
+        if let Some(fused) = fuse(operation) {
+            operation.replace_with(fused.fast_math_like(operation));
+        }
+    }
+    function.instructions().into_iter().for_each(|operation| operation.keep_fast_math(APPROXIMATE));
+}
+
+fn fuse(sum: Value) -> Option<Value> {
+    let b = Builder::before(sum);
+    let fma = |operands: &[Value]| b.intrinsic("llvm.fma", sum.ty(), operands);
+    if sum.callee().and_then(Function::intrinsic_name).as_deref() == Some("llvm.fmuladd") {
+        return Some(fma(&sum.arguments()));
+    }
+    let may_contract = |value: Value, opcode| {
+        value.is(opcode) && value.fast_math() & (CONTRACT | REASSOCIATE) != 0
+    };
+    let subtracts = may_contract(sum, Opcode::FSub);
+    (subtracts || may_contract(sum, Opcode::FAdd)).then_some(())?;
+    let products = [0, 1].into_iter().filter(|&side| may_contract(sum.operand(side), Opcode::FMul));
+    // The product with fewer other uses is more likely to go.
+    let side = products.min_by_key(|&side| sum.operand(side).users().len())?;
+    let (product, addend) = (sum.operand(side), sum.operand(1 - side));
+    let signed = |value, side| if subtracts && side == 1 { b.fneg(value) } else { value };
+    Some(fma(&[signed(product.operand(0), side), product.operand(1), signed(addend, 1 - side)]))
+}
