@@ -21,9 +21,17 @@ fn mnemonics(target: &str, statement: &str, starts: &[&str]) -> Vec<String> {
     all.filter(|word| starts.iter().any(|start| word.starts_with(start))).map(Into::into).collect()
 }
 
+/// The same for a GPU, whose general code and whose variant must agree in them.
+fn gpu_mnemonics(target: &str, statement: &str, starts: &[&str]) -> Vec<String> {
+    let mut general = mnemonics(target, statement, starts);
+    let variant = general.split_off(general.len() / 2);
+    assert_eq!(general, variant);
+    general
+}
+
 #[test]
 fn nvidia_s_fences_reach_as_far_as_they_must() {
-    let ptx = |statement: &str| mnemonics("sm_90", statement, &["fence", "atom"]);
+    let ptx = |statement: &str| gpu_mnemonics("sm_90", statement, &["fence", "atom"]);
     assert_eq!(ptx(LOCAL_FENCE), ["fence.acq_rel.cta"]);
     assert_eq!(ptx("mem_fence(CLK_GLOBAL_MEM_FENCE)"), ["fence.acq_rel.gpu"]);
     assert_eq!(ptx(&fence("all_svm_devices")), ["fence.sc.sys"]);
@@ -38,14 +46,14 @@ fn nvidia_s_fences_reach_as_far_as_they_must() {
 fn nvidia_s_flushing_addition_gets_no_tiny_operand() {
     let add = |value| {
         let statement = format!("atomic_fetch_add((global atomic_float *)word, {value})");
-        mnemonics("sm_90", &statement, &["atom.global.add"]).len()
+        gpu_mnemonics("sm_90", &statement, &["atom.global.add"]).len()
     };
     assert_eq!(["1.0f", "0x1p-140f", "0.0f"].map(add), [1, 0, 0]);
 }
 
 #[test]
 fn amd_s_caches_are_dropped_only_for_other_groups() {
-    let drops = |statement: &str| mnemonics("gfx900", statement, &["buffer_wbinv"]).len();
+    let drops = |statement: &str| gpu_mnemonics("gfx900", statement, &["buffer_wbinv"]).len();
     assert_eq!([LOCAL_FENCE, &fence("work_group"), &fence("device")].map(drops), [0, 0, 1]);
 }
 

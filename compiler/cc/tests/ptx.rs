@@ -16,6 +16,7 @@ fn predecessors(ptx: &str) -> BTreeMap<&str, BTreeSet<&str>> {
         }
         match words.first() {
             Some(&("bra.uni" | "ret")) => current = None,
+            Some(&".visible") => current = Some("entry"),
             Some(label) if label.starts_with("$L__BB") => current = Some(label),
             _ => {}
         }
