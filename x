@@ -248,9 +248,10 @@ leaks() {
     # The checker starts at the first allocation, which libstdc++ makes early enough for Rust's runtime.
     # The skipped tests measure or cap memory, which its allocator upsets.
     # GCC 12's checker can crash if one thread allocates while a new one makes its table of threads grow.
+    # It also holds its locks across a fork, so no test may fork beside busy threads.
     CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env LD_PRELOAD=liblsan.so.0:libstdc++.so.6" \
         in_root cargo test --release --workspace --test api -- \
-        --test-threads 1 --skip _flat --skip out_of_memory "$@"
+        --test-threads 1 --skip _flat --skip out_of_memory --skip whatever_other_threads "$@"
 }
 
 lint() {
