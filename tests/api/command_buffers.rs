@@ -107,6 +107,39 @@ fn an_update_is_whole_or_nothing_and_leaves_earlier_enqueues_alone() {
     assert_eq!(fixture.read::<u32>(&buffer), [1, 12, 12, 1]);
 }
 
+/// A driver may keep a long list in another form, and only once it has run a few times.
+#[test]
+fn a_long_buffer_sees_writes_and_updates_between_its_runs_on_two_queues() {
+    let fixture = Fixture::new();
+    let kernel = fixture.kernel(SOURCE, "");
+    let commands = CommandBuffer::new(*fixture.queue, CL_COMMAND_BUFFER_MUTABLE_KHR);
+    let buffers = [0, 1].map(|_| fixture.buffer(&[0u32]));
+    let mut terms = Vec::from_iter(0..50u32);
+    let launches = Vec::from_iter(terms.iter().map(|&term| {
+        set(&kernel, &buffers[term as usize % 2], term);
+        commands.launch(*kernel, 1).unwrap()
+    }));
+    assert_eq!(commands.finalize(), CL_SUCCESS);
+
+    let (other, mut expected) = (fixture.new_queue(0), [0u32; 2]);
+    for round in 0..12u32 {
+        let queue = if round % 3 == 2 { *other } else { *fixture.queue };
+        enqueue!(clEnqueueWriteBuffer(queue, *buffers[0], CL_TRUE, 0, 4, input(&[round]))).unwrap();
+        expected[0] = round;
+        if round > 7 {
+            let at = 40 + round as usize % 10;
+            terms[at] = 1000 + round;
+            let term = [argument(1, &terms[at])];
+            assert_eq!(update(&commands, &[config(launches[at], &term)]), CL_SUCCESS);
+        }
+        assert_eq!(wait(&commands.enqueue(queue).unwrap()), CL_COMPLETE);
+        for (at, term) in terms.iter().enumerate() {
+            expected[at % 2] = expected[at % 2].wrapping_mul(10).wrapping_add(*term);
+        }
+        assert_eq!(buffers.each_ref().map(|it| fixture.read::<u32>(it)[0]), expected, "{round}");
+    }
+}
+
 #[test]
 fn a_launch_reaches_svm_that_was_allocated_after_its_recording() {
     let fixture = Fixture::new();

@@ -221,6 +221,22 @@ fn a_mapping_is_host_memory_to_other_commands() {
 }
 
 #[test]
+fn a_mapping_takes_and_gives_rectangles() {
+    let Some(fixture) = with_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) else { return };
+    let (queue, buffer) = (*fixture.queue, fixture.buffer(&[1u32, 2, 3, 4]));
+    let (pointer, mut mapped) = (fixture.svm_with(&[0u32; 4]), [0u32; 4]);
+    let [first, second, column] = [[0, 0, 0], [4, 0, 0], [4, 2, 1]];
+    let [first, second, column] = [first.as_ptr(), second.as_ptr(), column.as_ptr()];
+    let (read, write) = (clEnqueueReadBufferRect, clEnqueueWriteBufferRect);
+    enqueue!(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, pointer, 16)).unwrap();
+    enqueue!(read(queue, *buffer, CL_TRUE, first, second, column, 8, 0, 8, 0, pointer)).unwrap();
+    enqueue!(write(queue, *buffer, CL_TRUE, second, second, column, 8, 0, 8, 0, pointer)).unwrap();
+    enqueue!(clEnqueueSVMUnmap(queue, pointer)).unwrap();
+    enqueue!(clEnqueueSVMMemcpy(queue, CL_TRUE, output(&mut mapped), pointer, 16)).unwrap();
+    assert_eq!((mapped, fixture.read::<u32>(&buffer)), ([0, 1, 0, 3], vec![1, 1, 3, 3]));
+}
+
+#[test]
 fn commands_on_partly_mapped_memory_and_before_a_pending_map_lose_nothing() {
     let Some(fixture) = with_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) else { return };
     let (queue, other) = (*fixture.queue, fixture.new_queue(0));

@@ -156,6 +156,20 @@ impl HostMemory {
         Ok(Self { start, len, owner: Some(Arc::new(pages)) })
     }
 
+    /// Makes pages of someone's inaccessible, anonymous mapping usable. They hold zeros. With the last
+    /// clone they become as they were, and then `owner` is dropped.
+    ///
+    /// # Safety
+    /// For as long as `owner` lives, nothing else may use, change or unmap the pages.
+    pub unsafe fn commit(pages: Range<usize>, owner: impl Any + Send + Sync) -> io::Result<Self> {
+        let (start, len) = (pages.start as *mut u8, pages.len());
+        // SAFETY: the pages are the caller's to lend.
+        if unsafe { libc::mprotect(start.cast(), len, libc::PROT_READ | libc::PROT_WRITE) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Self { start, len, owner: Some(Arc::new((Committed(pages), owner))) })
+    }
+
     pub fn as_ptr(&self) -> *mut u8 {
         self.start
     }
@@ -295,6 +309,19 @@ impl Drop for Pages {
     }
 }
 
+/// What [`HostMemory::commit`] must undo.
+struct Committed(Range<usize>);
+
+impl Drop for Committed {
+    fn drop(&mut self) {
+        // SAFETY: the pages are still lent, and their last user has let go of them.
+        unsafe {
+            libc::madvise(self.0.start as *mut _, self.0.len(), libc::MADV_DONTNEED);
+            libc::mprotect(self.0.start as *mut _, self.0.len(), libc::PROT_NONE);
+        }
+    }
+}
+
 fn map_pages(len: usize) -> Result<MmapRaw> {
     let mapping = reclaim::with_room(|| MmapOptions::new().len(len).map_anon())
         .map_err(|error| out_of_memory(len, error))?;
@@ -312,6 +339,20 @@ fn out_of_memory(len: usize, cause: impl std::fmt::Display) -> OutOfMemory {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn committed_pages_hold_zeros_each_time() {
+        let reserved = HostMemory::map_aligned(8192, 1, None, false).unwrap();
+        for _ in 0..2 {
+            let pages = reserved.address() + 4096..reserved.address() + 8192;
+            // SAFETY: nothing else uses the reservation.
+            let memory = unsafe { HostMemory::commit(pages, reserved.clone()) }.unwrap();
+            let mut bytes = [1; 2];
+            memory.read(4094, &mut bytes);
+            assert_eq!(bytes, [0, 0]);
+            memory.write(4094, &[7, 9]);
+        }
+    }
 
     #[test]
     fn boxes_are_filled_and_copied_row_by_row() {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use trefoil_abi::Coarsening;
 
 use crate::{
-    Binding, Extent, HostMemory, Image, Layout, Program, Resource, Result, Sampler, Transfer,
+    Binding, CommandList, Extent, HostMemory, Image, Layout, Program, Resource, Result, Sampler,
+    Transfer,
 };
 
 /// Runs commands as if one after another: each sees all that earlier ones wrote. Those that share
@@ -47,6 +48,11 @@ pub trait Context: Send {
     ) -> Result<()>;
 
     fn launch(&mut self, launch: Launch<'_>) -> Result<()>;
+
+    /// Runs a list of this screen's. `indirect` holds for each of its launches.
+    fn run(&mut self, list: &Arc<dyn CommandList>, indirect: Option<&ResourceSet>) -> Result<()> {
+        list.launches().iter(indirect).try_for_each(|launch| self.launch(launch))
+    }
 
     /// Notes the screen's clock once all earlier commands have finished.
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>>;

@@ -65,6 +65,12 @@ pub struct Binding<T: ?Sized> {
     pub object: Arc<T>,
 }
 
+impl<T: ?Sized> Clone for Binding<T> {
+    fn clone(&self) -> Self {
+        Self { offset: self.offset, object: self.object.clone() }
+    }
+}
+
 impl<T: ?Sized> Binding<T> {
     /// Finds what is bound to the argument at `offset`.
     pub fn find(bindings: &[Self], offset: u32) -> Option<&Arc<T>> {

@@ -9,6 +9,7 @@ mod context;
 mod dma_buf;
 mod grid;
 mod image;
+mod list;
 mod screen;
 
 pub use caps::*;
@@ -17,6 +18,7 @@ pub use context::*;
 pub use dma_buf::*;
 pub use grid::*;
 pub use image::*;
+pub use list::*;
 pub use screen::*;
 pub use trefoil_util::memory::{Extent, HostMemory, Layout, OutOfMemory, Transfer};
 pub use trefoil_util::pci::PciAddress;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use trefoil_abi::{Executable, Target};
 
 use crate::{
-    Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Image, ImageDescription,
-    Launch, Layout, LibrarySampler, LinearImage, Result, Sampler,
+    CommandList, Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Image,
+    ImageDescription, Launch, LaunchList, Layout, LibrarySampler, LinearImage, Result, Sampler,
 };
 
 /// A screen is one device. Making it must be cheap, since applications list devices that they never
@@ -137,6 +137,11 @@ pub trait Screen: Send + Sync {
 
     /// Loads code that was made for [`Self::compiler_target`]. The program's variables are no part of it.
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>>;
+
+    /// Records launches, of which there is at least one. None of them calls the host or enqueues.
+    fn create_command_list(&self, launches: LaunchList) -> Result<Arc<dyn CommandList>> {
+        Ok(Arc::new(launches))
+    }
 
     fn create_context(&self) -> Result<Box<dyn Context>>;
 

@@ -18,6 +18,10 @@ pub fn target(device: Device) -> Result<NvptxTarget> {
     }
 }
 
+pub fn max_groups(device: Device) -> Result<[u32; 3]> {
+    Ok([device.attribute(MaxGridX)?, device.attribute(MaxGridY)?, device.attribute(MaxGridZ)?])
+}
+
 pub fn identity(device: Device) -> Result<Identity> {
     Ok(Identity {
         kind: DeviceKind::Gpu,
@@ -73,8 +77,7 @@ pub fn compute_caps(device: Device) -> Result<ComputeCaps> {
         } else {
             HostMemoryAccess::None
         },
-        // Unified addressing gives `cuMemAlloc` all that this asks, but it has not run on a card.
-        device_pointers: false,
+        device_pointers: true,
         error_correction: device.attribute(HasEcc)? != 0,
         timer_resolution_ns: 1000,
         fp16: true,

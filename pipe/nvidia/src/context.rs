@@ -4,23 +4,26 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use trefoil_abi::nvptx::NvptxKernel;
 use trefoil_pipe::{
-    Context, Extent, Fence, HostMemory, Launch, Layout, Resource, Result, Timestamp, Transfer,
+    CommandList, Context, Extent, Fence, HostMemory, Launch, Layout, Resource, ResourceSet, Result,
+    Timestamp, Transfer,
 };
 use trefoil_util::clock;
-use trefoil_winsys_cuda::{self as cuda, Pinned, Stream};
+use trefoil_winsys_cuda::{self as cuda, MemoryType, Stream};
 
 use crate::copy::CopyKernel;
 use crate::error::from_cuda;
 use crate::fence::{Anchor, EventPool, EventTimestamp, Held, HostTimestamp, StreamFence};
-use crate::program::{Assembled, NvidiaProgram};
-use crate::replay::Replay;
+use crate::list::NvidiaList;
+use crate::program::NvidiaProgram;
+use crate::replay::{Replay, Steps};
 use crate::staging::{SHORTEST_RUN, Staging};
 
 pub struct NvidiaContext {
     context: Arc<cuda::Context>,
     stream: Arc<Stream>,
+    /// The steps that the stream has not been given yet.
+    pending: Steps,
     replay: Replay,
     copy_kernel: CopyKernel,
     /// Why a run could not be started. The commands that were in it have returned, so every later
@@ -49,6 +52,7 @@ impl NvidiaContext {
             held: None,
             fences: VecDeque::new(),
             anchor: None,
+            pending: Steps::default(),
             replay: Replay::default(),
             copy_kernel: CopyKernel::default(),
             failure: None,
@@ -69,20 +73,27 @@ impl NvidiaContext {
         self.held().push(object);
     }
 
-    /// Whether an object is among the last few that are held. A loop's launches share theirs.
-    fn holds<T: ?Sized>(&mut self, object: &Arc<T>) -> bool {
+    /// Holds an object, unless it is among the last few that are held: a loop's launches share theirs.
+    fn hold_once<T: ?Sized>(
+        &mut self,
+        object: &Arc<T>,
+        erase: fn(Arc<T>) -> Arc<dyn Any + Send + Sync>,
+    ) {
         let mut recent = self.held().iter().rev().take(16);
-        recent.any(|held| std::ptr::addr_eq(Arc::as_ptr(held), Arc::as_ptr(object)))
-    }
-
-    fn submit_run(&mut self) {
-        if let Err(error) = self.replay.submit(&self.context, &self.stream) {
-            self.failure.get_or_insert(error);
+        if !recent.any(|held| std::ptr::addr_eq(Arc::as_ptr(held), Arc::as_ptr(object))) {
+            self.hold(erase(object.clone()));
         }
     }
 
+    fn submit_run(&mut self) {
+        if let Err(error) = self.replay.submit(&self.pending, &self.context, &self.stream) {
+            self.failure.get_or_insert(error);
+        }
+        self.pending.clear();
+    }
+
     fn submit_run_if_full(&mut self) {
-        if self.replay.is_full() {
+        if self.pending.is_full() {
             self.submit_run();
         }
     }
@@ -99,14 +110,16 @@ impl NvidiaContext {
         memory.address() as u64
     }
 
-    /// The part of the host's memory that a transfer uses, if it is better staged by us.
-    fn long_run(&self, memory: &HostMemory, at: Layout, extent: Extent) -> Option<HostMemory> {
-        let [size @ (SHORTEST_RUN..), 1, 1] = extent else { return None };
-        Some(memory.slice(at.offset, size)).filter(|run| !Pinned::covers(&self.context, run))
+    /// Whether CUDA would be slow to reach the host's side of a transfer, or cannot reach it.
+    fn needs_staging(&self, memory: &HostMemory, extent: Extent) -> bool {
+        match MemoryType::of(&self.context, memory) {
+            MemoryType::Pageable => extent[0] >= SHORTEST_RUN && extent[1..] == [1, 1],
+            MemoryType::Pinned => false,
+            MemoryType::Device => true,
+        }
     }
 
-    /// Gives the staging for a long transfer. That has streams of its own, so earlier commands are
-    /// waited for first.
+    /// Gives the staging. That has streams of its own, so earlier commands are waited for first.
     fn staging(&mut self) -> Result<&Staging> {
         self.stream.wait().map_err(from_cuda)?;
         let staging = self.staging.take().map_or_else(|| Staging::new(&self.context), Ok)?;
@@ -122,7 +135,7 @@ impl NvidiaContext {
         self.anchor = Some(anchor.clone());
         let event = self.time_events.take()?;
         self.held();
-        self.replay.record(event.clone());
+        self.pending.record(event.clone());
         self.submit_run_if_full();
         Ok(Box::new(EventTimestamp { anchor, event, pool: self.time_events.clone() }))
     }
@@ -142,10 +155,13 @@ impl Context for NvidiaContext {
         transfer: Transfer,
     ) -> Result<()> {
         let (to, source) = (self.use_resource(to), self.use_host(from));
-        match self.long_run(from, transfer.from, transfer.extent) {
-            Some(run) => self.staging()?.write(to + transfer.to.offset as u64, &run),
-            None => self.transfer(to, source, transfer),
+        if !self.needs_staging(from, transfer.extent) {
+            return self.transfer(to, source, transfer);
         }
+        let (staging, size) = (self.staging()?, transfer.extent[0]);
+        transfer
+            .rows()
+            .try_for_each(|(at, row)| staging.write(to + at as u64, &from.slice(row, size)))
     }
 
     fn read(
@@ -155,10 +171,13 @@ impl Context for NvidiaContext {
         transfer: Transfer,
     ) -> Result<()> {
         let (destination, from) = (self.use_host(to), self.use_resource(from));
-        match self.long_run(to, transfer.to, transfer.extent) {
-            Some(run) => self.staging()?.read(&run, from + transfer.from.offset as u64),
-            None => self.transfer(destination, from, transfer),
+        if !self.needs_staging(to, transfer.extent) {
+            return self.transfer(destination, from, transfer);
         }
+        let (staging, size) = (self.staging()?, transfer.extent[0]);
+        transfer
+            .rows()
+            .try_for_each(|(row, at)| staging.read(&to.slice(row, size), from + at as u64))
     }
 
     fn copy(
@@ -177,7 +196,7 @@ impl Context for NvidiaContext {
         };
         self.hold(to.clone());
         self.hold(from.clone());
-        self.replay.launch(None, launch);
+        self.pending.launch(None, launch);
         self.submit_run_if_full();
         Ok(())
     }
@@ -223,46 +242,38 @@ impl Context for NvidiaContext {
     }
 
     fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
-        if !self.holds(launch.program) {
-            self.hold(launch.program.clone());
+        let program = NvidiaProgram::of(&launch);
+        self.hold_once(launch.program, |program| program);
+        for each in launch.resources {
+            self.hold_once(&each.resource, |resource| resource);
         }
-        for resource in launch.resources.iter().map(|each| &each.resource) {
-            if !self.holds(resource) {
-                self.hold(resource.clone());
-            }
-        }
-        if let Some(set) = launch.indirect.filter(|set| !self.holds(set)) {
-            self.hold(set.clone());
-        }
-        let program: &dyn Any = launch.program.as_ref();
-        let program: &NvidiaProgram = program.downcast_ref().expect("the program is this driver's");
-        let kernel = &program.entries[launch.entry];
-        let mut parameter = Vec::with_capacity(kernel.code.parameter_size(kernel.kernarg_size));
-        parameter.extend(&launch.kernarg[..kernel.kernarg_size as usize]);
-        parameter.resize(NvptxKernel::texture_offset(kernel.kernarg_size, 0), 0);
+        launch.indirect.into_iter().for_each(|set| self.hold_once(set, |set| set));
         launch.images.iter().for_each(|image| self.hold(image.object.clone()));
-        parameter.extend(program.textures(&launch).flat_map(i64::to_le_bytes));
-        let Assembled { function, may_be_refused, .. } =
-            program.assembled(launch.entry).map_err(from_cuda)?;
-        let local_size = kernel.code.reserved_local_size + launch.dynamic_local_size;
-        let mut dispatches = launch.dispatches(self.max_groups).peekable();
-        while let Some(dispatch) = dispatches.next() {
-            dispatch.patch(&mut parameter);
-            let is_last = dispatches.peek().is_none();
-            let parameter =
-                if is_last { std::mem::take(&mut parameter) } else { parameter.clone() };
-            let sizes = [dispatch.groups, dispatch.group_size];
-            // SAFETY: the parameter has the size that the kernel was compiled for.
-            let step = unsafe { cuda::Launch::new(function.clone(), sizes, local_size, parameter) };
-            if *may_be_refused {
+        let may_be_refused = program.assembled(launch.entry).map_err(from_cuda)?.may_be_refused;
+        for grid in program.grids(&launch, self.max_groups).map_err(from_cuda)? {
+            if may_be_refused {
                 self.submit_run();
-                self.stream.take(&cuda::Step::Launch(step)).map_err(from_cuda)?;
+                self.stream.take(&cuda::Step::Launch(grid)).map_err(from_cuda)?;
             } else {
-                self.replay.launch(Some(launch.program), step);
+                self.pending.launch(Some(launch.program), grid);
                 self.submit_run_if_full();
             }
         }
         Ok(())
+    }
+
+    fn run(&mut self, list: &Arc<dyn CommandList>, indirect: Option<&ResourceSet>) -> Result<()> {
+        let recorded: &dyn Any = list.as_ref();
+        // A short list does better in a run with the commands around it.
+        let Some(NvidiaList { steps, .. }) =
+            recorded.downcast_ref::<NvidiaList>().filter(|it| it.steps.is_full())
+        else {
+            return list.launches().iter(indirect).try_for_each(|launch| self.launch(launch));
+        };
+        self.hold_once(list, |list| list);
+        indirect.into_iter().for_each(|set| self.hold_once(set, |set| set));
+        self.submit_run();
+        self.replay.submit(steps, &self.context, &self.stream).map_err(from_cuda)
     }
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {

@@ -6,6 +6,7 @@ mod copy;
 mod error;
 mod fence;
 mod image;
+mod list;
 mod program;
 mod replay;
 mod resource;

@@ -4,6 +4,7 @@
 //! threads. So of a kernel's entries only the one that is likeliest to run is assembled ahead of its
 //! first launch: with a short program when that is built, and else when the kernel is made.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -29,21 +30,21 @@ const MODULE_SIZE: usize = 96 << 10;
 pub struct NvidiaProgram {
     context: Arc<Context>,
     shared_memory_limit: u32,
-    pub entries: Vec<Entry>,
+    entries: Vec<Entry>,
     /// The likeliest entries, in the lists that are assembled together.
     modules: Vec<Vec<usize>>,
 }
 
-pub struct Entry {
-    pub kernarg_size: u32,
-    pub code: NvptxKernel,
+struct Entry {
+    kernarg_size: u32,
+    code: NvptxKernel,
     /// The index of the entry that was assembled first, of those that run the same kernel.
     likeliest: usize,
     assembled: OnceLock<Assembled>,
 }
 
 pub struct Assembled {
-    pub function: Function,
+    function: Function,
     /// Whether CUDA may have to allocate private memory for a launch, and so may refuse it.
     pub may_be_refused: bool,
     max_threads: u32,
@@ -92,8 +93,39 @@ impl NvidiaProgram {
         Ok(assembled.get().expect("it was just assembled"))
     }
 
+    pub fn of<'a>(launch: &Launch<'a>) -> &'a Self {
+        let program: &dyn Any = launch.program.as_ref();
+        program.downcast_ref().expect("the program is this driver's")
+    }
+
+    /// What CUDA is to launch for one of this program's launches.
+    pub fn grids(
+        &self,
+        launch: &Launch<'_>,
+        max_groups: [u32; 3],
+    ) -> cuda::Result<impl Iterator<Item = cuda::Launch>> {
+        let Entry { kernarg_size, code, .. } = &self.entries[launch.entry];
+        let mut parameter = Vec::with_capacity(code.parameter_size(*kernarg_size));
+        parameter.extend(&launch.kernarg[..*kernarg_size as usize]);
+        parameter.resize(NvptxKernel::texture_offset(*kernarg_size, 0), 0);
+        parameter.extend(self.textures(launch).flat_map(i64::to_le_bytes));
+        let function = &self.assembled(launch.entry)?.function;
+        let local_size = code.reserved_local_size + launch.dynamic_local_size;
+        let mut dispatches = launch.dispatches(max_groups).peekable();
+        Ok(std::iter::from_fn(move || {
+            let dispatch = dispatches.next()?;
+            dispatch.patch(&mut parameter);
+            let is_last = dispatches.peek().is_none();
+            let parameter =
+                if is_last { std::mem::take(&mut parameter) } else { parameter.clone() };
+            let sizes = [dispatch.groups, dispatch.group_size];
+            // SAFETY: the parameter has the size that the kernel was compiled for.
+            Some(unsafe { cuda::Launch::new(function.clone(), sizes, local_size, parameter) })
+        }))
+    }
+
     /// The contents of each of the launch's texture slots.
-    pub fn textures(&self, launch: &Launch<'_>) -> impl Iterator<Item = i64> {
+    fn textures(&self, launch: &Launch<'_>) -> impl Iterator<Item = i64> {
         let slots = self.entries[launch.entry].code.textures.iter();
         slots.map(|&slot| slot_contents(&self.context, launch, slot).unwrap_or(TextureSlot::EMPTY))
     }

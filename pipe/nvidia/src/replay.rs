@@ -18,11 +18,16 @@ const SIGHTINGS_TO_PAY: u32 = 3;
 /// With more runs than this, all are forgotten.
 const MOST_RUNS: usize = 512;
 
-/// The steps that the stream has not been given yet, and the runs that it was given before.
+/// The steps of a run, and the programs whose code they launch.
 #[derive(Default)]
-pub struct Replay {
+pub struct Steps {
     steps: Vec<Step>,
     programs: Vec<Weak<dyn Program>>,
+}
+
+/// The runs that a stream has been given.
+#[derive(Default)]
+pub struct Replay {
     runs: HashMap<Vec<Option<Handle>>, Run>,
 }
 
@@ -34,7 +39,7 @@ struct Run {
     programs: Vec<Weak<dyn Program>>,
 }
 
-impl Replay {
+impl Steps {
     /// The driver's own kernels have no program.
     pub fn launch(&mut self, program: Option<&Arc<dyn Program>>, launch: cuda::Launch) {
         let is_new = |program: &&Arc<dyn Program>| {
@@ -56,21 +61,33 @@ impl Replay {
         self.steps.len() >= LONGEST_RUN && matches!(self.steps[..], [.., Step::Launch(_), _])
     }
 
-    /// Gives the stream all steps so far.
-    pub fn submit(&mut self, context: &Arc<Context>, stream: &Stream) -> cuda::Result<()> {
-        let result = match self.graph(context) {
-            Some(graph) => stream.launch_graph(graph),
-            None => self.steps.iter().try_for_each(|step| stream.take(step)),
-        };
+    pub fn clear(&mut self) {
         self.steps.clear();
         self.programs.clear();
-        result
+    }
+}
+
+impl Replay {
+    pub fn submit(
+        &mut self,
+        run: &Steps,
+        context: &Arc<Context>,
+        stream: &Stream,
+    ) -> cuda::Result<()> {
+        match self.graph(run, context) {
+            Some(graph) => stream.launch_graph(graph),
+            None => run.steps.iter().try_for_each(|step| stream.take(step)),
+        }
     }
 
     /// A graph of the steps, if one pays. Where CUDA cannot make it, the stream will do.
-    fn graph(&mut self, context: &Arc<Context>) -> Option<&Graph> {
-        self.steps.iter().find_map(Step::shape)?;
-        let shape: Vec<_> = self.steps.iter().map(Step::shape).collect();
+    fn graph(
+        &mut self,
+        Steps { steps, programs }: &Steps,
+        context: &Arc<Context>,
+    ) -> Option<&Graph> {
+        steps.iter().find_map(Step::shape)?;
+        let shape: Vec<_> = steps.iter().map(Step::shape).collect();
         // On an idle stream the first event would fire while the host still prepares the launch.
         // Both the application and the tuner may time it.
         let is_timed_alone =
@@ -83,12 +100,12 @@ impl Replay {
         let run = self.runs.entry(shape).or_default();
         run.sightings = run.sightings.saturating_add(1);
         if let Some(graph) = &mut run.graph {
-            if graph.update(&self.steps).is_err() {
+            if graph.update(steps).is_err() {
                 run.graph = None;
             }
         } else if run.sightings == if is_timed_alone { 1 } else { SIGHTINGS_TO_PAY } {
-            run.graph = Graph::new(context, &self.steps).ok();
-            run.programs = self.programs.clone();
+            run.graph = Graph::new(context, steps).ok();
+            run.programs = programs.clone();
         }
         run.graph.as_ref()
     }

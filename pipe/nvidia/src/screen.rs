@@ -5,16 +5,17 @@ use std::sync::{Arc, Mutex, PoisonError};
 use trefoil_abi::PAGE_SIZE;
 use trefoil_abi::{Executable, NvptxTarget, Target};
 use trefoil_pipe::{
-    ComputeCaps, Context, HostMemory, Identity, Image, ImageDescription, Layout, LinearImage,
-    Program, Resource, Result, Screen,
+    CommandList, ComputeCaps, Context, HostMemory, Identity, Image, ImageDescription, LaunchList,
+    Layout, LinearImage, Program, Resource, Result, Screen,
 };
 use trefoil_util::clock;
-use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, Pinned};
+use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, MemoryType, Pinned};
 
 use crate::caps;
 use crate::context::NvidiaContext;
 use crate::error::from_cuda;
 use crate::image::NvidiaImage;
+use crate::list::NvidiaList;
 use crate::program::NvidiaProgram;
 use crate::resource::NvidiaResource;
 
@@ -23,6 +24,7 @@ pub struct NvidiaScreen {
     identity: Identity,
     caps: ComputeCaps,
     target: NvptxTarget,
+    max_groups: [u32; 3],
     /// The CUDA context. It is made on first use, since it takes a good part of a second and memory
     /// on the card.
     context: Mutex<Option<Arc<cuda::Context>>>,
@@ -33,6 +35,7 @@ impl NvidiaScreen {
         Ok(Self {
             device,
             target: caps::target(device)?,
+            max_groups: caps::max_groups(device)?,
             identity: caps::identity(device)?,
             caps: caps::compute_caps(device)?,
             context: Mutex::default(),
@@ -76,6 +79,14 @@ impl Screen for NvidiaScreen {
         Ok(Arc::new(NvidiaResource::Device(allocation)))
     }
 
+    fn create_mirror(&self, size: usize) -> Result<Option<(Arc<dyn Resource>, HostMemory)>> {
+        if self.identity.nvidia_attributes.as_ref().is_some_and(|card| card.is_integrated) {
+            return Ok(None);
+        }
+        let mirror = NvidiaResource::mirror(&self.context()?, size).map_err(from_cuda)?;
+        Ok(mirror.map(|(resource, pages)| (Arc::new(resource) as _, pages)))
+    }
+
     fn import_host_memory(&self, memory: HostMemory) -> Result<Arc<dyn Resource>> {
         let address = memory.address() as u64;
         let pinned = Pinned::new(&self.context()?, memory).map_err(from_cuda)?;
@@ -95,7 +106,7 @@ impl Screen for NvidiaScreen {
     }
 
     fn is_pinned(&self, memory: &HostMemory) -> bool {
-        self.context().is_ok_and(|context| Pinned::covers(&context, memory))
+        self.context().is_ok_and(|context| MemoryType::of(&context, memory) == MemoryType::Pinned)
     }
 
     fn create_image(
@@ -116,10 +127,12 @@ impl Screen for NvidiaScreen {
         Ok(Arc::new(NvidiaProgram::load(&self.context()?, executable, shared_limit)?))
     }
 
+    fn create_command_list(&self, launches: LaunchList) -> Result<Arc<dyn CommandList>> {
+        NvidiaList::record(launches, self.max_groups).map_err(from_cuda)
+    }
+
     fn create_context(&self) -> Result<Box<dyn Context>> {
-        let [x, y, z] = [Attribute::MaxGridX, Attribute::MaxGridY, Attribute::MaxGridZ]
-            .map(|limit| self.device.attribute(limit).map_err(from_cuda));
-        Ok(Box::new(NvidiaContext::new(self.context()?, [x?, y?, z?])?))
+        Ok(Box::new(NvidiaContext::new(self.context()?, self.max_groups)?))
     }
 
     /// Reads the host's clock, against which the card's events are measured.

@@ -8,9 +8,10 @@ use opencl_sys::*;
 use trefoil_pipe as pipe;
 use trefoil_util::sync::Mutex;
 
+use super::command_list::CommandList;
 use super::launch::{self, Launch};
 use super::specializer::Trial;
-use super::{Command, Grid, Haste, Kernel, Queue, Users, Work};
+use super::{Command, Device, Grid, Haste, Kernel, Queue, Users, Work};
 use crate::error::Result;
 use crate::object::Header;
 
@@ -44,6 +45,8 @@ pub enum Step {
     /// Work that keeps nothing from one run to the next.
     Transfer(Arc<Mutex<Box<dyn Work>>>),
     Launch(Arc<Launch>),
+    /// Only a [`Plan`] has these.
+    List(Arc<CommandList>),
     /// Work that each enqueue makes anew, as it depends on the queue or on what is mapped.
     Recipe(Arc<dyn Recipe>),
 }
@@ -59,6 +62,18 @@ impl Entry {
     /// The recipe is tried once, so that its errors come at the recording.
     pub fn recipe(queue: &Queue, recipe: impl Recipe) -> Result<Self> {
         Ok(Self::Step(recipe(queue)?.map(|_| Step::Recipe(Arc::new(recipe)))))
+    }
+
+    fn step(&self) -> Result<Option<Step>> {
+        match self {
+            Self::Step(step) => Ok(step.clone()),
+            Self::Launch(command) => {
+                let Dispatch { kernel, step, .. } = &*command.dispatch.lock();
+                let is_set = kernel.check_arguments_are_set();
+                is_set.map_err(|cause| error!(CL_INVALID_OPERATION, "{}", cause.message))?;
+                Ok(step.clone())
+            }
+        }
     }
 }
 
@@ -141,7 +156,7 @@ impl CommandBuffer {
 
     pub fn status(&self) -> cl_command_buffer_state_khr {
         let mut state = self.state.lock();
-        match state.plan() {
+        match state.plan(&self.queue.device) {
             Ok(_) => CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR,
             Err(_) if state.is_finalized => CL_COMMAND_BUFFER_STATE_FINALIZED_KHR,
             Err(_) => CL_COMMAND_BUFFER_STATE_RECORDING_KHR,
@@ -162,8 +177,10 @@ impl CommandBuffer {
 
     /// The command that runs the buffer on a queue of its device.
     pub fn command(&self, queue: &Arc<Queue>) -> Result<Command> {
-        let plan = self.state.lock().plan()?;
-        let made = plan.recipes.iter().map(|recipe| recipe(queue)).collect::<Result<Vec<_>>>()?;
+        let plan = self.state.lock().plan(&self.queue.device)?;
+        let make =
+            |step: &Step| if let Step::Recipe(recipe) = step { Some(recipe(queue)) } else { None };
+        let made = plan.steps.iter().filter_map(make).collect::<Result<Vec<_>>>()?;
         let works = || made.iter().flatten();
         let is_brief = plan.is_brief && works().all(|work| work.haste() != Haste::None);
         let users =
@@ -184,54 +201,56 @@ impl State {
         Ok(())
     }
 
-    fn plan(&mut self) -> Result<Arc<Plan>> {
+    fn plan(&mut self, device: &Device) -> Result<Arc<Plan>> {
         self.check_is_finalized(true)?;
-        let plan = self.plan.take().map_or_else(|| Plan::new(&self.commands).map(Arc::new), Ok)?;
+        let plan =
+            self.plan.take().map_or_else(|| Plan::new(device, &self.commands).map(Arc::new), Ok)?;
         Ok(self.plan.insert(plan).clone())
     }
 }
 
 struct Plan {
     steps: Vec<Step>,
-    /// Those among the steps, in their order.
-    recipes: Vec<Arc<dyn Recipe>>,
-    /// Whether the other steps are quick to record.
+    /// Whether all but the recipes are quick to record.
     is_brief: bool,
     users: Vec<Arc<Users>>,
 }
 
 impl Plan {
-    fn new(commands: &[Entry]) -> Result<Self> {
-        let mut plan =
-            Self { steps: Vec::new(), recipes: Vec::new(), is_brief: true, users: Vec::new() };
+    fn new(device: &Device, commands: &[Entry]) -> Result<Self> {
+        let mut plan = Self { steps: Vec::new(), is_brief: true, users: Vec::new() };
+        let mut fixed = Vec::new();
         for entry in commands {
-            let step = match entry {
-                Entry::Step(step) => step.clone(),
-                Entry::Launch(command) => {
-                    let Dispatch { kernel, step, .. } = &*command.dispatch.lock();
-                    let is_set = kernel.check_arguments_are_set();
-                    is_set.map_err(|cause| error!(CL_INVALID_OPERATION, "{}", cause.message))?;
-                    step.clone()
+            let Some(step) = entry.step()? else { continue };
+            match &step {
+                Step::Transfer(work) => plan.note(work.lock().as_ref()),
+                Step::Launch(launch) => plan.note(launch.as_ref()),
+                Step::List(_) | Step::Recipe(_) => {}
+            }
+            match step {
+                Step::Launch(launch) if launch.is_fixed() => fixed.push(launch),
+                step => {
+                    plan.push_list(device, &std::mem::take(&mut fixed))?;
+                    plan.steps.push(step);
                 }
-            };
-            step.into_iter().for_each(|step| plan.push(step));
+            }
         }
+        plan.push_list(device, &fixed)?;
         plan.users.sort_by_key(Arc::as_ptr);
         plan.users.dedup_by_key(|users| Arc::as_ptr(users));
         Ok(plan)
     }
 
-    fn push(&mut self, step: Step) {
-        let mut note = |work: &dyn Work| {
-            self.is_brief &= work.haste() != Haste::None;
-            self.users.extend_from_slice(work.users());
-        };
-        match &step {
-            Step::Transfer(work) => note(work.lock().as_ref()),
-            Step::Launch(launch) => note(launch.as_ref()),
-            Step::Recipe(recipe) => self.recipes.push(recipe.clone()),
+    fn note(&mut self, work: &dyn Work) {
+        self.is_brief &= work.haste() != Haste::None;
+        self.users.extend_from_slice(work.users());
+    }
+
+    fn push_list(&mut self, device: &Device, launches: &[Arc<Launch>]) -> Result<()> {
+        if !launches.is_empty() {
+            self.steps.push(Step::List(Arc::new(CommandList::new(device, launches)?)));
         }
-        self.steps.push(step);
+        Ok(())
     }
 }
 
@@ -253,6 +272,7 @@ impl Work for Run {
             match step {
                 Step::Transfer(work) => work.lock().record(context)?,
                 Step::Launch(launch) => self.trials.extend(launch.repeat(&self.queue, context)?),
+                Step::List(list) => list.run(&self.queue, context)?,
                 Step::Recipe(_) => {
                     made.next().into_iter().flatten().try_for_each(|work| work.record(context))?
                 }

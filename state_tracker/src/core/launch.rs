@@ -13,7 +13,7 @@ use trefoil_pipe::{self as pipe, ResourceSet, ResourceUse};
 use super::children::Children;
 use super::hostcall::{Hostcalls, Listener};
 use super::kernarg::Kernarg;
-use super::specializer::Trial;
+use super::specializer::{Specializer, Trial};
 use super::transfer::Operand;
 use super::{
     Access, ArgumentValue, Context, Device, Grid, Haste, Indirect, Kernel, KernelCode, Memory,
@@ -27,11 +27,11 @@ pub struct Launch {
     kernarg: Kernarg,
     /// The device and the handle of its default queue, if the kernel enqueues.
     enqueuer: Option<(Arc<Device>, usize)>,
-    operands: Vec<(Operand, Access)>,
+    pub(super) operands: Vec<(Operand, Access)>,
     resources: SmallVec<[ResourceUse; 4]>,
-    /// The context and the device's domain, if a GPU's kernel may reach all of the heap.
+    /// What [`heap_of`] gave when it was enqueued.
     heap: Option<(Arc<Context>, usize)>,
-    reaches_usm: bool,
+    pub(super) reaches_usm: bool,
     users: Vec<Arc<Users>>,
     /// The device and its queue's way to the host, if the kernel prints or traps.
     hostcalls: Option<(Arc<Device>, Arc<Hostcalls>)>,
@@ -51,8 +51,22 @@ pub fn new(
     Ok(Launch::new(queue, kernel, grid, local)?.map(|launch| launch as _))
 }
 
-fn reaches_heap(Queue { device, context, .. }: &Queue, reaches_usm: bool) -> bool {
-    device.has_svm() && !device.uses_system_memory() && (reaches_usm || context.heap.has_svm())
+/// The context and the device's domain, if a kernel may reach all of the heap through a GPU's driver.
+pub(super) fn heap_of(queue: &Queue, reaches_usm: bool) -> Option<(&Arc<Context>, usize)> {
+    let Queue { device, context, domain, .. } = queue;
+    (device.has_svm() && !device.uses_system_memory() && (reaches_usm || context.heap.has_svm()))
+        .then_some((context, *domain))
+}
+
+/// Brings the device what kernels use, and gives [what else they reach](pipe::Launch::indirect).
+pub(super) fn acquire(
+    operands: &[(Operand, Access)],
+    heap: Option<(&Arc<Context>, usize)>,
+) -> Result<Option<ResourceSet>> {
+    for (operand, access) in operands {
+        operand.acquire(*access)?;
+    }
+    heap.map(|(context, domain)| context.heap.open_to(domain)).transpose()
 }
 
 impl Launch {
@@ -138,15 +152,25 @@ impl Launch {
             launch.users = vec![context.heap.users.clone()];
         }
         launch.reaches_usm = reaches_usm;
-        if reaches_heap(queue, reaches_usm) {
-            launch.heap = Some((context.clone(), queue.domain));
-        }
+        launch.heap =
+            heap_of(queue, reaches_usm).map(|(context, domain)| (context.clone(), domain));
         Ok(Some(Box::new(launch)))
     }
 
     /// Whether recording leaves nothing in it, so that it can be [repeated](Self::repeat).
     pub(super) fn is_repeatable(&self) -> bool {
         self.hostcalls.is_none() && self.enqueuer.is_none()
+    }
+
+    /// Whether it is repeatable, and always runs the same code.
+    pub(super) fn is_fixed(&self) -> bool {
+        let launch = self.for_driver();
+        let specializer = specializer_of(&self.code, &launch);
+        self.is_repeatable() && !specializer.is_some_and(|it| it.may_replace(&launch.header()))
+    }
+
+    pub(super) fn for_driver(&self) -> pipe::Launch<'_> {
+        self.kernarg.launch(&self.code, &self.resources)
     }
 
     /// Records it once more, for any queue of its device.
@@ -156,17 +180,8 @@ impl Launch {
         context: &mut dyn pipe::Context,
     ) -> Result<Option<Trial>> {
         // The context may have got its first SVM since.
-        let heap = reaches_heap(queue, self.reaches_usm).then_some((&*queue.context, queue.domain));
-        let indirect = self.acquire(heap)?;
-        let launch = self.kernarg.launch(&self.code, &self.resources);
-        dispatch(&self.code, launch, indirect.as_ref(), context)
-    }
-
-    fn acquire(&self, heap: Option<(&Context, usize)>) -> Result<Option<ResourceSet>> {
-        for (operand, access) in &self.operands {
-            operand.acquire(*access)?;
-        }
-        heap.map(|(context, domain)| context.heap.open_to(domain)).transpose()
+        let indirect = acquire(&self.operands, heap_of(queue, self.reaches_usm))?;
+        dispatch(&self.code, self.for_driver(), indirect.as_ref(), context)
     }
 
     fn put_pointer(&mut self, queue: &Queue, argument: &Argument, address: usize) -> Result<()> {
@@ -282,10 +297,17 @@ fn dispatch(
     context: &mut dyn pipe::Context,
 ) -> Result<Option<Trial>> {
     let launch = pipe::Launch { indirect, ..launch };
-    match code.loaded.specializers.get(launch.entry) {
-        Some(Some(specializer)) => specializer.launch(context, launch),
-        _ => Ok(context.launch(launch).map(|()| None)?),
+    match specializer_of(code, &launch) {
+        Some(specializer) => specializer.launch(context, launch),
+        None => Ok(context.launch(launch).map(|()| None)?),
     }
+}
+
+fn specializer_of<'a>(
+    code: &'a KernelCode,
+    launch: &pipe::Launch<'_>,
+) -> Option<&'a Arc<Specializer>> {
+    code.loaded.specializers.get(launch.entry)?.as_ref()
 }
 
 fn check_svm_pointer(queue: &Queue, argument: &Argument, address: usize) -> Result<()> {
@@ -314,8 +336,8 @@ fn check_length(Argument { name, least_size, .. }: &Argument, length: usize) -> 
 
 impl Work for Launch {
     fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()> {
-        let heap = self.heap.as_ref().map(|(context, domain)| (&**context, *domain));
-        let indirect = self.acquire(heap)?;
+        let heap = self.heap.as_ref().map(|(context, domain)| (context, *domain));
+        let indirect = acquire(&self.operands, heap)?;
         let mut header = self.kernarg.header();
         if let Some((device, hostcalls)) = &self.hostcalls {
             let listener = self.listener.insert(hostcalls.listen(device, context)?);

@@ -4,6 +4,7 @@ mod addresses;
 mod children;
 mod command;
 mod command_buffer;
+mod command_list;
 mod constructors;
 mod context;
 mod device;

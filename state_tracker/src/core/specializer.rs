@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use trefoil_abi::launch::LaunchHeader;
 use trefoil_abi::{Coarsening, Executable, KernelInfo, Specialization, Variant};
 use trefoil_compiler::CodeOptions;
 use trefoil_pipe::{self as pipe, Timestamp};
@@ -69,6 +70,11 @@ impl Specializer {
         executable.entries().enumerate().map(new).collect()
     }
 
+    /// Whether a launch on a grid may ever get a specialization.
+    pub fn may_replace(&self, grid: &LaunchHeader) -> bool {
+        FORCED.is_some() || tuner::fills(grid, Coarsening::NONE, self.device.caps().compute_units)
+    }
+
     /// Records a launch of the variant, or of a specialization in its place.
     pub fn launch(
         self: &Arc<Self>,
@@ -84,7 +90,7 @@ impl Specializer {
             return Ok(None);
         }
         let (grid, units) = (launch.header(), self.device.caps().compute_units);
-        if !tuner::fills(&grid, Coarsening::NONE, units) || exit::has_begun() {
+        if !self.may_replace(&grid) || exit::has_begun() {
             context.launch(launch)?;
             return Ok(None);
         }

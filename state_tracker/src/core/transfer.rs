@@ -14,6 +14,7 @@ use crate::error::Result;
 const LONGEST_BRIEF_WRITE: usize = 64 << 10;
 
 /// A region of a memory object, as a queue's device will use it.
+#[derive(Clone)]
 pub struct Operand {
     memory: Arc<Memory>,
     domain: usize,
@@ -45,6 +46,11 @@ impl Operand {
 
     pub fn resource_use(&self, is_written: bool) -> pipe::ResourceUse {
         pipe::ResourceUse { resource: self.resource.clone(), range: self.region.span(), is_written }
+    }
+
+    /// What tells its memory object from others.
+    pub(super) fn object(&self) -> *const Memory {
+        Arc::as_ptr(&self.memory)
     }
 
     pub fn is_read_only(&self) -> bool {

@@ -9,6 +9,7 @@ mod overhead;
 mod programs;
 mod replay;
 mod runner;
+mod svm;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -52,6 +53,9 @@ struct Arguments {
     /// In place of peers and kernels, time Trefoil's replay of a command buffer.
     #[arg(long, conflicts_with_all = ["peers", "spirv", "programs", "scaling", "chart", "count"])]
     replay: bool,
+    /// In place of peers and kernels, time a kernel on SVM beside the same on buffers.
+    #[arg(long, conflicts_with_all = ["peers", "spirv", "programs", "scaling", "chart", "count", "replay"])]
+    svm: bool,
     /// Multiply the kernels' work by this power of four [default: 1, or 16 with --gpu].
     #[arg(long, value_parser = power_of_four)]
     scale: Option<usize>,
@@ -81,6 +85,9 @@ fn main() -> Result<()> {
     let mut runners = find_runners(is_gpu)?;
     if arguments.replay {
         return replay::compare(&runners[0]);
+    }
+    if arguments.svm {
+        return svm::compare(&runners[0]);
     }
     if arguments.spirv {
         runners.truncate(1);

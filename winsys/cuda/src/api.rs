@@ -120,6 +120,7 @@ functions! {
     cuMemHostRegister_v2(*mut u8, usize, c_uint);
     cuMemHostGetDevicePointer_v2(&mut u64, *mut u8, c_uint);
     cuMemHostUnregister(*mut u8);
+    cuPointerGetAttributes(c_uint, &c_int, &*mut c_uint, *const u8);
     cuModuleLoadDataEx(&mut Handle, *const c_char, c_uint, *const c_int, *mut usize);
     cuModuleUnload(Handle);
     cuModuleGetFunction(&mut Handle, Handle, *const c_char);

@@ -16,7 +16,7 @@ pub use api::Handle;
 pub use device::{Attribute, Context, Device, check_available, devices};
 pub use error::{Error, Result};
 pub use graph::{Graph, Launch, Step};
-pub use memory::{Allocation, Pinned};
+pub use memory::{Allocation, MemoryType, Pinned};
 pub use module::{Function, Module};
 pub use stream::{Event, Stream};
 pub use texture::{Addressing, Channel, Texture, TextureView};

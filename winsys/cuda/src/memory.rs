@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use trefoil_util::memory::HostMemory;
 
-use crate::api::{call_in, with_room};
+use crate::api::{call, call_in, with_room};
 use crate::{Context, Result};
 
 /// Pinned for all contexts, and mapped into their address spaces.
@@ -64,25 +64,41 @@ impl Pinned {
 
     /// Where kernels see the pages. On some systems it is not where the host does.
     pub fn device_address(&self, context: &Context) -> Result<u64> {
-        device_address(context, &self.memory)
+        let mut address = 0;
+        call_in!(context, cuMemHostGetDevicePointer_v2(&mut address, self.memory.as_ptr(), 0))?;
+        Ok(address)
     }
-
-    /// Whether some memory starts in pages that anyone has pinned.
-    pub fn covers(context: &Context, memory: &HostMemory) -> bool {
-        device_address(context, memory).is_ok()
-    }
-}
-
-fn device_address(context: &Context, memory: &HostMemory) -> Result<u64> {
-    let mut address = 0;
-    call_in!(context, cuMemHostGetDevicePointer_v2(&mut address, memory.as_ptr(), 0))?;
-    Ok(address)
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
         if let Some(context) = &self.context {
             let _ = call_in!(context, cuMemHostUnregister(self.memory.as_ptr()));
+        }
+    }
+}
+
+/// What CUDA takes an address for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MemoryType {
+    Pageable,
+    /// Anyone may have pinned the pages.
+    Pinned,
+    /// CUDA's copies use a card's bytes, even if the host has pages at the address.
+    Device,
+}
+
+impl MemoryType {
+    pub fn of(context: &Context, memory: &HostMemory) -> Self {
+        const MEMORY_TYPE: i32 = 2;
+        let mut found = 0;
+        let answer = &raw mut found;
+        let _ =
+            call!(context.api, cuPointerGetAttributes(1, &MEMORY_TYPE, &answer, memory.as_ptr()));
+        match found {
+            1 => Self::Pinned,
+            2 => Self::Device,
+            _ => Self::Pageable,
         }
     }
 }
