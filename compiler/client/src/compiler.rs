@@ -35,6 +35,11 @@ impl Compiler {
         &self.language
     }
 
+    /// Starts a compiler's process now, which takes about 25 ms from the next build.
+    pub fn warm_up(&self) {
+        pool::fill();
+    }
+
     /// Makes an object.
     pub fn compile(&self, input: impl Into<Input>, options: &[u8]) -> Result<Built, Error> {
         self.run(Options::parse(Stage::Compile, options)?, Action::Compile(input.into()))

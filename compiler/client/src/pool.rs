@@ -33,6 +33,12 @@ pub fn run(request: &Request) -> Result<Reply, Error> {
     }
 }
 
+/// Starts a worker for a later request, unless one waits. That request reports any failure.
+pub fn fill() {
+    let start = || Worker::start(INSTALLATION.worker.as_ref().ok()?).ok();
+    take().or_else(start).into_iter().for_each(keep);
+}
+
 fn take() -> Option<Worker> {
     loop {
         let worker = IDLE.get()?.lock().pop()?;

@@ -22,7 +22,7 @@ pub trait Screen: Send + Sync {
 
     fn compiler_target(&self) -> Target;
 
-    /// Hands over the compiler, for a driver with kernels of its own. It is called once, before any
+    /// Hands over the compiler, for a driver that has a use for it. It is called once, before any
     /// context is made.
     fn set_compiler(&self, _compiler: Arc<dyn Compiler>) {}
 

@@ -1,12 +1,13 @@
 //! A card, and its memory.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::JoinHandle;
 
 use trefoil_abi::PAGE_SIZE;
 use trefoil_abi::{Executable, NvptxTarget, Target};
 use trefoil_pipe::{
-    CommandList, ComputeCaps, Context, HostMemory, Identity, Image, ImageDescription, LaunchList,
-    Layout, LinearImage, Program, Resource, Result, Screen,
+    CommandList, Compiler, ComputeCaps, Context, HostMemory, Identity, Image, ImageDescription,
+    LaunchList, Layout, LinearImage, Program, Resource, Result, Screen,
 };
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, MemoryType, Pinned};
@@ -25,6 +26,7 @@ pub struct NvidiaScreen {
     caps: ComputeCaps,
     target: NvptxTarget,
     max_groups: [u32; 3],
+    compiler: OnceLock<Arc<dyn Compiler>>,
     /// The CUDA context. It is made on first use, since it takes a good part of a second and memory
     /// on the card.
     context: Mutex<Option<Arc<cuda::Context>>>,
@@ -38,6 +40,7 @@ impl NvidiaScreen {
             max_groups: caps::max_groups(device)?,
             identity: caps::identity(device)?,
             caps: caps::compute_caps(device)?,
+            compiler: OnceLock::new(),
             context: Mutex::default(),
         })
     }
@@ -46,8 +49,12 @@ impl NvidiaScreen {
         match &mut *self.context.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(context) => Ok(context.clone()),
             empty => {
-                let context = cuda::Context::new(self.device).map_err(from_cuda)?;
-                Ok(empty.insert(Arc::new(context)).clone())
+                let compiler = self.compiler.get().cloned();
+                let warm_up = move || compiler.into_iter().for_each(|it| it.warm_up());
+                let thread = trefoil_util::thread::spawn("trefoil-warm-up", warm_up);
+                let context = cuda::Context::new(self.device);
+                let _ = thread.map(JoinHandle::join);
+                Ok(empty.insert(Arc::new(context.map_err(from_cuda)?)).clone())
             }
         }
     }
@@ -64,6 +71,10 @@ impl Screen for NvidiaScreen {
 
     fn compiler_target(&self) -> Target {
         Target::Nvptx(self.target.clone())
+    }
+
+    fn set_compiler(&self, compiler: Arc<dyn Compiler>) {
+        let _ = self.compiler.set(compiler);
     }
 
     fn check_available(&self) -> Result<()> {

@@ -219,6 +219,10 @@ impl pipe::Compiler for DriverCompiler {
         let built = device.compiler().build_internal(source);
         built.map_err(|cause| pipe::Error::Failed(format!("building its own kernels: {cause}")))
     }
+
+    fn warm_up(&self) {
+        self.0.upgrade().into_iter().for_each(|device| device.compiler().warm_up());
+    }
 }
 
 /// Waits for all that a context has recorded.
