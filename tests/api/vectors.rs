@@ -12,9 +12,12 @@ const ITEMS: usize = 139;
 type Reference = fn(&[u64], &[u64], usize, u64) -> u64;
 
 /// `T` is the vector's type and `E` an element's. Each statement writes `*out`, which starts as `y`.
-const STATEMENTS: [(&str, Reference); 13] = [
+const STATEMENTS: [(&str, Reference); 14] = [
     ("*out = *x", |x, _, at, _| x[at]),
     ("*out = *x * *y + (E)7", |x, y, at, _| x[at].wrapping_mul(y[at]).wrapping_add(7)),
+    ("T t = *y; for (int i = 0; i < id % 4; i++) t = t * t - *x; *out = t", |x, y, at, id| {
+        (0..id % 4).fold(y[at], |t, _| t.wrapping_mul(t).wrapping_sub(x[at]))
+    }),
     ("*out ^= *x >> (E)3", |x, y, at, _| y[at] ^ x[at] >> 3),
     ("*out = sub_sat(*x, *y)", |x, y, at, _| x[at].saturating_sub(y[at])),
     (

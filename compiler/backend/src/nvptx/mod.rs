@@ -2,6 +2,7 @@
 
 mod null;
 mod prefetch;
+mod promotion;
 mod stores;
 mod textures;
 
@@ -60,6 +61,7 @@ const PASSES: &[Pass] = &[
         allow_registers,
     ),
     prefetch::PASS,
+    promotion::PASS,
     gpu::INLINE_HOSTCALL,
     trap::LOWER_POLLS,
     Pass::required("fix-irreducible", "Gives each loop one way in", fix_irreducible),
