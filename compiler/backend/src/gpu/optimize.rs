@@ -9,8 +9,11 @@ pub const SIMPLIFY: Pass =
     Pass::required("simplify", "Runs the first half of LLVM's optimisations", simplify);
 
 pub const fn finish<G: Gpu>() -> Pass {
-    let parts: &[_] =
-        if G::MASKS_LANES { &[unroll::DEEP] } else { &[unroll::DEEP, searches::UNROLL] };
+    let parts: &[_] = if G::MASKS_LANES {
+        &[unroll::DEEP, unroll::ARITHMETIC]
+    } else {
+        &[unroll::DEEP, unroll::ARITHMETIC, searches::UNROLL]
+    };
     Pass::required("optimize", "Unrolls, and runs the rest of LLVM's optimisations", run_rest::<G>)
         .with(parts)
 }

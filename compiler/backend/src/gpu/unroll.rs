@@ -20,6 +20,11 @@ pub const DEEP: Optimization = Optimization {
     summary: "Unrolls loops and starts the loads of all their rounds together",
 };
 
+pub const ARITHMETIC: Optimization = Optimization {
+    name: "unroll-arithmetic",
+    summary: "Unrolls short loops of a known length that only compute",
+};
+
 /// Whether a function has a loop that is unrolled by more than [`SMALL_FACTOR`].
 pub const IS_DEEP: Property<bool> = Property::new("trefoil-unrolled-deeply");
 
@@ -32,17 +37,21 @@ const WORDS_IN_FLIGHT: usize = 40;
 /// The instructions of an unrolled loop.
 const LONGEST_LOOP: usize = 512;
 
+/// The same for a loop that only computes. Its counter and its branch then take about 1% of the time.
+const LONGEST_ARITHMETIC: usize = 256;
+
 /// The instructions that all the loops of a function may add.
 const MOST_GROWTH: usize = 2048;
 
 pub fn run<G: Gpu>(module: &Module, cx: &Context<'_>) -> Result {
-    for function in module.definitions().filter(|&each| cx.allows(&DEEP) && is_reducible(each)) {
+    for function in module.definitions().filter(|&each| is_reducible(each)) {
         if !Flow::new(function).has_loops() {
             continue;
         }
         cx.optimizer.run_on(function, "loop-simplify,lcssa")?;
         let (flow, mut growth) = (Flow::new(function), 0);
         let loops: Vec<_> = flow.loops().filter_map(|header| Loop::find(&flow, header)).collect();
+        let arithmetic: Vec<_> = loops.iter().filter_map(Loop::arithmetic).collect();
         for (each, factor) in loops.iter().filter_map(|each| Some((each, each.factor()?))) {
             growth += factor * each.size();
             if growth > MOST_GROWTH || !cx.applies(&DEEP, function) {
@@ -54,6 +63,12 @@ pub fn run<G: Gpu>(module: &Module, cx: &Context<'_>) -> Result {
             }
             each.precede_with_unrolled(SMALL_FACTOR, G::MASKS_LANES);
             each.latch().terminator().ask_to_unroll(1);
+        }
+        for (latch, factor, size) in arithmetic {
+            growth += factor * size;
+            if growth <= MOST_GROWTH && cx.applies(&ARITHMETIC, function) {
+                latch.ask_to_unroll(factor as u32);
+            }
         }
     }
     // Rotation also keeps what is hoisted out of an unrolled loop behind its first test.
@@ -136,6 +151,21 @@ impl Loop {
         let waits =
             self.instructions().any(|each| is_global_load(each) && !self.early.contains(&each));
         (most >= SMALL_FACTOR).then(|| if waits { SMALL_FACTOR } else { 1 << most.ilog2() })
+    }
+
+    /// For a loop that reaches no memory: its closing branch, a factor that leaves no remainder, and
+    /// the instructions that each copy adds.
+    fn arithmetic(&self) -> Option<(Value, usize, usize)> {
+        let start = self.counter.operands().into_iter().find_map(Value::as_int)?;
+        let span = self.end.as_int()?.checked_sub(start)?;
+        let rounds = usize::try_from(span / self.step.as_int()?).ok()?;
+        let only_computes =
+            !self.instructions().any(|it| it.reads_memory() || it.has_side_effects());
+        let counting = self.blocks[0].phis().len() + 3;
+        let size = self.size().saturating_sub(counting);
+        let most = LONGEST_ARITHMETIC.checked_div(size)?.min(rounds / 2);
+        let factor = (SMALL_FACTOR + 1..=most).rfind(|&factor| rounds.is_multiple_of(factor))?;
+        only_computes.then(|| (self.latch().terminator(), factor, size))
     }
 
     /// Puts a loop before this one that runs `factor` rounds at a time, while there are that many.
