@@ -34,6 +34,7 @@ mod reductions;
 mod rewrites;
 mod semaphores;
 mod shaders;
+mod shapes;
 mod specializations;
 mod spirv;
 mod straight_code;

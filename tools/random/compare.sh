@@ -3,8 +3,8 @@
 # Usage: compare.sh BUILD_FOLDER FIRST_SEED COUNT [ICD_FOLDER...]
 #
 # Each hundred seeds go to the CPU device at width 1, which gives the expected results. They then go
-# to the CPU device as it is and with AVX2, to one of the cards in turn, with and without every launch
-# specialized, and to each peer.
+# to the CPU device as it is, with whole programs and with AVX2, to one of the cards in turn, with and
+# without every launch specialized, and to each peer.
 set -euo pipefail
 
 release=$1 first=$2 end=$(($2 + $3))
@@ -43,6 +43,7 @@ for (( ; first < end; first += 100)); do
     expected=$(digests TREFOIL_DRIVERS=cpu TREFOIL_CPU_WIDTH=1)
     compare "width 1" "$expected"
     compare cpu "$(digests TREFOIL_DRIVERS=cpu)"
+    compare "cpu, whole" "$(digests TREFOIL_DRIVERS=cpu TREFOIL_CC_DISABLE=compile-for-launches)"
     compare avx2 "$(digests TREFOIL_DRIVERS=cpu TREFOIL_CPU_ISA=avx2)"
     card=(TREFOIL_DRIVERS=radeonsi AMDGPU_SIM_CHIPS="$chip" LD_PRELOAD="$release/libamdgpu_sim.so")
     compare "$chip" "$(digests "${card[@]}")"

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::CodeObject;
+use crate::{Assumption, Coarsening, CodeObject, KernelInfo, Variant};
 
 /// The most work-items in a group on the CPU. Generated code relies on it.
 pub const MAX_GROUP_SIZE: u32 = 4096;
@@ -12,21 +12,50 @@ pub const MAX_WIDTH: u32 = 64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Code {
+    /// For each kernel, the code that takes any launch. A deferred executable has none.
+    pub kernels: Vec<KernelCode>,
+    pub template: Option<Template>,
+}
+
+/// What each kernel of a program is compiled from, for a [shape](crate::Shape) of launch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Template {
+    #[serde(with = "serde_bytes")]
+    pub ir: Vec<u8>,
+    /// The program's code options, which only the compiler reads.
+    pub options: u32,
+    /// For each kernel, the offsets of the words of those integer arguments that multiply an id.
+    pub strides: Vec<Vec<u32>>,
+}
+
+impl Template {
+    /// The kernel at an index, as the compiler takes it to specialize.
+    pub fn kernel(&self, info: &KernelInfo, entry: usize) -> KernelInfo {
+        let (ir, scalars) = (self.ir.clone(), self.strides[entry].clone());
+        let (template, coarsening) = (Some(crate::Template { ir, scalars }), Coarsening::NONE);
+        let variant = Variant { entry, assumptions: Vec::new(), coarsening, template };
+        KernelInfo { variants: vec![variant], ..info.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KernelCode {
     pub object: CodeObject,
+    /// Each assumes more than the one before.
     pub entries: Vec<Entry>,
 }
 
-/// A kernel's general code, or a [variant](crate::Variant) of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A kernel's code for the launches of which some assumptions hold.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Entry {
-    /// The code for each width. The first takes any gang. The others, by rising width, take only
-    /// full ones.
+    pub assumptions: Vec<Assumption>,
+    /// The code for each width. The first takes any gang of the launches that the entry is for.
+    /// The others, by rising width, take only full ones.
     pub widths: Vec<GangCode>,
-    /// Code of width 1, for rows that are too short for the other widths.
+    /// Code of width 1, which the driver is to time against the others. All give the same bits.
     pub scalar: Option<GangCode>,
-    /// Whether the driver is to time the scalar code against the vector code. Both give the same
-    /// bits.
-    pub is_autotuned: bool,
+    /// Whether a few work-items are too little work for scalar code to be worth compiling.
+    pub is_brief: bool,
     /// Bytes of `local` variables, rounded up to where dynamic local memory starts.
     pub local_size: u64,
     /// Whether the kernel has barriers. All gangs of a group are then under way at once, and each
@@ -37,6 +66,8 @@ pub struct Entry {
     /// Whether the kernel can tell one local size from another. If not, the driver may re-tile the
     /// grid.
     pub observes_groups: bool,
+    /// Whether the code depends on the shape of the groups, though it may be re-tiled.
+    pub reads_groups: bool,
     /// Whether gangs are sub-groups, which the first width cuts from the linear local id. Otherwise
     /// each row is cut into gangs on its own.
     pub linear_gangs: bool,
@@ -45,8 +76,6 @@ pub struct Entry {
     pub may_wait: bool,
     /// The vectorization dimension. In a [`Run`] it has changed places with dimension 0.
     pub lane_dimension: usize,
-    /// For an interchanged kernel, code whose lanes still run along dimension 0. It takes any gang.
-    pub uninterchanged: Option<GangCode>,
     /// Whether each work-item of a row has a cache line of its own, which the next rows use again.
     pub walks_columns: bool,
     pub flushes_denormals: bool,
@@ -86,6 +115,8 @@ pub struct GangCode {
     /// The offset of a [`Function`] in the code object.
     pub offset: usize,
     pub width: u32,
+    /// Whether it takes only full gangs.
+    pub is_full: bool,
     /// Bytes of private arrays for each gang.
     pub private_size: u64,
     /// Bytes that each gang keeps across barriers.
@@ -98,6 +129,8 @@ pub struct GangCode {
 pub struct Run {
     pub first_group: [u64; 3],
     pub end_x: u64,
+    /// The global ids from one group to the next. After re-tiling it is not the header's local size.
+    pub pitch: [u32; 3],
     /// Where the local ids end.
     pub size: [u32; 3],
     /// Where each row's local ids start. Zero unless the work-items do not cooperate.

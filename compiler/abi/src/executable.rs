@@ -16,6 +16,8 @@ pub struct Executable {
     pub variables: Variables,
     /// The kernels with other sizes of sub-group, in one executable for each. They share the variables.
     pub others: Vec<Executable>,
+    /// Whether some of its kernels have no code until a launch needs it.
+    pub is_deferred: bool,
 }
 
 /// The program-scope variables. Each loaded program has its own, which all its code shares.
@@ -83,8 +85,6 @@ pub struct KernelUsage {
     pub private_size: u64,
     /// Work-items that run in lockstep: a local size should be a multiple of it.
     pub simd_width: u32,
-    /// The dimension that those work-items lie along.
-    pub simd_dimension: usize,
     pub sub_group_size: u32,
     /// Whether it prints or traps, and so needs a [`HostcallState`](crate::launch::HostcallState).
     pub calls_host: bool,

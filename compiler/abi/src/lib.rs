@@ -11,12 +11,14 @@ pub mod cpu;
 mod executable;
 pub mod launch;
 pub mod nvptx;
+mod shape;
 mod specialization;
 mod target;
 mod variant;
 
 pub use code_object::*;
 pub use executable::*;
+pub use shape::*;
 pub use specialization::*;
 pub use target::*;
 pub use variant::*;

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Shape;
 use crate::launch::LaunchHeader;
 
 /// What a variant is specialized from.
@@ -21,6 +22,8 @@ pub struct Specialization {
     /// Offsets of the template's scalars, each with its value.
     pub constants: Vec<(u32, u32)>,
     pub coarsening: Coarsening,
+    /// On the CPU, the launches that the code is for.
+    pub shape: Option<Shape>,
 }
 
 /// How many adjacent work-groups one hardware group runs, along the first two dimensions. Both are

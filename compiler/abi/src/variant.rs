@@ -72,6 +72,11 @@ impl KernelInfo {
         })
     }
 
+    /// Whether assumptions hold for code that is not coarsened.
+    pub fn satisfies(&self, assumptions: &[Assumption], kernarg: &[u8]) -> bool {
+        assumptions.iter().all(|&assumption| self.holds(assumption, Coarsening::NONE, kernarg))
+    }
+
     fn holds(&self, assumption: Assumption, coarsening: Coarsening, kernarg: &[u8]) -> bool {
         let grid =
             || bytemuck::pod_read_unaligned::<LaunchHeader>(&kernarg[..size_of::<LaunchHeader>()]);

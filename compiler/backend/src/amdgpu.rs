@@ -37,7 +37,7 @@ pub const BACKEND: Backend = Backend {
     passes: &[&LOWERING, &[assembly::LOWER_PORTABLE], &gpu::passes::<AmdgpuTarget>(), EARLY_PASSES],
     late_passes: &[&gpu::SIMPLIFY, VARIANT_PASSES, &gpu::optimize::<AmdgpuTarget>(), PASSES],
     generate: apart::generate::<AmdgpuTarget>,
-    specialize: Some(apart::specialize::<AmdgpuTarget>),
+    specialize: apart::specialize::<AmdgpuTarget>,
 };
 
 const EARLY_PASSES: &[Pass] = &[

@@ -36,7 +36,7 @@ struct Backend {
     /// The passes that `generate` runs itself, on a share of the module in each of its threads.
     late_passes: &'static [&'static [Pass]],
     generate: Generate,
-    specialize: Option<Specialize>,
+    specialize: Specialize,
 }
 
 impl Backend {
@@ -90,8 +90,11 @@ pub fn compile(
         compile_kernels(module, kernels, &Settings { target, ..settings.clone() }, emit)
     };
     let others = sub_groups::other_targets(&kernels, device)?.into_iter();
-    let others = others.map(|target| compile(module.clone(), target)).collect::<Result<_>>()?;
-    Ok(Executable { variables, others, ..compile(module, device.clone())? })
+    let others: Vec<_> =
+        others.map(|target| compile(module.clone(), target)).collect::<Result<_>>()?;
+    let own = compile(module, device.clone())?;
+    let is_deferred = others.iter().chain([&own]).any(|part| part.is_deferred);
+    Ok(Executable { variables, others, is_deferred, ..own })
 }
 
 fn compile_kernels(
@@ -100,28 +103,36 @@ fn compile_kernels(
     settings: &Settings,
     emit: Emit,
 ) -> Result<Executable> {
-    let (backend, mut settings) = (Backend::of(&settings.target), settings.clone());
+    let (backend, settings) = (Backend::of(&settings.target), with_plain_switches(settings));
+    let cx = Context::new(&settings, (backend.optimizer)(&settings)?);
+    cx.run(&module, &backend.passes.concat())?;
+    add_variants(variants(&module), &mut kernels);
+    let is_deferred = cpu::is_deferred(&module, &cx);
+    let code = (backend.generate)(module, &cx, &mut kernels, emit)?;
+    Ok(Executable { code, kernels, is_deferred, ..Executable::default() })
+}
+
+/// Turns off what plain code does without, if the settings ask for that.
+fn with_plain_switches(settings: &Settings) -> Settings {
+    let mut settings = settings.clone();
     if settings.is_plain {
         let switches = pipeline(&settings.target).into_iter().flat_map(|pass| pass.switches());
         // That one makes a build shorter.
         settings.disabled =
             switches.filter(|&name| name != cpu::SAVES_TIME).map(From::from).collect();
     }
-    let cx = Context::new(&settings, (backend.optimizer)(&settings)?);
-    cx.run(&module, &backend.passes.concat())?;
-    add_variants(variants(&module), &mut kernels);
-    let code = (backend.generate)(module, &cx, &mut kernels, emit)?;
-    Ok(Executable { code, kernels, ..Executable::default() })
+    settings
 }
 
 /// Compiles the template of a kernel's first variant, for the settings' specialization.
 pub fn specialize(kernel: &KernelInfo, settings: &Settings) -> Result<Executable> {
     let backend = Backend::of(&settings.target);
-    let specialize = backend.specialize.ok_or("the target has no templates")?;
     let target = settings.target.with_sub_group_size(kernel.usage.sub_group_size);
-    let settings =
-        &Settings { target: target.ok_or("the kernel is for another target")?, ..settings.clone() };
-    specialize(kernel, &Context::new(settings, (backend.optimizer)(settings)?))
+    let settings = &Settings {
+        target: target.ok_or("the kernel is for another target")?,
+        ..with_plain_switches(settings)
+    };
+    (backend.specialize)(kernel, &Context::new(settings, (backend.optimizer)(settings)?))
 }
 
 /// A module's variants by rising entry, each after the index of its kernel.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use trefoil_abi::{Coarsening, Specialization, Target};
+use trefoil_abi::{Coarsening, Shape, Specialization, Target};
 use trefoil_passes::Pass;
 
 #[derive(clap::Args)]
@@ -20,12 +20,15 @@ pub struct PassOptions {
     /// Turn these optimisations off
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     pub disable: Vec<String>,
-    /// Specialize a GPU's variants for this 32-bit integer at this offset in the kernarg segment
+    /// Specialize for this 32-bit integer at this offset in the kernarg segment
     #[arg(long, value_name = "OFFSET=VALUE", value_parser = constant)]
     constant: Vec<(u32, u32)>,
     /// Specialize a GPU's variants to run this many work-items in a thread, as 4 or 2x4
     #[arg(long, value_name = "FACTORS")]
     coarsen: Option<Coarsening>,
+    /// Compile for a launch of this size on one core of the CPU, as 4096 or 1920x1080/16x8
+    #[arg(long, value_name = "GLOBAL[/LOCAL]")]
+    grid: Option<Shape>,
 }
 
 fn constant(text: &str) -> Result<(u32, u32), &'static str> {
@@ -36,7 +39,7 @@ fn constant(text: &str) -> Result<(u32, u32), &'static str> {
 impl PassOptions {
     pub fn specialization(&self) -> Specialization {
         let coarsening = self.coarsen.unwrap_or_default();
-        Specialization { constants: self.constant.clone(), coarsening }
+        Specialization { constants: self.constant.clone(), coarsening, shape: self.grid }
     }
 
     /// The passes to run in place of a whole compilation, if any are named. The error is a message.

@@ -89,8 +89,8 @@ pub fn make_module(job: &Job, report: &mut Report) -> Result<(Module, CodeOption
 fn make_binary(job: &Job, report: &mut Report) -> Result<Binary, Failed> {
     if let Action::Specialize(kernel) = &job.action {
         let options = job.options.code;
-        let executable =
-            report.check(trefoil_backend::specialize(kernel, &settings(job, options)))?;
+        let specialize = || trefoil_backend::specialize(kernel, &settings(job, options));
+        let executable = report.check(attempt(job, specialize))?;
         let (kind, executable) = (BinaryKind::Executable, Some(executable));
         return Ok(Binary { kind, ir: Vec::new(), options, executable });
     }
@@ -118,6 +118,7 @@ pub fn settings(job: &Job, mut options: CodeOptions) -> Settings {
         rocm: job.rocm.clone(),
         disabled: job.tuning.disabled.clone(),
         specialization: job.tuning.specialization.clone(),
+        defers: job.tuning.defers,
         is_plain: fallback::reason(job.tuning.fallback).is_some(),
         has_deadlines: job.tuning.fallback == Fallback::Auto,
     }
@@ -142,8 +143,12 @@ pub fn generate(
         report.log += &format!("warning: this program has plain, slower code, as {reason}\n");
     }
     let compile = || trefoil_backend::compile(module, kernels, &settings(job, options), form);
-    report.check(match job.tuning.fallback {
+    report.check(attempt(job, compile))
+}
+
+fn attempt<T>(job: &Job, compile: impl FnOnce() -> T) -> T {
+    match job.tuning.fallback {
         Fallback::Auto => fallback::attempt(compile),
         Fallback::Never | Fallback::Always | Fallback::AfterFailure => compile(),
-    })
+    }
 }

@@ -19,6 +19,7 @@ pub struct Compiler {
     target: Target,
     language: Language,
     cache: Option<Cache>,
+    defers: bool,
 }
 
 impl Compiler {
@@ -28,7 +29,19 @@ impl Compiler {
             [Flag::Source, Flag::Ir, Flag::Passes, Flag::Asm].into_iter().any(Flag::is_enabled);
         let may_cache = INSTALLATION.build.is_some() && !dumps;
         let cache = Cache::from_settings().filter(|_| may_cache);
-        Self { target, language, cache }
+        Self { target, language, cache, defers: false }
+    }
+
+    /// Lets its executables be [deferred](Executable::is_deferred), on a target that can do that.
+    pub fn deferring(self) -> Self {
+        Self { defers: true, ..self }
+    }
+
+    /// Makes the whole executable of one that is deferred.
+    pub fn complete(&self, binary: &Binary) -> Result<Built, Error> {
+        let (target, language) = (self.target.clone(), self.language.clone());
+        let action = Action::Link(vec![binary.without_executable()?]);
+        self.run_cached(Job::new(target, language, Options::default(), action)?)
     }
 
     pub fn language(&self) -> &Language {
@@ -86,8 +99,11 @@ impl Compiler {
         let (options, action) = (Options { code, ..Options::default() }, kernel.clone().into());
         let (target, language) = (self.target.clone(), self.language.clone());
         let mut job = Job::new(target, language, options, Action::Specialize(action))?;
-        // Plain code would be of no use.
-        (job.tuning.specialization, job.tuning.fallback) = (specialization, Fallback::Never);
+        // Plain code is of use only to a launch that has no other.
+        if specialization.shape.is_none() {
+            job.tuning.fallback = Fallback::Never;
+        }
+        job.tuning.specialization = specialization;
         executable_of(self.run_cached(job)?)
     }
 
@@ -131,7 +147,10 @@ impl Compiler {
 
     fn run(&self, options: Options, action: Action) -> Result<Built, Error> {
         let job = Job::new(self.target.clone(), self.language.clone(), options, action);
-        let result = job.and_then(|job| self.run_cached(job));
+        let result = job.and_then(|mut job| {
+            job.tuning.defers = self.defers;
+            self.run_cached(job)
+        });
         match &result {
             Ok(built) if built.log.is_empty() => {}
             Ok(built) => debug!(Compiler, "build log:\n{}", built.log),

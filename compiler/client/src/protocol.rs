@@ -60,7 +60,8 @@ impl Job {
             });
         let disabled = Setting::DisabledPasses.list().unwrap_or_default();
         let fallback = fallback.unwrap_or(Fallback::Auto);
-        let tuning = Tuning { disabled, specialization: Specialization::default(), fallback };
+        let specialization = Specialization::default();
+        let tuning = Tuning { disabled, specialization, fallback, defers: false };
         Ok(Self { target, language, options, rocm, tuning, action })
     }
 }
@@ -71,6 +72,8 @@ pub struct Tuning {
     pub disabled: Vec<String>,
     pub specialization: Specialization,
     pub fallback: Fallback,
+    /// Whether kernels may be left without code until a launch needs it.
+    pub defers: bool,
 }
 
 /// When a program gets plain code, which asks as little as possible of LLVM.

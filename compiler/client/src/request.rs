@@ -81,7 +81,7 @@ impl Binary {
 }
 
 fn copy_executable(executable: &Executable) -> Result<Executable, TryReserveError> {
-    let Executable { code, kernels, variables, others } = executable;
+    let Executable { code, kernels, variables, others, is_deferred } = executable;
     let (bytes, relocations) = (&variables.segment.bytes, &variables.segment.relocations);
     let (bytes, relocations) = (heap::copy(bytes)?, relocations.clone());
     let segment = Segment { bytes, relocations, ..variables.segment };
@@ -90,6 +90,7 @@ fn copy_executable(executable: &Executable) -> Result<Executable, TryReserveErro
         kernels: kernels.clone(),
         variables: Variables { segment, ..*variables },
         others: others.iter().map(copy_executable).collect::<Result<_, _>>()?,
+        is_deferred: *is_deferred,
     })
 }
 

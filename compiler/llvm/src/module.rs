@@ -54,8 +54,18 @@ impl Module {
 
     /// Reads one external function of a module, and all that it uses.
     pub fn extract(bitcode: &[u8], function: &str) -> Result<Self, String> {
-        let (part, whole) = (Self::new(function), Self::read_lazily(buffer(bitcode))?);
-        part.declare(function, whole.function(function).expect("it is in the bitcode").ty());
+        Self::extract_all(bitcode, |each| each.name() == function)
+    }
+
+    /// The same for all that are wanted. The test sees no bodies.
+    pub fn extract_all(
+        bitcode: &[u8],
+        is_wanted: impl Fn(Function) -> bool,
+    ) -> Result<Self, String> {
+        let (part, whole) = (Self::new("part"), Self::read_lazily(buffer(bitcode))?);
+        for function in whole.functions().into_iter().filter(|&each| is_wanted(each)) {
+            part.declare(&function.name(), function.ty());
+        }
         // That is the end of `whole`, which borrows the bitcode.
         part.link_needed(whole).map(|()| part)
     }

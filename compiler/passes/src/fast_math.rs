@@ -8,6 +8,8 @@ use trefoil_llvm::{Builder, Function, Opcode, TypeKind, Value};
 
 /// LLVM's flags.
 const REASSOCIATE: u32 = 1 << 0;
+const FINITE: u32 = 1 << 1 | 1 << 2;
+const RECIPROCAL: u32 = 1 << 4;
 const CONTRACT: u32 = 1 << 5;
 
 const APPROXIMATE: u32 = 1 << 6;
@@ -23,6 +25,8 @@ pub fn may_approximate(operation: Value) -> bool {
 /// Takes away the freedom to change a result later. It first fuses what may be fused, where that
 /// is fast, and splits the other multiply-adds.
 pub fn settle(function: Function, target: &Target) {
+    // x86 needs several instructions for a minimum that may meet a NaN.
+    let kept = if matches!(target, Target::Cpu(_)) { FINITE } else { APPROXIMATE };
     for operation in function.instructions() {
         let TypeKind::Float(bits) = operation.ty().element().kind() else { continue };
         let settled = if target.has_fast_fma(bits) { fuse(operation) } else { split(operation) };
@@ -30,7 +34,7 @@ pub fn settle(function: Function, target: &Target) {
             operation.replace_with(settled.fast_math_like(operation));
         }
     }
-    function.instructions().into_iter().for_each(|operation| operation.keep_fast_math(APPROXIMATE));
+    function.instructions().into_iter().for_each(|operation| operation.keep_fast_math(kept));
 }
 
 /// Whether a value is this operation, and may be a part of a fused one.
@@ -38,14 +42,11 @@ pub fn may_contract(value: Value, opcode: Opcode) -> bool {
     value.is(opcode) && value.fast_math() & (CONTRACT | REASSOCIATE) != 0
 }
 
-/// Whether a function's flags leave a choice that could change a result. Leave to contract, which
-/// all of SPIR-V has by default, is none without both a product and a sum.
-pub fn leaves_choices(function: Function) -> bool {
-    let all = function.instructions();
-    let has = |opcode| all.iter().any(|&value| may_contract(value, opcode));
-    // A division by a constant may become a product.
-    (has(Opcode::FMul) || has(Opcode::FDiv)) && (has(Opcode::FAdd) || has(Opcode::FSub))
-        || all.iter().any(|value| value.fast_math() & !CONTRACT != 0)
+/// If a value divides by a square root, and may multiply by its reciprocal instead, the radicand.
+pub fn loosely_divides_by_root(value: Value) -> Option<Value> {
+    let root = (value.is(Opcode::FDiv) && value.fast_math() & RECIPROCAL != 0)
+        .then(|| value.operand(1))?;
+    (root.callee()?.intrinsic_name()? == "llvm.sqrt").then(|| root.operand(0))
 }
 
 fn is_multiply_add(value: Value) -> bool {

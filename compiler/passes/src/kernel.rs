@@ -4,7 +4,7 @@
 //! the last kernel's.
 
 use trefoil_abi::{Assumption, Coarsening, entry_name};
-use trefoil_llvm::{Function, Module, Opcode, Place, Value};
+use trefoil_llvm::{Function, Layout, Module, Opcode, Place, Value};
 
 use crate::property::Property;
 use crate::symbols;
@@ -73,11 +73,15 @@ pub fn kernarg_size(entry: Function) -> u32 {
 }
 
 /// The fixed place in the kernarg segment that a pointer leads to.
-pub fn offset_in_kernarg(entry: Function, mut pointer: Value) -> Option<u32> {
-    let (start, mut place) = (kernarg(entry), 0);
+pub fn offset_in_kernarg(entry: Function, pointer: Value) -> Option<u32> {
+    offset_from(kernarg(entry), pointer, entry.layout())
+}
+
+/// The bytes by which a pointer lies above `start`, if they are a constant.
+pub fn offset_from(start: Value, mut pointer: Value, layout: Layout) -> Option<u32> {
+    let mut place = 0;
     while pointer != start {
-        let (offset, terms) =
-            pointer.is(Opcode::Gep).then(|| pointer.gep_offsets(entry.layout()))?;
+        let (offset, terms) = pointer.is(Opcode::Gep).then(|| pointer.gep_offsets(layout))?;
         (pointer, place) = (terms.is_empty().then(|| pointer.operand(0))?, place + offset);
     }
     place.try_into().ok()

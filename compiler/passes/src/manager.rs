@@ -73,6 +73,8 @@ pub struct Settings {
     pub disabled: Vec<String>,
     /// What the variants that have templates are specialized for.
     pub specialization: Specialization,
+    /// Whether kernels may be left without code until a launch needs it.
+    pub defers: bool,
     /// Whether to spare LLVM all that can be spared, because a first attempt has failed.
     pub is_plain: bool,
     /// Whether a call into LLVM that takes far too long raises `SIGXCPU`.

@@ -21,6 +21,9 @@ pub trait Processor: Sync {
 
     fn can_scatter(&self, element_size: u64) -> bool;
 
+    /// Whether a float that is out of range becomes the same integer in a vector as by itself.
+    fn converts_alike(&self, bits: u32, is_signed: bool) -> bool;
+
     /// For a function that the target has set aside because an instruction does its work.
     fn vector_form(&self, callee: Function) -> Option<VectorForm>;
 

@@ -16,41 +16,13 @@ const COLUMNS: u64 = 16;
 /// With this many groups for each thread, they finish at about the same time.
 const GROUPS_PER_THREAD: u64 = 8;
 
-/// Interchanges a header's dimensions, from the application's to those of the kernel's code, or
-/// back.
+/// Interchanges a header's dimensions, from the application's to those of the kernel's code.
 pub fn orient(mut header: LaunchHeader, kernel: &Entry) -> LaunchHeader {
     header.global_offset.swap(0, kernel.lane_dimension);
     header.global_size.swap(0, kernel.lane_dimension);
     header.group_count.swap(0, kernel.lane_dimension);
     header.local_size.swap(0, kernel.lane_dimension);
     header
-}
-
-fn row_length(header: &LaunchHeader, kernel: &Entry, dim: usize) -> u64 {
-    if kernel.observes_groups { header.local_size[dim].into() } else { header.global_size[dim] }
-}
-
-/// The number of work-items up to which most lanes are idle.
-fn few(kernel: &Entry) -> u64 {
-    (kernel.widths[0].width / 4).into()
-}
-
-/// Whether the grid is too short in the vectorization dimension, so that lanes should run along
-/// dimension 0. `header` has the application's dimensions.
-pub fn is_too_short_to_interchange(header: &LaunchHeader, kernel: &Entry) -> bool {
-    let [straight, interchanged] =
-        [0, kernel.lane_dimension].map(|dim| row_length(header, kernel, dim));
-    // Dimension 2 often holds a pixel's few channels, and the next gang is then a row away.
-    let short = few(kernel) * if kernel.lane_dimension == 2 { 2 } else { 1 };
-    interchanged <= short && straight > short
-}
-
-/// Whether the scalar code must be faster, because rows are too short or too few to fill gangs.
-pub fn lanes_would_idle(header: &LaunchHeader, kernel: &Entry, threads: u32) -> bool {
-    let items = header.global_size.into_iter().fold(1, u64::saturating_mul);
-    kernel.scalar.is_some()
-        && (row_length(header, kernel, 0) <= few(kernel)
-            || items <= few(kernel) * u64::from(threads))
 }
 
 /// Re-tiles the grid into the groups that suit a CPU best. The kernel must not observe its groups.
@@ -75,7 +47,8 @@ pub fn retile(header: &mut LaunchHeader, kernel: &Entry, threads: u32, has_trial
         threads if has_trials => (TRIAL_SHARE * threads, threads.max(FEWEST_GROUPS)),
         threads => (GROUPS_PER_THREAD * threads, threads),
     };
-    let steps = [(2, 1, plenty), (1, 1, plenty), (0, widest, plenty), (0, 1, fewest)];
+    let narrowest = kernel.widths.first().filter(|it| it.is_full).map_or(1, |it| it.width.into());
+    let steps = [(2, 1, plenty), (1, 1, plenty), (0, widest, plenty), (0, narrowest, fewest)];
     for (dim, least, wanted) in steps {
         while local[dim] > least && fewer_than(local, wanted) {
             local[dim] = local[dim].next_power_of_two() / 2;
@@ -96,6 +69,7 @@ pub fn next_run(header: &LaunchHeader, kernel: &Entry, first: [u64; 3], count: u
     Run {
         first_group: first,
         end_x: first[0] + (left[0].min(before_boundary) / enqueued[0]).clamp(1, count),
+        pitch: header.local_size,
         size: size.map(|size| size as u32),
         first_item: 0,
         step: if size[0] > before_boundary { 1 } else { kernel.widths[0].width },
@@ -144,24 +118,19 @@ mod tests {
     use super::*;
 
     fn kernel(cooperates: bool) -> Entry {
-        let gang_code = |width| GangCode { offset: 0, width, private_size: 0, state_size: 0 };
+        let gang_code = |width| GangCode {
+            offset: 0,
+            width,
+            is_full: width > 8,
+            private_size: 0,
+            state_size: 0,
+        };
         Entry {
             widths: vec![gang_code(8), gang_code(32)],
-            scalar: None,
-            is_autotuned: false,
-            local_size: 0,
             has_barriers: cooperates,
             cooperates,
             observes_groups: true,
-            linear_gangs: false,
-            may_wait: false,
-            lane_dimension: 0,
-            uninterchanged: None,
-            walks_columns: false,
-            flushes_denormals: false,
-            non_temporal_bytes: 0,
-            reductions: Vec::new(),
-            buffers: Vec::new(),
+            ..Entry::default()
         }
     }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use trefoil_abi::PAGE_SIZE;
-use trefoil_abi::cpu::{Entry, GangCode, MARGIN, Run};
+use trefoil_abi::cpu::{GangCode, MARGIN, Run};
 use trefoil_abi::launch::{LaunchHeader, MAX_ALIGNMENT};
 use trefoil_pipe::{Error, HostMemory, Launch, Result};
 
-use crate::autotuner::{Autotuner, Contender, Trials};
+use crate::autotuner::{Contender, Trials};
 use crate::buffer_cache::Reserve;
+use crate::code::MappedEntry;
 use crate::float_mode::FloatMode;
 use crate::grid;
 use crate::pool::{Pool, SOLO_TIME, Schedule, Task};
@@ -61,15 +62,12 @@ impl Arena {
 }
 
 struct Groups {
-    program: Arc<CpuProgram>,
-    kernel: usize,
-    /// The header as the application gave it. `header` is as the code runs it.
-    given: LaunchHeader,
+    entry: Arc<MappedEntry>,
+    /// The grid as the code runs it.
     header: LaunchHeader,
     kernarg: HostMemory,
     reductions: Vec<Original>,
     local_size: u64,
-    lanes_would_idle: bool,
     non_temporal: bool,
     trials: Option<Trials>,
     /// The groups before this one have been run.
@@ -77,17 +75,15 @@ struct Groups {
 }
 
 pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
-    let program: Arc<dyn Any + Send + Sync> = launch.program.clone();
-    let program: Arc<CpuProgram> = program.downcast().expect("the program is this driver's");
-    let (given, history) = (launch.header(), &program.kernels[launch.entry]);
-    let kernel = history.code_for(&given);
+    let program: &dyn Any = launch.program.as_ref();
+    let program: &CpuProgram = program.downcast_ref().expect("the program is this driver's");
+    let history = program.code_for(&launch)?;
+    let kernel = &history.code;
 
-    let mut header = grid::orient(given, kernel);
+    let mut header = grid::orient(launch.header(), kernel);
     let items: f32 = header.global_size.iter().map(|&size| size as f32).product();
     let expected = f32::from_bits(history.item_time.load(Relaxed)) * items;
-    let lanes_would_idle = grid::lanes_would_idle(&header, kernel, pool.threads());
-    let wants_trials =
-        kernel.is_autotuned && !lanes_would_idle && history.autotuner.start_launch(expected);
+    let wants_trials = kernel.scalar.is_some() && history.autotuner.start_launch(expected);
     if !kernel.observes_groups {
         grid::retile(&mut header, kernel, pool.threads(), wants_trials);
     }
@@ -98,12 +94,9 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
 
     let kernarg = HostMemory::allocate(launch.kernarg.len())?;
     kernarg.write(0, launch.kernarg);
-    kernarg.write(0, bytemuck::bytes_of(&grid::orient(header, kernel)));
     let dynamic = u64::from(launch.dynamic_local_size).next_multiple_of(MAX_ALIGNMENT as u64);
     let mut groups = Groups {
-        program: program.clone(),
-        kernel: launch.entry,
-        given,
+        entry: history.clone(),
         header,
         kernarg,
         // A word of a copy costs a thread less than a work-item does, and under a nanosecond.
@@ -113,7 +106,6 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
             items.max(expected) / pool.threads() as f32,
         ),
         local_size: kernel.local_size + dynamic,
-        lanes_would_idle,
         non_temporal: overflows_caches(items * kernel.non_temporal_bytes as f32, pool.threads()),
         trials,
         first: 0,
@@ -145,21 +137,11 @@ impl Task for Groups {
         if let Some(Trials::InPieces(size)) = self.trials {
             groups = self.hold_trials(groups, size, arena)?;
         }
-        let code =
-            if self.lanes_would_idle { Contender::Scalar } else { self.autotuner().leader() };
-        self.run_as(code, groups, arena)
+        self.run_as(self.entry.autotuner.leader(), groups, arena)
     }
 }
 
 impl Groups {
-    fn code(&self) -> &Entry {
-        self.program.kernels[self.kernel].code_for(&self.given)
-    }
-
-    fn autotuner(&self) -> &Autotuner {
-        &self.program.kernels[self.kernel].autotuner
-    }
-
     /// Holds trials in which each code runs `size` groups. Returns the groups that are left.
     fn hold_trials(
         &self,
@@ -168,7 +150,7 @@ impl Groups {
         arena: &mut Arena,
     ) -> Result<Range<u64>> {
         while 2 * size <= left.end - left.start
-            && self.autotuner().hold_trial(|code| {
+            && self.entry.autotuner.hold_trial(|code| {
                 left.start += size;
                 self.run_as(code, left.start - size..left.start, arena)
             })?
@@ -177,7 +159,7 @@ impl Groups {
     }
 
     fn run_as(&self, code: Contender, mut groups: Range<u64>, arena: &mut Arena) -> Result<()> {
-        let kernel = self.code();
+        let kernel = &self.entry.code;
         let _mode = FloatMode::enter(kernel.flushes_denormals);
         let privatized = self.reductions.iter().map(|original| original.bit).sum();
         let [columns, rows, _] = self.header.group_count;
@@ -214,7 +196,7 @@ impl Groups {
             arena.reductions = Some(Copies::new(&self.reductions, &self.kernarg)?);
         }
         let kernarg = arena.reductions.as_ref().map_or(&self.kernarg, |copies| &copies.kernarg);
-        let entry = self.program.entry(gang_code);
+        let entry = self.entry.function(gang_code);
         // SAFETY: generated code, called as Function says, with an arena that is this thread's
         // alone. What the kernel does through its arguments is the application's affair.
         unsafe { entry(kernarg.as_ptr(), local, private, state, run) };

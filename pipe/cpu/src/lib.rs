@@ -4,7 +4,9 @@
 //! thread does the work, and the pool's threads join in where that pays.
 
 mod autotuner;
+mod background;
 mod buffer_cache;
+mod code;
 mod context;
 mod float_mode;
 mod grid;

@@ -2,13 +2,13 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use trefoil_abi::cpu::MAX_GROUP_SIZE;
 use trefoil_abi::{CpuTarget, Executable, Target};
 use trefoil_pipe::{
-    ComputeCaps, Context, DmaBuf, HostMemory, HostMemoryAccess, Identity, ImageCaps, Program,
-    Resource, Result, Screen,
+    Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, HostMemoryAccess, Identity,
+    ImageCaps, Program, Resource, Result, Screen,
 };
 use trefoil_util::clock;
 
@@ -23,6 +23,7 @@ pub struct CpuScreen {
     caps: ComputeCaps,
     target: CpuTarget,
     pool: Arc<Pool>,
+    compiler: OnceLock<Arc<dyn Compiler>>,
 }
 
 impl CpuScreen {
@@ -32,6 +33,7 @@ impl CpuScreen {
         Self {
             identity: host::identity(),
             pool: Arc::new(Pool::new(caps.compute_units)),
+            compiler: OnceLock::new(),
             caps,
             target,
         }
@@ -99,6 +101,10 @@ impl Screen for CpuScreen {
         Target::Cpu(self.target.clone())
     }
 
+    fn set_compiler(&self, compiler: Arc<dyn Compiler>) {
+        self.compiler.get_or_init(|| compiler);
+    }
+
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {
         Ok(Arc::new(CpuResource(buffer_cache::allocate(size)?)))
     }
@@ -112,7 +118,9 @@ impl Screen for CpuScreen {
     }
 
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
-        Ok(Arc::new(CpuProgram::load(&executable.code)?))
+        let compiler =
+            self.compiler.get().ok_or_else(|| Error::Failed("it has no compiler".into()))?;
+        Ok(Arc::new(CpuProgram::load(executable, compiler.clone(), self.caps.compute_units)?))
     }
 
     fn create_context(&self) -> Result<Box<dyn Context>> {
@@ -130,6 +138,7 @@ impl Screen for CpuScreen {
             caps: ComputeCaps { compute_units, ..self.caps.clone() },
             target: self.target.clone(),
             pool: Arc::new(Pool::new(compute_units)),
+            compiler: self.compiler.clone(),
         }))
     }
 }

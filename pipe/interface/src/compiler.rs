@@ -1,6 +1,6 @@
-//! The compiler, as a driver with kernels of its own sees it.
+//! The compiler, as a driver sees it.
 
-use trefoil_abi::Executable;
+use trefoil_abi::{Executable, KernelInfo, Specialization};
 
 use crate::Result;
 
@@ -13,4 +13,13 @@ pub trait Compiler: Send + Sync {
     /// Does ahead what the application's first build would begin with. It is for a driver that
     /// keeps the application waiting anyway, and has a thread to spare.
     fn warm_up(&self);
+
+    /// Compiles the template of a kernel's first variant, with the code options of its program.
+    /// It takes as long.
+    fn specialize(
+        &self,
+        kernel: &KernelInfo,
+        options: u32,
+        wanted: Specialization,
+    ) -> Result<Executable>;
 }

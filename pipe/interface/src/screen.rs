@@ -186,6 +186,14 @@ pub trait Program: Any + Send + Sync {
     /// Tells that the application has made an object for a kernel, and so is likely to launch it.
     fn prepare(&self, _kernel: usize) {}
 
+    /// Tells that a launch has been enqueued, so that code for it can be made meanwhile. It must not block.
+    fn expect(&self, _launch: &Launch<'_>) {}
+
+    /// Blocks until a launch has its code. That keeps the wait out of the time that is reported.
+    fn wait_for_code(&self, _launch: &Launch<'_>) -> Result<()> {
+        Ok(())
+    }
+
     /// The largest group that the entry can run in.
     fn max_threads_per_block(&self, entry: usize) -> u32;
 

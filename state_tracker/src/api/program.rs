@@ -158,8 +158,10 @@ fn clGetProgramInfo(
 
 /// Empty for a device that has none.
 fn binaries(program: &Program) -> impl Iterator<Item = Result<Vec<u8>>> {
-    (program.devices.iter().zip(program.builds())).map(|(device, build)| {
-        let stored = build.binary.map_or(Ok(Vec::new()), |binary| device.compiler().store(&binary));
+    program.devices.iter().enumerate().map(|(index, device)| {
+        let stored = program
+            .whole_binary(index)?
+            .map_or(Ok(Vec::new()), |binary| device.compiler().store(&binary));
         stored.map_err(|cause| compiler_error(CL_OUT_OF_RESOURCES, cause))
     })
 }

@@ -23,6 +23,11 @@ pub enum Haste {
 pub trait Work: Send {
     fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()>;
 
+    /// Waits for what is no part of the command's own time, such as its kernel's code.
+    fn get_ready(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// More than [`Haste::None`] only if recording it is quick and waits for no other command.
     fn haste(&self) -> Haste {
         Haste::None
@@ -113,6 +118,7 @@ impl Recorded {
             check_wait_list(may_run)?;
             let profiled = event.queue.as_ref().filter(|queue| queue.is_profiled());
             let submitted = profiled.map(|queue| queue.device.screen.timestamp());
+            work.iter().filter(|_| profiled.is_some()).try_for_each(|work| work.get_ready())?;
             let started = profiled.map(|_| context.timestamp()).transpose()?;
             if let Some(work) = &mut work {
                 work.record(context)?;

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
-use trefoil_abi::Executable;
-use trefoil_compiler::Compiler;
+use trefoil_abi::{Executable, KernelInfo, Specialization};
+use trefoil_compiler::{CodeOptions, Compiler};
 use trefoil_pipe::{self as pipe, ComputeCaps, DeviceKind, HostMemoryAccess, Screen};
 use trefoil_util::fork::{Lazy, PerProcess};
 use trefoil_util::settings::Setting;
@@ -191,6 +191,7 @@ impl Device {
     pub fn compiler(&self) -> &Compiler {
         self.compiler.inherit_or_init(|| {
             Compiler::new(self.screen.compiler_target(), features::features(self).language())
+                .deferring()
         })
     }
 
@@ -210,18 +211,34 @@ impl Device {
     }
 }
 
-/// A device's compiler, for its driver's own kernels.
+/// A device's compiler, for its driver.
 struct DriverCompiler(Weak<Device>);
+
+impl DriverCompiler {
+    fn device(&self) -> pipe::Result<Arc<Device>> {
+        self.0.upgrade().ok_or(pipe::Error::Failed("the device has gone".into()))
+    }
+}
 
 impl pipe::Compiler for DriverCompiler {
     fn build(&self, source: &str) -> pipe::Result<Executable> {
-        let device = self.0.upgrade().ok_or(pipe::Error::Failed("the device has gone".into()))?;
-        let built = device.compiler().build_internal(source);
+        let built = self.device()?.compiler().build_internal(source);
         built.map_err(|cause| pipe::Error::Failed(format!("building its own kernels: {cause}")))
     }
 
     fn warm_up(&self) {
         self.0.upgrade().into_iter().for_each(|device| device.compiler().warm_up());
+    }
+
+    fn specialize(
+        &self,
+        kernel: &KernelInfo,
+        options: u32,
+        wanted: Specialization,
+    ) -> pipe::Result<Executable> {
+        let options = CodeOptions::from_bits_truncate(options);
+        let built = self.device()?.compiler().specialize(kernel, options, wanted);
+        built.map_err(|cause| pipe::Error::Failed(format!("compiling {}: {cause}", kernel.name)))
     }
 }
 

@@ -53,7 +53,6 @@ impl Grid {
         let row_of_sub_groups = sub_groups.map(|count| [count * code.sub_group_size(), 1, 1]);
         let Some(local) = given.or(required).or(row_of_sub_groups) else {
             let wishes = Wishes {
-                simd_dimension: info.usage.simd_dimension,
                 preferred_threads: code.preferred_group_size(),
                 max_threads: code.max_group_size(),
                 max_block,
@@ -130,14 +129,13 @@ struct Wishes {
     max_threads: usize,
     max_block: [usize; 3],
     simd_width: usize,
-    simd_dimension: usize,
     compute_units: usize,
     /// Whether the local size must divide the global size.
     uniform: bool,
 }
 
 impl Wishes {
-    /// Fills the dimension of the lanes first, as neighbours in it tend to be neighbours in memory.
+    /// Fills dimension 0 first, as neighbours in it tend to be neighbours in memory.
     fn choose(&self, global: [usize; 3]) -> [usize; 3] {
         let width = self.simd_width;
         // Smaller groups than preferred are better than compute units with none.
@@ -150,9 +148,7 @@ impl Wishes {
             .max(1);
         let mut local = [1; 3];
         let mut threads = 1;
-        let mut axes = [0, 1, 2];
-        axes.swap(0, self.simd_dimension);
-        for axis in axes {
+        for axis in 0..3 {
             let limit = (target / threads).clamp(1, self.max_block[axis]);
             let step = if threads == 1 { width } else { 1 };
             local[axis] = self.side(global[axis], limit, step);
@@ -196,7 +192,6 @@ mod tests {
             max_threads: 1024,
             max_block,
             simd_width: 16,
-            simd_dimension: 0,
             compute_units: 4,
             uniform,
         }

@@ -154,6 +154,7 @@ impl Launch {
         launch.reaches_usm = reaches_usm;
         launch.heap =
             heap_of(queue, reaches_usm).map(|(context, domain)| (context.clone(), domain));
+        code.loaded.program.expect(&launch.kernarg.launch(code, &launch.resources));
         Ok(Some(Box::new(launch)))
     }
 
@@ -353,6 +354,11 @@ impl Work for Launch {
         let launch = self.kernarg.launch(&self.code, &self.resources);
         self.trial = dispatch(&self.code, launch, indirect.as_ref(), context)?.map(Box::new);
         children.map_or(Ok(()), |children| children.run(context, &self.resources))
+    }
+
+    fn get_ready(&self) -> Result<()> {
+        let launch = self.kernarg.launch(&self.code, &self.resources);
+        Ok(launch.program.wait_for_code(&launch)?)
     }
 
     fn haste(&self) -> Haste {

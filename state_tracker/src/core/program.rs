@@ -119,6 +119,27 @@ impl Program {
         self.state.lock().builds.clone()
     }
 
+    /// The binary for the device at an index. One that the application stores has code for all its
+    /// kernels, so the code that was deferred is generated now. Later kernel objects run it too.
+    pub fn whole_binary(&self, index: usize) -> Result<Option<Arc<Binary>>> {
+        let Build { binary, loaded, .. } = self.state.lock().builds[index].clone();
+        let is_deferred =
+            |it: &&Arc<Binary>| it.executable.as_ref().is_some_and(|it| it.is_deferred);
+        let Some((deferred, old)) = binary.as_ref().filter(is_deferred).zip(loaded) else {
+            return Ok(binary);
+        };
+        let (device, failure) =
+            (&self.devices[index], |it| compiler_error(CL_OUT_OF_RESOURCES, it));
+        let whole = Arc::new(device.compiler().complete(deferred).map_err(failure)?.binary);
+        let load = |it| Loaded::new(device, it, whole.options, &old.variables);
+        let loaded = whole.executable.as_ref().map(load).transpose()?;
+        let build = &mut self.state.lock().builds[index];
+        if build.binary.as_ref().is_some_and(|current| Arc::ptr_eq(current, deferred)) {
+            (build.binary, build.loaded) = (Some(whole.clone()), loaded);
+        }
+        Ok(Some(whole))
+    }
+
     /// Finds the build for a device. A sub-device with no build of its own uses its parent's.
     pub fn build_for(&self, device: &Device) -> Result<Build> {
         let builds = &self.state.lock().builds;

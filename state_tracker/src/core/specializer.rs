@@ -84,7 +84,7 @@ impl Specializer {
         let template = self.kernel.variants[0].template.iter();
         let scalars = template.flat_map(|it| &it.scalars).map(|&at| (at, launch.read(at)));
         if let Some(coarsening) = *FORCED {
-            let wanted = Specialization { constants: scalars.collect(), coarsening };
+            let wanted = Specialization { constants: scalars.collect(), coarsening, shape: None };
             let code = self.load(compile(&self.device, &self.kernel, self.options, wanted)?)?;
             context.launch(code.take_over(launch).unwrap_or(launch))?;
             return Ok(None);

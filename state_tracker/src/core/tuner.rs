@@ -169,8 +169,11 @@ impl<C: Clone> Tuner<C> {
     }
 
     fn ask(&mut self, coarsening: Coarsening) -> Option<(Ticket, Specialization)> {
-        let wanted =
-            Specialization { constants: self.steady.clone().unwrap_or_default(), coarsening };
+        let wanted = Specialization {
+            constants: self.steady.clone().unwrap_or_default(),
+            coarsening,
+            shape: None,
+        };
         let is_news = wanted != Specialization::default();
         self.phase = if is_news { Phase::Compiling } else { Phase::Done };
         self.round += 1;

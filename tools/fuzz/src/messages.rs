@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use trefoil_abi::cpu::Code;
+use trefoil_abi::cpu::{Code, KernelCode};
 use trefoil_abi::{CpuIsa, CpuTarget, Target};
 use trefoil_compiler::protocol::{self, Action, Job, Reply, Request};
 use trefoil_compiler::*;
@@ -79,10 +79,10 @@ impl Fuzzer for Messages {
         };
         let executable = reply.result.ok().and_then(|built| built.binary.executable);
         let code = executable.and_then(|executable| trefoil_abi::decode(&executable.code).ok());
-        if let Some(Code { object, .. }) = code
-            && let Ok(bytes) = object.relocate(random.u64(..), |_| Some(0))
-        {
-            assert!(bytes.len() <= object.size, "it overruns its mapping");
+        for KernelCode { object, .. } in code.into_iter().flat_map(|code: Code| code.kernels) {
+            if let Ok(bytes) = object.relocate(random.u64(..), |_| Some(0)) {
+                assert!(bytes.len() <= object.size, "it overruns its mapping");
+            }
         }
         true
     }

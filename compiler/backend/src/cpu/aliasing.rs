@@ -1,11 +1,13 @@
 //! Gives a kernel a variant for [unaliased](trefoil_passes::unaliased) buffers, if its loops then
 //! make fewer accesses: a sum that it keeps in memory stays in a register, and loads are hoisted.
+//! For a launch whose buffers are known to be apart, that variant is all that is compiled.
 
 use trefoil_llvm::Module;
 use trefoil_passes::analysis::flow::Flow;
-use trefoil_passes::{Context, Pass, Result, fast_math, kernel, unaliased};
+use trefoil_passes::{Context, Pass, Result, kernel, unaliased};
 use trefoil_vectorizer::cost::{budget, traffic};
 
+use super::properties::IS_SCALAR;
 use super::{cost_model, is_tunable, tidy, work_items};
 
 pub const PASS: Pass = Pass::optional(
@@ -17,9 +19,11 @@ pub const PASS: Pass = Pass::optional(
 const PROMOTION: &str = "loop-mssa(licm<allowspeculation>),gvn,dse";
 
 fn run(module: &Module, cx: &Context<'_>) -> Result {
+    let is_apart = cx.settings.specialization.shape.is_some_and(|shape| !shape.has_overlaps);
+    let largest = if is_apart { budget::KERNEL } else { budget::OCCASIONAL_COPY };
     for general in work_items(module).filter(|&item| is_tunable(item, cx)) {
         let general = general.function;
-        if general.size() > budget::OCCASIONAL_COPY || !unaliased::could_matter(general) {
+        if general.size() > largest || !unaliased::could_matter(general) {
             continue;
         }
         let before = traffic(&Flow::new(general));
@@ -27,17 +31,21 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
             continue;
         }
         let variant = general.duplicate();
-        fast_math::settle(variant, &cx.settings.target);
         let assumptions = unaliased::describe(variant);
         cx.optimizer.run_on(variant, PROMOTION)?;
         tidy(variant, cx)?;
         let after = traffic(&Flow::new(variant));
-        if cost_model(cx).saves_traffic(before, after) {
-            fast_math::settle(general, &cx.settings.target);
-            kernel::add_variant(module, variant, assumptions);
-            cx.remark(general, &format!("a variant makes {after} accesses in place of {before}"));
-        } else {
+        // LLVM vectorizes the loops of scalar code only if it can tell the buffers apart.
+        if !cost_model(cx).saves_traffic(before, after) && !IS_SCALAR.get(general) {
             variant.erase();
+            continue;
+        }
+        cx.remark(general, &format!("a variant makes {after} accesses in place of {before}"));
+        if is_apart {
+            kernel::assume(variant, assumptions);
+            general.give_way_to(variant);
+        } else {
+            kernel::add_variant(module, variant, assumptions);
         }
     }
     Ok(())

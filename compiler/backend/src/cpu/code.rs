@@ -1,15 +1,24 @@
 //! Puts together what the CPU driver loads: the linked code, and a description of each entry.
 
-use trefoil_abi::cpu::{Code, Entry, GangCode};
+use trefoil_abi::cpu::{Code, Entry, GangCode, KernelCode, MAX_WIDTH, Template};
 use trefoil_abi::launch::MAX_ALIGNMENT;
-use trefoil_abi::{KernelInfo, KernelUsage};
+use trefoil_abi::{Executable, KernelInfo};
 use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{Function, Module};
-use trefoil_passes::{Context, Result, kernel};
+use trefoil_passes::{Context, Result, inline, kernel};
 
 use super::properties::*;
-use super::{codegen, reductions, target};
-use crate::{Emit, linker};
+use super::templates::{self, STRIDES};
+use super::{KERNEL_PASSES, codegen, reductions, target};
+use crate::{Emit, in_parallel, linker};
+
+/// Whether a module's kernels get no code until they are launched.
+pub fn is_deferred(module: &Module, cx: &Context<'_>) -> bool {
+    // Who has asked for dumps expects them of the build.
+    cx.settings.defers
+        && !crate::is_watched()
+        && kernel::entries(module).iter().any(|&it| STRIDES.find(it).is_some())
+}
 
 pub fn generate(
     module: Module,
@@ -17,49 +26,90 @@ pub fn generate(
     kernels: &mut [KernelInfo],
     emit: Emit,
 ) -> Result<Vec<u8>> {
-    let functions = kernel::entries(&module);
-    // Until the code is linked, a `GangCode`'s offset is its place in this list.
-    let symbols: Vec<_> = functions.iter().map(|function| function.name()).collect();
-    let numbered: Vec<_> = functions.into_iter().zip(0..).collect();
-    let mut entries = Vec::new();
-    for same in numbered.chunk_by(|a, b| kernel::ENTRY.get(a.0) == kernel::ENTRY.get(b.0)) {
-        let (entry, any) = (describe(same, cx), same[0].0);
-        report(&entry, kernel::LOCAL_SIZE.get(any), &mut kernels[kernel::KERNEL.get(any)], cx);
-        entries.push(entry);
+    // It finds recursion, which must not wait for a launch.
+    inline::callees_first(&module)?;
+    let (entries, width) = (kernel::entries(&module), target(cx).native_width());
+    for (&entry, KernelInfo { usage, .. }) in entries.iter().zip(&mut *kernels) {
+        templates::estimate_memory(&module, entry, usage);
+        usage.sub_group_size = width;
+        // Most kernels get two registers of lanes or more.
+        usage.simd_width = target(cx).width.unwrap_or(MAX_WIDTH.min(2 * width));
+    }
+    if emit != Emit::Binary {
+        // A text is to be one module.
+        cx.run(&module, KERNEL_PASSES)?;
+        for (kernel, entry) in describe_all(&module, cx) {
+            report(&entry, &mut kernels[kernel], cx);
+        }
+        return Ok(codegen::generate(module, cx, emit, 1)?.remove(0));
     }
 
-    let mut files = codegen::generate(module, cx, emit)?;
-    if emit != Emit::Binary {
-        return Ok(files.remove(0));
+    let (ir, options) = (module.to_bitcode(), cx.settings.options.bits());
+    let strides: Option<Vec<_>> = entries.iter().map(|&entry| STRIDES.find(entry)).collect();
+    let due = entries.into_iter().filter(|_| !is_deferred(&module, cx));
+    let size = |entry| templates::reachable(entry).into_iter().map(Function::size).sum::<usize>();
+    let jobs: Vec<_> = due.map(size).enumerate().collect();
+    drop(module);
+    let work = |&(index, _): &_, cx: &Context<'_>| compile(&ir, index, jobs.len(), cx);
+    let codes = in_parallel(cx.settings, &jobs, |&(_, size)| size, work)?;
+    for (code, info) in codes.iter().zip(kernels) {
+        code.entries.iter().for_each(|entry| report(entry, info, cx));
     }
-    let linked = linker::link(&files)?;
+    let template = strides.map(|strides| Template { ir, options, strides });
+    Ok(trefoil_abi::encode(&Code { kernels: codes, template }))
+}
+
+/// Compiles a kernel of a [`Template`] for the settings' launch.
+pub fn specialize(kernel: &KernelInfo, cx: &Context<'_>) -> Result<Executable> {
+    let variant = kernel.variants.first();
+    let found = variant.and_then(|variant| Some((variant.entry, variant.template.as_ref()?)));
+    let (index, template) = found.ok_or("the kernel has no template")?;
+    let code = Code { kernels: vec![compile(&template.ir, index, 1, cx)?], template: None };
+    Ok(Executable { code: trefoil_abi::encode(&code), ..Executable::default() })
+}
+
+/// Compiles one of the `kernels` that are compiled at once.
+fn compile(ir: &[u8], index: usize, kernels: usize, cx: &Context<'_>) -> Result<KernelCode> {
+    let module = templates::extract(ir, index)?;
+    cx.run(&module, KERNEL_PASSES)?;
+    let symbols: Vec<_> = kernel::entries(&module).into_iter().map(Function::name).collect();
+    let mut entries: Vec<_> = describe_all(&module, cx).into_iter().map(|it| it.1).collect();
+    let linked = linker::link(&codegen::generate(module, cx, Emit::Binary, kernels)?)?;
     for entry in &mut entries {
-        for code in
-            entry.widths.iter_mut().chain(&mut entry.scalar).chain(&mut entry.uninterchanged)
-        {
+        for code in entry.widths.iter_mut().chain(&mut entry.scalar) {
             code.offset = linked.symbols[&symbols[code.offset]];
         }
     }
-    Ok(trefoil_abi::encode(&Code { object: linked.object, entries }))
+    Ok(KernelCode { object: linked.object, entries })
+}
+
+/// Each entry, after the index of its kernel. Until the code is linked, a [`GangCode`]'s offset is
+/// its function's place in [`kernel::entries`].
+fn describe_all(module: &Module, cx: &Context<'_>) -> Vec<(usize, Entry)> {
+    let numbered: Vec<_> = kernel::entries(module).into_iter().zip(0..).collect();
+    let entries = numbered.chunk_by(|a, b| kernel::ENTRY.get(a.0) == kernel::ENTRY.get(b.0));
+    entries.map(|same| (kernel::KERNEL.get(same[0].0), describe(same, cx))).collect()
 }
 
 /// Takes all functions of one entry, each with its number.
 fn describe(functions: &[(Function, usize)], cx: &Context<'_>) -> Entry {
-    let code = |&(function, number): &(Function, usize)| GangCode {
+    let code = |(function, number): (Function, usize)| GangCode {
         offset: number,
         width: WIDTH.get(function),
+        is_full: IS_FULL.get(function),
         private_size: PRIVATE_SIZE.get(function),
         state_size: STATE_SIZE.get(function),
     };
-    let is_special = |function| IS_SCALAR.get(function) || IS_UNINTERCHANGED.get(function);
-    let mut widths: Vec<_> = functions.iter().filter(|(each, _)| !is_special(*each)).collect();
+    let (scalar, mut widths): (Vec<_>, Vec<_>) =
+        functions.iter().partition(|(each, _)| IS_SCALAR.get(*each) && functions.len() > 1);
     widths.sort_by_key(|(function, _)| (IS_FULL.get(*function), WIDTH.get(*function)));
     let general = widths[0].0;
     Entry {
         widths: widths.into_iter().map(code).collect(),
-        scalar: functions.iter().find(|(each, _)| IS_SCALAR.get(*each)).map(code),
-        uninterchanged: functions.iter().find(|(each, _)| IS_UNINTERCHANGED.get(*each)).map(code),
-        is_autotuned: IS_AUTOTUNED.get(general),
+        assumptions: kernel::ASSUMPTIONS.get(general),
+        scalar: scalar.into_iter().next().map(code),
+        is_brief: IS_BRIEF.get(general),
+        reads_groups: READS_GROUPS.get(general),
         local_size: kernel::LOCAL_SIZE.get(general).next_multiple_of(MAX_ALIGNMENT as u64),
         has_barriers: HAS_BARRIERS.get(general),
         cooperates: COOPERATES.get(general),
@@ -76,18 +126,13 @@ fn describe(functions: &[(Function, usize)], cx: &Context<'_>) -> Entry {
 }
 
 /// A kernel's last entry is the one that most launches run, and so has the last word.
-fn report(entry: &Entry, local_size: u64, info: &mut KernelInfo, cx: &Context<'_>) {
-    let (general, widest) = (&entry.widths[0], entry.widths[entry.widths.len() - 1].width);
-    info.usage = KernelUsage {
-        local_size,
-        private_size: info.usage.private_size.max(general.private_size / u64::from(general.width)),
-        simd_width: widest,
-        simd_dimension: entry.lane_dimension,
-        sub_group_size: target(cx).native_width(),
-        ..info.usage.clone()
-    };
+fn report(entry: &Entry, info: &mut KernelInfo, cx: &Context<'_>) {
+    let widest = entry.widths[entry.widths.len() - 1].width;
     info.remark = match widest {
         1 if cx.settings.is_plain => "not vectorized, as this is plain code".into(),
+        1 if target(cx).width.is_none() => {
+            "not vectorized, as the launch would not fill the lanes".into()
+        }
         1 => "not vectorized, as TREFOIL_CPU_WIDTH is 1".into(),
         width => format!("vectorized, up to {width} work-items side by side"),
     };

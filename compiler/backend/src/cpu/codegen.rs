@@ -35,9 +35,7 @@ fn prepare(module: &Module, cx: &Context<'_>) -> Result {
     for function in module.definitions() {
         optimize::describe_denormals(function, cx);
         function.add_attribute(Place::Function, Attribute::flag("nounwind"));
-        for (key, value) in x86::ATTRIBUTES {
-            function.add_attribute(Place::Function, Attribute::text(key, value));
-        }
+        x86::add_attributes(function);
     }
     Ok(())
 }
@@ -57,10 +55,15 @@ fn simplify(module: &Module, cx: &Context<'_>) -> Result {
     })
 }
 
-/// Object files, or the one text that `emit` asks for.
-pub fn generate(module: Module, cx: &Context<'_>, emit: Emit) -> Result<Vec<Vec<u8>>> {
+/// Object files, or the one text that `emit` asks for. So many kernels are compiled at once.
+pub fn generate(
+    module: Module,
+    cx: &Context<'_>,
+    emit: Emit,
+    kernels: usize,
+) -> Result<Vec<Vec<u8>>> {
     let is_whole = emit != Emit::Binary || crate::is_watched();
-    let owners = if is_whole { Vec::new() } else { share_out(&module) };
+    let owners = if is_whole { Vec::new() } else { share_out(&module, kernels) };
     let Some(last @ 1..) = owners.iter().copied().max() else {
         return Ok(vec![generate_alone(module, cx, emit)?]);
     };
@@ -84,12 +87,12 @@ pub fn generate(module: Module, cx: &Context<'_>, emit: Emit) -> Result<Vec<Vec<
 }
 
 /// The thread of each function that is defined: the largest first, each to the thread that has least.
-fn share_out(module: &Module) -> Vec<usize> {
+fn share_out(module: &Module, kernels: usize) -> Vec<usize> {
     let mut sizes: Vec<_> = module.definitions().map(Function::size).zip(0..).collect();
     sizes.sort_unstable_by(|a, b| b.cmp(a));
     let total: usize = sizes.iter().map(|(size, _)| size).sum();
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let threads = cores.min(total / budget::UNIT_OF_WORK).max(1);
+    let threads = cores.div_ceil(kernels).min(total / budget::UNIT_OF_WORK).max(1);
     let (mut loads, mut owners) = (vec![0; threads], vec![0; sizes.len()]);
     for (size, function) in sizes {
         owners[function] = (0..threads).min_by_key(|&thread| loads[thread]).unwrap_or(0);

@@ -2,7 +2,7 @@
 //! vectorization itself.
 
 use trefoil_llvm::{Function, Module};
-use trefoil_passes::{Context, Optimization, Pass, Result, kernel, outlining};
+use trefoil_passes::{Context, Optimization, Pass, Result, kernel};
 use trefoil_vectorizer::analysis::Analysis;
 use trefoil_vectorizer::cost::dimension;
 use trefoil_vectorizer::cost::width::{self, Constraints};
@@ -10,7 +10,7 @@ use trefoil_vectorizer::transform::{self, Vectorizer, nontemporal};
 use trefoil_vectorizer::work_item::WorkItem;
 
 use super::properties::*;
-use super::{cost_model, is_tunable, native_width, reductions, target, work_items, x86};
+use super::{cost_model, has_tunable_lanes, mapping, native_width, target, work_items};
 
 pub const INTERCHANGE: Pass = Pass::optional(
     "interchange",
@@ -27,12 +27,6 @@ pub const VECTORIZE: Pass =
     Pass::required("vectorize", "Runs the work-items of a gang in SIMD lanes", vectorize)
         .with(&transform::OPTIMIZATIONS);
 
-pub const VECTORIZE_LOOPS: Pass = Pass::optional(
-    "vectorize-loops",
-    "Fills the registers of scalar code from a work-item's own loops and vectors",
-    vectorize_loops,
-);
-
 const COLUMN_TILES: Optimization = Optimization {
     name: "column-tiles",
     summary: "Has the driver re-tile a kernel that walks down columns into narrow groups",
@@ -41,16 +35,17 @@ const COLUMN_TILES: Optimization = Optimization {
 const CLEAN_UP: &str = "early-cse,simplifycfg,jump-threading,instsimplify,adce,simplifycfg";
 
 fn interchange(module: &Module, cx: &Context<'_>) -> Result {
-    let may_change = |item: &WorkItem| is_tunable(*item, cx) && !USES_SUB_GROUPS.get(item.function);
+    let may_change =
+        |item: &WorkItem| has_tunable_lanes(*item, cx) && !USES_SUB_GROUPS.get(item.function);
     for item in work_items(module).filter(may_change) {
         let function = item.function;
-        let choice = dimension::choose(item, native_width(function, cx), cost_model(cx), cx);
+        let long = mapping::long_dimensions(item, cx);
+        let choice = dimension::choose(item, native_width(function, cx), long, cost_model(cx), cx);
         let is_retiled = !OBSERVES_GROUPS.get(function);
         if choice.walks_columns && is_retiled && cx.applies(&COLUMN_TILES, function) {
             WALKS_COLUMNS.set(function, true);
         }
         if choice.dimension != 0 {
-            IS_UNINTERCHANGED.set(function.duplicate(), true);
             item.interchange(choice.dimension);
             DIMENSION.set(function, choice.dimension);
             cx.remark(function, &format!("lanes run along dimension {}", choice.dimension));
@@ -63,10 +58,12 @@ fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
     for item in work_items(module) {
         let (general, native_width) = (item.function, native_width(item.function, cx));
         set_width(general, native_width, false);
-        if !is_tunable(item, cx) || IS_UNINTERCHANGED.get(general) {
+        if !has_tunable_lanes(item, cx) {
             continue;
         }
+        let rows = cx.settings.specialization.shape.map(|it| it.rows(OBSERVES_GROUPS.get(general)));
         let constraints = Constraints {
+            row: rows.map(|rows| rows[DIMENSION.get(general)]),
             native_width,
             is_fixed: target(cx).width.is_some(),
             uses_sub_groups: USES_SUB_GROUPS.get(general),
@@ -75,17 +72,21 @@ fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
             required_row: kernel::REQUIRED_SIZE.get(general).get(DIMENSION.get(general)).copied(),
         };
         let widths = cost_model(cx).widths(item, &constraints, cx);
+        let for_any = widths.general.map(|width| format!("{width} for any gang, "));
         cx.remark(
             general,
-            &format!("{} for any gang, {:?} for full ones", widths.general, widths.full),
+            &format!("{}{:?} for full ones", for_any.unwrap_or_default(), widths.full),
         );
         let stores = nontemporal::find(item, &Analysis::of_work_item(item, native_width, cx), cx);
         NON_TEMPORAL_BYTES
             .set(general, stores.into_iter().map(nontemporal::size).sum::<u64>() as u32);
-        IS_AUTOTUNED.set(general, widths.is_autotuned);
-        set_width(general, widths.general, false);
-        widths.full.into_iter().for_each(|width| set_width(general.duplicate(), width, true));
-        if widths.has_scalar_code {
+        IS_BRIEF.set(general, widths.is_brief);
+        let all = widths.general.map(|width| (width, false)).into_iter();
+        let all = all.chain(widths.full.into_iter().map(|width| (width, true)));
+        for (index, (width, is_full)) in all.enumerate() {
+            set_width(if index == 0 { general } else { general.duplicate() }, width, is_full);
+        }
+        if widths.is_autotuned {
             let scalar = general.duplicate();
             set_width(scalar, 1, true);
             IS_SCALAR.set(scalar, true);
@@ -109,18 +110,4 @@ fn vectorize(module: &Module, cx: &Context<'_>) -> Result {
     }
     let subroutines = vectorizer.into_subroutines();
     subroutines.into_iter().try_for_each(|each| cx.optimizer.promote_and_run_on(each, CLEAN_UP))
-}
-
-fn vectorize_loops(module: &Module, cx: &Context<'_>) -> Result {
-    const PASSES: &str =
-        "loop-simplify,lcssa,loop-vectorize,instcombine<no-verify-fixpoint>,slp-vectorizer";
-    for scalar in kernel::entries(module).into_iter().filter(|&entry| IS_SCALAR.get(entry)) {
-        x86::exponents::put_back(module, scalar, |_| true);
-        reductions::drop_locks(scalar);
-        outlining::run_on(module, scalar, &cx.optimizer, PASSES)?;
-        if scalar.instructions().iter().any(|value| value.ty().lanes() > 1) {
-            cx.remark(scalar, "its scalar code has vectors of its own");
-        }
-    }
-    Ok(())
 }

@@ -29,6 +29,7 @@ struct GroupBuilder {
     regions: u32,
     /// The kernarg segment, and local, private and state memory.
     memory: [Value; 4],
+    pitch: [Value; 3],
     size: [Value; 3],
     first_item: Value,
     step: Value,
@@ -62,6 +63,7 @@ fn build(module: &Module, gang: Function) {
     let end_x = field(offset_of!(Run, end_x), 64);
     let builder = GroupBuilder {
         memory: [0, 1, 2, 3].map(|index| parameters[index]),
+        pitch: [0, 4, 8].map(|offset| bounded(offset_of!(Run, pitch) + offset)),
         size: [0, 4, 8].map(|offset| bounded(offset_of!(Run, size) + offset)),
         first_item: if IS_FULL.get(gang) {
             Value::i32(0)
@@ -147,7 +149,8 @@ impl GroupBuilder {
         let [kernarg, local, private, state] = self.memory;
         let mut in_header = [0, 1, 2];
         in_header.swap(0, DIMENSION.get(self.gang));
-        let starts = [0, 1, 2].map(|axis| group_start(b, kernarg, group[axis], in_header[axis]));
+        let starts = [0, 1, 2]
+            .map(|axis| group_start(b, kernarg, group[axis], self.pitch[axis], in_header[axis]));
         let carried = [private, state, WorkItem::finished()].map(|first| {
             let variable = b.variable(first.ty());
             b.store(first, variable);

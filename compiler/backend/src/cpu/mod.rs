@@ -1,8 +1,8 @@
 //! The CPU back end.
 //!
-//! A kernel is first optimised as the function of one work-item. For each width, a copy
-//! of that is vectorized into the function of a gang, cut at its barriers, and put into
-//! loops over the gangs of a group.
+//! Each kernel is compiled by itself, and mostly for one shape of launch. It is first optimised as
+//! the function of one work-item. For each width, a copy of that is vectorized into the function
+//! of a gang, cut at its barriers, and put into loops over the gangs of a group.
 
 mod aliasing;
 mod alignment;
@@ -10,10 +10,13 @@ mod barriers;
 mod code;
 mod codegen;
 mod copies;
+mod formats;
 mod gangs;
 mod generic;
 mod group;
 mod indices;
+mod loops;
+mod mapping;
 mod optimize;
 mod ordering;
 mod private;
@@ -21,7 +24,9 @@ mod properties;
 mod reductions;
 mod rows;
 mod scheduling;
+mod strides;
 mod subroutines;
+mod templates;
 mod work_items;
 mod x86;
 
@@ -32,15 +37,16 @@ use trefoil_passes::{Context, LOWERING, Pass, Result, assembly, division, inline
 use trefoil_vectorizer::cost::CostModel;
 use trefoil_vectorizer::work_item::WorkItem;
 
-use self::properties::{CALLS_SUBROUTINES, MAY_WAIT, SCALAR_ONLY};
+pub use self::code::is_deferred;
+use self::properties::{CALLS_SUBROUTINES, IS_SCALAR, MAY_WAIT, SCALAR_ONLY};
 use crate::Backend;
 
 pub const BACKEND: Backend = Backend {
     optimizer: x86::optimizer,
     passes: &[&LOWERING, PASSES],
-    late_passes: &[LATE_PASSES],
+    late_passes: &[KERNEL_PASSES, LATE_PASSES],
     generate: code::generate,
-    specialize: None,
+    specialize: code::specialize,
 };
 
 const PASSES: &[Pass] = &[
@@ -50,6 +56,12 @@ const PASSES: &[Pass] = &[
     x86::exponents::SET_ASIDE,
     inline::TIDY,
     assembly::LOWER_EMPTY,
+    templates::PASS,
+];
+
+/// These run on each kernel by itself. They find no fault in a program.
+const KERNEL_PASSES: &[Pass] = &[
+    formats::PASS,
     subroutines::PASS,
     inline::PASS,
     ordering::EXPOSE_WAITS,
@@ -58,9 +70,12 @@ const PASSES: &[Pass] = &[
     // From here on an entry is the function of one work-item.
     work_items::LOWER,
     optimize::PASS,
+    optimize::SETTLE_MATH,
+    strides::PASS,
     copies::PASS,
-    optimize::SPLIT_VECTORS,
     work_items::PLACE_LOCAL_MEMORY,
+    mapping::PASS,
+    optimize::SPLIT_VECTORS,
     ordering::FORWARD_PROGRESS,
     aliasing::PASS,
     reductions::PASS,
@@ -73,10 +88,11 @@ const PASSES: &[Pass] = &[
     private::PASS,
     indices::PASS,
     gangs::VECTORIZE,
-    gangs::VECTORIZE_LOOPS,
+    loops::PASS,
     barriers::PASS,
     group::PASS,
     x86::exponents::PUT_BACK,
+    x86::estimates::LOWER,
     trap::LOWER_POLLS,
     codegen::PREPARE,
 ];
@@ -112,9 +128,14 @@ fn work_items(module: &Module) -> impl Iterator<Item = WorkItem> + use<> {
 
 /// Whether a kernel's accesses may be rearranged, and its work-items run in another order.
 fn is_tunable(item: WorkItem, cx: &Context<'_>) -> bool {
-    native_width(item.function, cx) > 1
+    (native_width(item.function, cx) > 1 || IS_SCALAR.get(item.function))
         && !CALLS_SUBROUTINES.get(item.function)
         && !MAY_WAIT.get(item.function)
+}
+
+/// Whether that holds for a kernel that is to be vectorized.
+fn has_tunable_lanes(item: WorkItem, cx: &Context<'_>) -> bool {
+    is_tunable(item, cx) && !IS_SCALAR.get(item.function)
 }
 
 /// Cleans up after a change, and restores the form that the analyses need.

@@ -3,13 +3,19 @@
 use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{Attribute, Function, Module, Place};
 use trefoil_passes::analysis::reducible::normalization;
-use trefoil_passes::{Context, Optimization, Pass, Result, division, kernel, outlining};
+use trefoil_passes::{Context, Optimization, Pass, Result, division, fast_math, kernel, outlining};
 
 use super::properties::IS_SUBROUTINE;
-use super::{target, x86};
+use super::{native_width, x86};
 
 pub const PASS: Pass =
     Pass::required("optimize", "Runs LLVM's scalar optimisations", run).with(&[UNROLL]);
+
+pub const SETTLE_MATH: Pass = Pass::required(
+    "settle-math",
+    "Fuses products and drops the fast-math flags, so that all code of a kernel gives the same bits",
+    settle_math,
+);
 
 pub const SPLIT_VECTORS: Pass = Pass::required(
     "split-vectors",
@@ -66,14 +72,24 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
     Ok(())
 }
 
+fn settle_math(module: &Module, cx: &Context<'_>) -> Result {
+    for function in work_item_code(module) {
+        x86::estimates::settle(module, function, cx);
+        fast_math::settle(function, &cx.settings.target);
+        x86::conversions::settle(function, cx);
+    }
+    Ok(())
+}
+
 fn split_vectors(module: &Module, cx: &Context<'_>) -> Result {
-    let scalarizer = match (cx.settings.is_plain, target(cx).native_width()) {
+    let scalarizer = |function| match (cx.settings.is_plain, native_width(function, cx)) {
         (true, _) => "expand-reductions,scalarizer<variable-insert-extract;load-store>,adce,",
         (false, 1) => "",
         // Loads and stores of vectors stay whole, so that they can be widened as one.
         _ => "expand-reductions,scalarizer<variable-insert-extract>,early-cse,instsimplify,adce,",
     };
     work_item_code(module).into_iter().try_for_each(|function| {
-        cx.optimizer.run_on(function, &format!("{scalarizer}{}", normalization(function)))
+        cx.optimizer
+            .run_on(function, &format!("{}{}", scalarizer(function), normalization(function)))
     })
 }

@@ -106,6 +106,10 @@ fn describe_to_callers(subroutine: Function) {
     }
 }
 
+pub fn may_wait(entry: Function) -> bool {
+    !waits::find(entry, DIALECT).is_empty()
+}
+
 fn ensure_progress(module: &Module, cx: &Context<'_>) -> Result {
     for entry in kernel::entries(module) {
         let waits = waits::find(entry, DIALECT);

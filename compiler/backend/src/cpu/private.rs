@@ -13,7 +13,7 @@ use trefoil_vectorizer::work_item::Parameter;
 
 use super::properties::{CALLS_SUBROUTINES, IS_SUBROUTINE, PRIVATE_SIZE, WIDTH};
 use super::subroutines::Subroutines;
-use super::{target, tidy, work_items};
+use super::{native_width, tidy, work_items};
 
 pub const PASS: Pass =
     Pass::required("place-private-memory", "Places private arrays in the gang's arena", run)
@@ -70,12 +70,15 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
     let has_calls = |&each: &Function| IS_SUBROUTINE.get(each) || CALLS_SUBROUTINES.get(each);
     let mut code = module.definitions().filter(has_calls).flat_map(Function::instructions);
     // The arrays of all subroutines come before those of a kernel that calls any.
-    let mut theirs = Arena { is_flat: !code.any(needs_address), ..Arena::default() };
+    let any = module.definitions().find(|&function| IS_SUBROUTINE.get(function));
+    let their_width = any.map_or(1, |function| native_width(function, cx));
+    let is_flat = their_width > 1 && !code.any(needs_address);
+    let mut theirs = Arena { is_flat, ..Arena::default() };
     let mut subroutines = Subroutines::default();
     let originals = module.definitions().filter(|&function| IS_SUBROUTINE.get(function));
     let frames: Vec<_> = originals.map(|function| subroutines.add(module, function)).collect();
     for frame in frames {
-        theirs.add(frame, target(cx).native_width(), cx);
+        theirs.add(frame, their_width, cx);
         subroutines.pass_frame(frame);
         tidy(frame.function, cx)?;
     }

@@ -7,25 +7,24 @@ pub const USES_SUB_GROUPS: Property<bool> = Property::new("trefoil-uses-sub-grou
 pub const HAS_BARRIERS: Property<bool> = Property::new("trefoil-has-barriers");
 pub const COOPERATES: Property<bool> = Property::new("trefoil-cooperates");
 pub const OBSERVES_GROUPS: Property<bool> = Property::new("trefoil-observes-groups");
+pub const READS_GROUPS: Property<bool> = Property::new("trefoil-reads-groups");
+pub const IS_BRIEF: Property<bool> = Property::new("trefoil-brief");
 pub const MAY_WAIT: Property<bool> = Property::new("trefoil-may-wait");
 
 pub const IS_SUBROUTINE: Property<bool> = Property::new("trefoil-subroutine");
 pub const CALLS_SUBROUTINES: Property<bool> = Property::new("trefoil-calls-subroutines");
-/// Whether a function is to stay scalar, as plain code does unless it has sub-groups or waits.
+/// Whether a function is to stay scalar, for a launch of few work-items or as plain code.
 pub const SCALAR_ONLY: Property<bool> = Property::new("trefoil-scalar-only");
 
 /// The dimension that has changed places with 0.
 pub const DIMENSION: Property<usize> = Property::new("trefoil-dimension");
 pub const WALKS_COLUMNS: Property<bool> = Property::new("trefoil-walks-columns");
-/// Of the copy that keeps its lanes along dimension 0, for grids that are short in the other.
-pub const IS_UNINTERCHANGED: Property<bool> = Property::new("trefoil-uninterchanged");
 
 pub const WIDTH: Property<u32> = Property::new("trefoil-width");
 /// Whether the code may take every gang to be full.
 pub const IS_FULL: Property<bool> = Property::new("trefoil-full");
-/// Of the scalar code that an entry has beside its vector code.
+/// Of scalar code that is meant to be fast, beside vector code or in its place.
 pub const IS_SCALAR: Property<bool> = Property::new("trefoil-scalar");
-pub const IS_AUTOTUNED: Property<bool> = Property::new("trefoil-autotuned");
 pub const NON_TEMPORAL_BYTES: Property<u32> = Property::new("trefoil-non-temporal-bytes");
 
 /// The bytes of a gang's private arrays, and of what it keeps across barriers.

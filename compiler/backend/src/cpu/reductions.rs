@@ -169,7 +169,11 @@ fn describe(atomic: Value, argument: u32) -> Option<Reduction> {
 
 /// For code that is not vectorized. x86 would take the lock in any scope.
 pub fn drop_locks(function: Function) {
-    let is_own = |atomic: &Value| atomic.is(Opcode::AtomicRmw) && atomic.sync_scope() == ONE_THREAD;
+    let is_own = |atomic: &Value| {
+        atomic.is(Opcode::AtomicRmw)
+            && (atomic.sync_scope() == ONE_THREAD
+                || atomic.operand(0).ty().address_space() == Some(spir::LOCAL))
+    };
     for atomic in function.instructions().into_iter().filter(is_own) {
         let old = atomics::without_lock(&Builder::before(atomic), atomic, &atomic.operands());
         old.into_iter().for_each(|old| atomic.replace_with(old));

@@ -10,8 +10,7 @@ use trefoil_vectorizer::cost::{CostModel, budget};
 use trefoil_vectorizer::transform::transpose::SEGMENT_SIZE;
 use trefoil_vectorizer::work_item::WorkItem;
 
-use super::properties::IS_UNINTERCHANGED;
-use super::{cost_model, is_tunable, native_width, work_items, x86};
+use super::{cost_model, has_tunable_lanes, native_width, work_items, x86};
 
 pub const UNROLL: Pass = Pass::optional(
     "unroll-rows",
@@ -30,8 +29,7 @@ fn for_each(
     cx: &Context<'_>,
     change: fn(WorkItem, &Analysis, &Context<'_>) -> Result,
 ) -> Result {
-    let suits = |item: &WorkItem| is_tunable(*item, cx) && !IS_UNINTERCHANGED.get(item.function);
-    work_items(module).filter(suits).try_for_each(|item| {
+    work_items(module).filter(|&item| has_tunable_lanes(item, cx)).try_for_each(|item| {
         change(item, &Analysis::of_work_item(item, native_width(item.function, cx), cx), cx)
     })
 }

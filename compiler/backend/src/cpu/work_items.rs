@@ -39,19 +39,10 @@ const GANG_QUERIES: [(&str, Parameter); 4] = [
     (primitives::LANE, Lane),
 ];
 
-/// The global id of a group's first work-item.
-pub fn group_start(b: &Builder, kernarg: Value, group: Value, dimension: usize) -> Value {
-    let field = |start: usize, bits: u32| {
-        let offset = start + dimension * bits as usize / 8;
-        b.resize(
-            load_invariant(b, Type::int(bits), b.offset_by(kernarg, offset as u64)),
-            Type::int(64),
-        )
-    };
-    b.add(
-        field(offset_of!(LaunchHeader, global_offset), 64),
-        b.mul(group, field(offset_of!(LaunchHeader, local_size), 32)),
-    )
+/// The global id of a group's first work-item. `pitch` is the ids from one group to the next.
+pub fn group_start(b: &Builder, kernarg: Value, group: Value, pitch: Value, dim: usize) -> Value {
+    let offset = b.offset_by(kernarg, (offset_of!(LaunchHeader, global_offset) + 8 * dim) as u64);
+    b.add(load_invariant(b, Type::int(64), offset), b.mul(group, b.resize(pitch, Type::int(64))))
 }
 
 fn lower(module: &Module, cx: &Context<'_>) -> Result {
@@ -137,7 +128,7 @@ fn lower_space_queries(module: &Module, item: WorkItem) {
 }
 
 /// LLVM would turn `(long)(int)id` into shifts, in which the vectorizer cannot see that nothing wraps.
-fn use_narrow_ids(item: WorkItem) {
+pub fn use_narrow_ids(item: WorkItem) {
     for (wide, narrow) in GLOBAL.into_iter().zip(NARROW_GLOBAL) {
         for user in item.parameter(wide).users() {
             if user.is(Opcode::Trunc) && user.ty() == Type::int(32) {
@@ -178,7 +169,7 @@ fn place_local_variables(module: &Module, item: WorkItem) {
     kernel::LOCAL_SIZE.set(item.function, size);
 }
 
-fn describe_cooperation(module: &Module, item: WorkItem) {
+pub fn describe_cooperation(module: &Module, item: WorkItem) {
     let function = item.function;
     let is_used = |parameter: &Parameter| item.parameter(*parameter).is_used();
     let has_barriers = !primitives::calls(module, function, primitives::BARRIER).is_empty();
@@ -230,7 +221,10 @@ fn derive_ids(module: &Module, cx: &Context<'_>) -> Result {
         for (dimension, local) in local.into_iter().enumerate() {
             let [group, old_global, old_narrow, old_local] =
                 [GROUP, GLOBAL, NARROW_GLOBAL, LOCAL].map(|ids| item.parameter(ids[dimension]));
-            let start = group_start(&b, item.parameter(Kernarg), group, dimension);
+            let (kernarg, at) = (item.parameter(Kernarg), offset_of!(LaunchHeader, local_size));
+            let size = b.offset_by(kernarg, (at + 4 * dimension) as u64);
+            let size = load_invariant(&b, Type::int(32), size);
+            let start = group_start(&b, kernarg, group, size, dimension);
             let global = b.add(start, b.resize(local, Type::int(64)));
             old_global.replace_uses_with(global);
             old_narrow.replace_uses_with(b.resize(global, Type::int(32)));

@@ -34,7 +34,7 @@ pub const BACKEND: Backend = Backend {
         PASSES,
     ],
     generate: apart::generate::<NvptxTarget>,
-    specialize: Some(apart::specialize::<NvptxTarget>),
+    specialize: apart::specialize::<NvptxTarget>,
 };
 
 const EARLY_PASSES: &[Pass] = &[

@@ -8,8 +8,9 @@ HELPER bool is_signed(Image image) {
     return has_type(image, TYPE(SIGNED_INT8) | TYPE(SIGNED_INT16) | TYPE(SIGNED_INT32));
 }
 
-HELPER int4 __image_read_int(Image image, int3 at) {
-    return is_signed(image) ? __image_readi(image, at) : as_int4(__image_readui(image, at));
+HELPER int4 __image_read_int(Image image, uint sampler, int3 at) {
+    return is_signed(image) ? __image_readi(image, sampler, at)
+                            : as_int4(__image_readui(image, sampler, at));
 }
 
 HELPER void __image_write_int(Image image, int3 at, int4 color) {
@@ -52,20 +53,21 @@ HELPER void __image_write_int(Image image, int3 at, int4 color) {
         bool applies = IS_CONSTANT_##access && IS_FLAT(dimensions, layered); \
         TRY_TEXTURE(applies, NO_SAMPLER, CENTRE(at), kind, finish) \
         int3 pixel = __image_address(IMAGE(image), CLK_ADDRESS_NONE, place(at, layered), dimensions); \
-        return finish(__image_read##kind(IMAGE(image), pixel)); \
+        return finish(__image_read##kind(IMAGE(image), CLK_ADDRESS_NONE, pixel)); \
     }
 
 #define SAMPLE_f(...) __image_filter(__VA_ARGS__)
-#define SAMPLE_i(image, ...) __image_readi(image, __image_nearest(image, __VA_ARGS__))
-#define SAMPLE__int(image, ...) __image_read_int(image, __image_nearest(image, __VA_ARGS__))
-#define SAMPLE_ui(image, ...) __image_readui(image, __image_nearest(image, __VA_ARGS__))
+#define NEAREST(read, image, bits, ...) read(image, bits, __image_nearest(image, bits, __VA_ARGS__))
+#define SAMPLE_i(...) NEAREST(__image_readi, __VA_ARGS__)
+#define SAMPLE__int(...) NEAREST(__image_read_int, __VA_ARGS__)
+#define SAMPLE_ui(...) NEAREST(__image_readui, __VA_ARGS__)
 
 #define SAMPLE(Type, dimensions, n, layered, name, Color, kind, finish) \
     OVERLOAD Color read_image##name(read_only Type image, sampler_t sampler, int##n at) { \
         TRY_DESCRIPTOR(HARDWARE_SAMPLE(dimensions, layered), dimensions, kind, finish) \
         TRY_TEXTURE(IS_FLAT(dimensions, layered), SAMPLER(sampler), CENTRE(at), kind, finish) \
         int3 pixel = __image_address(IMAGE(image), SAMPLER(sampler), place(at, layered), dimensions); \
-        return finish(__image_read##kind(IMAGE(image), pixel)); \
+        return finish(__image_read##kind(IMAGE(image), SAMPLER(sampler), pixel)); \
     } \
     OVERLOAD Color read_image##name(read_only Type image, sampler_t sampler, float##n at) { \
         TRY_DESCRIPTOR(HARDWARE_SAMPLE(dimensions, layered), dimensions, kind, finish) \

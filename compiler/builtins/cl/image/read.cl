@@ -26,8 +26,10 @@ HELPER uint4 fetch(Image image, int3 at) {
 }
 
 // With all channels zero, a pixel has the border's colour in every format.
-HELPER uint4 fetch_or_border(Image image, int3 at) {
-    return fetch(image, to_edge(image, at)) & (contains(image, at) ? ~0u : 0);
+HELPER uint4 fetch_or_border(Image image, uint sampler, int3 at) {
+    bool has_border = ADDRESSING(sampler) == CLK_ADDRESS_CLAMP;
+    uint4 channels = fetch(image, has_border ? to_edge(image, at) : at);
+    return channels & (!has_border || contains(image, at) ? ~0u : 0);
 }
 
 HELPER int4 extend_sign(Image image, uint4 channels) {
@@ -75,15 +77,18 @@ HELPER float4 arrange(Image image, float4 c) {
     return as_float4(arrange(image, as_uint4(c), as_uint(1.0f)));
 }
 
-float4 __image_readf(Image image, int3 at) {
-    return arrange(image, decode(image, fetch_or_border(image, at)));
+float4 __image_readf(Image image, uint sampler, int3 at) {
+    return arrange(image, decode(image, fetch_or_border(image, sampler, at)));
 }
 
-int4 __image_readi(Image image, int3 at) {
-    return as_int4(arrange(image, as_uint4(extend_sign(image, fetch_or_border(image, at))), 1));
+int4 __image_readi(Image image, uint sampler, int3 at) {
+    int4 channels = extend_sign(image, fetch_or_border(image, sampler, at));
+    return as_int4(arrange(image, as_uint4(channels), 1));
 }
 
-uint4 __image_readui(Image image, int3 at) { return arrange(image, fetch_or_border(image, at), 1); }
+uint4 __image_readui(Image image, uint sampler, int3 at) {
+    return arrange(image, fetch_or_border(image, sampler, at), 1);
+}
 
 // The texture units do not swizzle, and CUDA leaves open what they give for a missing alpha.
 HELPER uint4 arrange_texel(Image image, long texture, uint4 c, uint one) {

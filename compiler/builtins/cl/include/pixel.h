@@ -7,10 +7,10 @@ float4 __image_filter(Image, uint sampler, float3 at, uint dimensions, bool laye
 int3 __image_nearest(Image, uint sampler, float3 at, uint dimensions, bool layered);
 int3 __image_address(Image, uint sampler, int3 at, uint dimensions);
 
-// Outside the image, reads give the border's colour and writes do nothing.
-float4 __image_readf(Image, int3 at);
-int4 __image_readi(Image, int3 at);
-uint4 __image_readui(Image, int3 at);
+// Reads take a pixel that those two have given for the sampler. Outside the image, writes do nothing.
+float4 __image_readf(Image, uint sampler, int3 at);
+int4 __image_readi(Image, uint sampler, int3 at);
+uint4 __image_readui(Image, uint sampler, int3 at);
 void __image_writef(Image, int3 at, float4 color);
 void __image_writei(Image, int3 at, int4 color);
 void __image_writeui(Image, int3 at, uint4 color);

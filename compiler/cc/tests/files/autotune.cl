@@ -1,19 +1,17 @@
 // RUN(FIRES): --target avx2 --stop-after choose-widths
 // RUN(NEVER): --target avx2 --stop-after choose-widths
 // RUN(INDEX): --target avx2 --stop-after choose-widths
-// RUN(FUSED): --target avx2 --stop-after choose-widths
 
 #ifdef FIRES
 // The kernel is mostly a gather.
-// FIRES: "trefoil-autotuned"="true"
+// FIRES: "trefoil-scalar"="true"
 kernel void k(global int *o, global int *a) {
     int i = get_global_id(0);
     o[i] = a[a[i]];
 }
 #elif defined(INDEX)
-#pragma clang fp contract(fast)
-// The inner loop only works out the index, and nothing can be fused with the product.
-// INDEX: "trefoil-autotuned"="true"
+// The inner loop only works out the index.
+// INDEX: "trefoil-scalar"="true"
 kernel void k(global float *o, global float *a, global long *strides, int rank, long n) {
     for (long id = get_global_id(0); id < n; id += get_global_size(0)) {
         long at = 0;
@@ -22,19 +20,10 @@ kernel void k(global float *o, global float *a, global long *strides, int rank, 
         o[at] = a[at] * a[at + n];
     }
 }
-#elif defined(FUSED)
-#pragma clang fp contract(fast)
-// Only one of the two codes might fuse this.
-// FUSED-NOT: "trefoil-autotuned"="true"
-kernel void k(global float *a, long n) {
-    long i = get_global_id(0) * n;
-    float product = a[i] * a[2 * i];
-    a[i] += product;
-}
 #else
 // A conversion could come out differently in scalar code.
-// NEVER-NOT: "trefoil-autotuned"="true"
-kernel void k(global uint *o, global float *a) {
+// NEVER-NOT: "trefoil-scalar"="true"
+kernel void k(global ulong *o, global float *a) {
     int i = get_global_id(0);
     o[i] = a[o[i]];
 }

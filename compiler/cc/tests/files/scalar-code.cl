@@ -1,18 +1,20 @@
-// RUN(FIRES): --target avx2 --stop-after choose-widths
-// RUN(NEVER): --target avx2 --stop-after choose-widths
+// RUN(FIRES): --target avx2 --grid 1 --stop-after choose-widths
+// RUN(LOCAL): --target avx2 --grid 4096/1 --stop-after choose-widths
+// RUN(NEVER): --target avx2 --grid 4096/64 --stop-after choose-widths
 
-#ifdef FIRES
-// With a loop, one work-item may be much work.
-// FIRES: "trefoil-scalar"="true"
-kernel void k(global float *o, global float *a, int n) {
+// One work-item keeps its vectors whole.
+// FIRES: fadd <4 x float>
+// FIRES: "trefoil-width"="1"
+// Groups of one that have local memory cannot share a gang, and need no barrier.
+// LOCAL-NOT: call void @__trefoil_barrier
+// LOCAL: "trefoil-width"="1"
+// NEVER-NOT: "trefoil-width"="1"
+kernel void k(global float4 *o, local float4 *shared, int n) {
     int i = get_global_id(0);
-    for (int j = 0; j < n; j++) o[j * n + i] = a[j];
-}
-#else
-// Without one it is not.
-// NEVER-NOT: "trefoil-scalar"="true"
-kernel void k(global float *o, global float *a) {
-    int i = get_global_id(0);
-    o[i] = a[i];
-}
+#ifdef LOCAL
+    shared[n] = o[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    o[i] = shared[0];
 #endif
+    for (int j = 0; j < n; j++) o[i] += o[j];
+}

@@ -13,6 +13,7 @@ fn link(text: &str, isa: CpuIsa, options: CodeOptions) -> Result<String, String>
             rocm: None,
             disabled: Vec::new(),
             specialization: Default::default(),
+            defers: false,
             is_plain: false,
             has_deadlines: false,
         };

@@ -1,9 +1,10 @@
 //! Chooses the vectorization dimension: the one of the grid that lanes run along.
 
+use trefoil_abi::Extent;
 use trefoil_llvm::Opcode;
 use trefoil_passes::{Context, spir};
 
-use super::{CostModel, shared_accesses};
+use super::{CostModel, hottest, shared_accesses};
 use crate::analysis::Analysis;
 use crate::work_item::WorkItem;
 
@@ -14,16 +15,51 @@ pub struct Choice {
     pub walks_columns: bool,
 }
 
-/// The one in which the fewest accesses go lane by lane.
-pub fn choose(item: WorkItem, width: u32, model: CostModel<'_>, cx: &Context<'_>) -> Choice {
-    let along = |dimension| {
-        item.varies_along(dimension).then(|| {
-            item.interchange(dimension);
-            let analysis = Analysis::of_work_item(item, width, cx);
-            item.interchange(dimension);
-            analysis
+/// The dimensions in which rows are long enough for gangs of up to `width` lanes.
+pub fn long_ones(rows: [Extent; 3], width: u32) -> [bool; 3] {
+    let mut long = rows.map(|row| row.most() > width / 4 || row.multiple() >= NARROWEST);
+    // Dimension 2 often holds a pixel's few channels, and the next gang is then a row away.
+    long[2] &= rows[2].most() > width / 2 || !long[0] && !long[1];
+    long
+}
+
+/// The fewest lanes that are faster than scalar code.
+pub const NARROWEST: u32 = 4;
+
+fn analyse_along(dimension: usize, item: WorkItem, width: u32, cx: &Context<'_>) -> Analysis {
+    let interchange = || (dimension != 0).then(|| item.interchange(dimension));
+    interchange();
+    let analysis = Analysis::of_work_item(item, width, cx);
+    interchange();
+    analysis
+}
+
+impl CostModel<'_> {
+    /// Whether lanes along one of the `long` dimensions would mostly do their work side by side.
+    pub fn suits_lanes(
+        &self,
+        item: WorkItem,
+        width: u32,
+        long: [bool; 3],
+        cx: &Context<'_>,
+    ) -> bool {
+        (0..3).filter(|&dimension| long[dimension]).any(|dimension| {
+            let analysis = analyse_along(dimension, item, width, cx);
+            !self.is_mostly_lane_by_lane(&analysis, &hottest(&analysis.flow))
         })
-    };
+    }
+}
+
+/// Of the `long` ones, that in which the fewest accesses go lane by lane.
+pub fn choose(
+    item: WorkItem,
+    width: u32,
+    long: [bool; 3],
+    model: CostModel<'_>,
+    cx: &Context<'_>,
+) -> Choice {
+    let along =
+        |dimension| item.varies_along(dimension).then(|| analyse_along(dimension, item, width, cx));
     let (y, z) = (along(1), along(2));
     if y.is_none() && z.is_none() {
         return Choice::default();
@@ -31,10 +67,10 @@ pub fn choose(item: WorkItem, width: u32, model: CostModel<'_>, cx: &Context<'_>
     let x = Analysis::of_work_item(item, width, cx);
     let mut best = (0, &x);
     for (dimension, other) in [(1, &y), (2, &z)] {
-        let Some(other) = other else { continue };
+        let Some(other) = other.as_ref().filter(|_| long[dimension]) else { continue };
         // Rows are mostly longest along dimension 0, so another must be clearly better.
         let is_cheaper = 2 * cost(other) < cost(best.1) && !has_short_rows(other, &x);
-        if is_cheaper || dimension == 1 && has_short_rows(&x, other) {
+        if is_cheaper || !long[best.0] || dimension == 1 && has_short_rows(&x, other) {
             best = (dimension, other);
         }
     }

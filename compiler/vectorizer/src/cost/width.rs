@@ -3,11 +3,13 @@
 //! One register of lanes leaves a core waiting on each result. Several hide that
 //! latency and share the scalar work, until their values no longer fit in registers.
 
+use trefoil_abi::Extent;
 use trefoil_abi::cpu::MAX_WIDTH;
 use trefoil_llvm::{Opcode, TypeKind, Value};
 use trefoil_passes::analysis::flow::Node;
-use trefoil_passes::{Context, Optimization, fast_math};
+use trefoil_passes::{Context, Optimization};
 
+use super::dimension::NARROWEST;
 use super::pressure::{pressure, weight};
 use super::{CostModel, budget, hottest, hottest_with};
 use crate::analysis::{Analysis, Shape};
@@ -32,18 +34,13 @@ const NARROW_GANGS: Optimization = Optimization {
     summary: "Halves the lanes of code that would spill 64-bit values",
 };
 
-const SCALAR_CODE: Optimization = Optimization {
-    name: "scalar-code",
-    summary: "Adds scalar code, for launches with too few work-items to fill a gang",
-};
-
 const AUTOTUNE: Optimization = Optimization {
     name: "autotune",
     summary: "Has the driver time scalar code against vector code that goes lane by lane",
 };
 
-pub const OPTIMIZATIONS: [Optimization; 6] =
-    [FULL_GANGS, WIDE_GANGS, HIDE_LATENCY, NARROW_GANGS, SCALAR_CODE, AUTOTUNE];
+pub const OPTIMIZATIONS: [Optimization; 5] =
+    [FULL_GANGS, WIDE_GANGS, HIDE_LATENCY, NARROW_GANGS, AUTOTUNE];
 
 /// Two-dimensional groups mostly have rows of this length.
 const USUAL_ROW: u32 = 16;
@@ -60,15 +57,18 @@ pub struct Constraints {
     /// Whether the application's local size holds, so that a gang has at most a row of it.
     pub observes_groups: bool,
     pub required_row: Option<u32>,
+    /// What gangs are cut from, if the code is for a launch.
+    pub row: Option<Extent>,
 }
 
 pub struct Widths {
-    /// Of the code that takes any gang.
-    pub general: u32,
+    /// Of the code that takes any gang, unless all are known to be full.
+    pub general: Option<u32>,
     /// Of the code for full gangs, rising.
     pub full: Vec<u32>,
-    pub has_scalar_code: bool,
-    /// Whether the scalar code may be the faster even with full gangs.
+    /// Whether a few work-items are little work, which scalar code would do with the same bits.
+    pub is_brief: bool,
+    /// Whether scalar code may be the faster even with full gangs.
     pub is_autotuned: bool,
 }
 
@@ -89,23 +89,33 @@ impl CostModel<'_> {
             false => 1,
         };
         let widest = (general * registers).min(MAX_WIDTH);
+        // A launch of whole gangs needs only one width.
+        let only = allowed.row.filter(|_| cx.allows(&FULL_GANGS)).and_then(|row| {
+            let is_short = row.most() == row.multiple() && row.most() >= NARROWEST && !is_fixed;
+            (row.multiple() >= general || is_short).then(|| widest.min(row.multiple()))
+        });
         let pays =
             widest > general || self.masks_matter(&analysis, &hot) || allowed.uses_sub_groups;
-        let has_full = can_copy && pays && applies(&FULL_GANGS);
+        let is_long = allowed.row.is_none_or(|row| row.most() >= general);
+        let full = match only {
+            Some(width) if applies(&FULL_GANGS) => vec![width],
+            _ if can_copy && pays && is_long && applies(&FULL_GANGS) => {
+                full_widths(allowed, general, widest)
+            }
+            _ => Vec::new(),
+        };
 
-        let allows_scalar = !is_fixed
-            && !allowed.cooperates
-            && size <= budget::OCCASIONAL_COPY
-            && cx.allows(&SCALAR_CODE);
-        let is_autotuned =
-            allows_scalar && self.may_lose_to_scalar(item, &analysis, &hot) && applies(&AUTOTUNE);
-        // Only a loop lets a few work-items be much work.
-        let wants_scalar = is_autotuned || allows_scalar && analysis.flow.has_loops();
+        let is_alike =
+            item.function.instructions().into_iter().all(|each| self.is_alike_at_any_width(each));
+        let largest = if only.is_some() { budget::COMMON_COPY } else { budget::OCCASIONAL_COPY };
+        let allows_scalar = !is_fixed && !allowed.cooperates && size <= largest && is_alike;
         Widths {
-            general,
-            full: if has_full { full_widths(allowed, general, widest) } else { Vec::new() },
-            has_scalar_code: wants_scalar && applies(&SCALAR_CODE),
-            is_autotuned,
+            general: only.is_none().then_some(general),
+            full,
+            is_brief: is_alike && !analysis.flow.has_loops(),
+            is_autotuned: allows_scalar
+                && self.may_lose_to_scalar(&analysis, &hot)
+                && applies(&AUTOTUNE),
         }
     }
 
@@ -121,7 +131,7 @@ impl CostModel<'_> {
         wide.len() > 4 * narrow.len() && pressure(analysis, hot) > self.bearable_pressure()
     }
 
-    fn may_lose_to_scalar(&self, item: WorkItem, analysis: &Analysis, hot: &[Value]) -> bool {
+    fn may_lose_to_scalar(&self, analysis: &Analysis, hot: &[Value]) -> bool {
         let flow = &analysis.flow;
         // Of the lanes that try to swap one word, only one succeeds in each round.
         let retries = |block| {
@@ -132,9 +142,14 @@ impl CostModel<'_> {
         let is_own = |address| analysis.shape(address) != Shape::Uniform;
         let accessing = hottest_with(flow, |value| value.address().is_some_and(is_own));
         let is_slow = |code| self.is_mostly_lane_by_lane(analysis, code);
-        (is_slow(hot) || is_slow(&accessing) || (0..flow.blocks.len()).any(retries))
-            && item.function.instructions().into_iter().all(is_alike_at_any_width)
-            && !fast_math::leaves_choices(item.function)
+        is_slow(hot) || is_slow(&accessing) || (0..flow.blocks.len()).any(retries)
+    }
+
+    /// Results must not depend on which code won a trial.
+    fn is_alike_at_any_width(&self, instruction: Value) -> bool {
+        let is_signed = instruction.is(Opcode::FpToSi);
+        !is_signed && !instruction.is(Opcode::FpToUi)
+            || self.processor.converts_alike(scalar_bits(instruction.ty().element()), is_signed)
     }
 
     /// A power of two.
@@ -201,15 +216,5 @@ fn full_widths(allowed: &Constraints, least: u32, widest: u32) -> Vec<u32> {
         Some(row) => vec![widest.min(1 << row.trailing_zeros()).max(least)],
         None if (least..widest).contains(&USUAL_ROW) => vec![USUAL_ROW, widest],
         None => vec![widest],
-    }
-}
-
-/// Results must not depend on which code won a trial.
-fn is_alike_at_any_width(instruction: Value) -> bool {
-    match instruction.opcode() {
-        // Out of range, only this conversion is one instruction in both.
-        Some(Opcode::FpToSi) => scalar_bits(instruction.ty().element()) == 32,
-        Some(Opcode::FpToUi) => false,
-        _ => true,
     }
 }

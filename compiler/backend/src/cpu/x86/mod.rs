@@ -1,15 +1,17 @@
 //! All that the CPU back end knows of x86-64's instruction sets.
 
+pub mod conversions;
+pub mod estimates;
 pub mod exponents;
 pub mod masks;
 pub mod shuffles;
 
 use trefoil_abi::{CpuIsa, Target};
-use trefoil_llvm::{Effort, Function};
+use trefoil_llvm::{Attribute, Effort, Function, Place};
 use trefoil_passes::{Context, Optimizer, Result, Settings};
 use trefoil_vectorizer::{Costs, Processor, VectorForm};
 
-pub const ATTRIBUTES: [(&str, &str); 4] = [
+const ATTRIBUTES: [(&str, &str); 4] = [
     ("prefer-vector-width", "512"),
     ("min-legal-vector-width", "512"),
     // Refining an estimate is no faster than dividing, and fails where denormals are flushed.
@@ -24,12 +26,27 @@ const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 const COSTS: Costs =
     Costs { lane_by_lane: 24, bus_lock: 400, spill: 8, window: 100, cache_line_size: 64 };
 
+pub fn add_attributes(function: Function) {
+    for (key, value) in ATTRIBUTES {
+        function.add_attribute(Place::Function, Attribute::text(key, value));
+    }
+}
+
 pub fn optimizer(settings: &Settings) -> Result<Optimizer> {
+    optimizer_with(settings, "+fast-gather")
+}
+
+/// One for LLVM's own vectorizers, which take a gather for far cheaper than it is.
+pub fn optimizer_for_loops(settings: &Settings) -> Result<Optimizer> {
+    optimizer_with(settings, "+prefer-no-gather,+prefer-no-scatter")
+}
+
+fn optimizer_with(settings: &Settings, gathers: &str) -> Result<Optimizer> {
     let Target::Cpu(target) = &settings.target else { unreachable!("this is the CPU's back end") };
     let [processor, features] = match target.isa {
         CpuIsa::Sse2 => ["x86-64", ""],
-        CpuIsa::Avx2 => ["x86-64-v3", "+fast-gather"],
-        CpuIsa::Avx512 => ["x86-64-v4", "+fast-gather"],
+        CpuIsa::Avx2 => ["x86-64-v3", gathers],
+        CpuIsa::Avx512 => ["x86-64-v4", gathers],
     };
     Optimizer::new([TRIPLE, processor, features], Effort::None, settings)
 }
@@ -78,7 +95,18 @@ impl Processor for X86 {
         self.0 == CpuIsa::Avx512 && element_size >= 4
     }
 
+    fn converts_alike(&self, bits: u32, is_signed: bool) -> bool {
+        match self.0 {
+            CpuIsa::Avx512 => bits >= 32,
+            _ => bits == 32 && is_signed,
+        }
+    }
+
     fn vector_form(&self, callee: Function) -> Option<VectorForm> {
+        if callee.name() == estimates::RSQRT {
+            let isa = self.0;
+            return Some(Box::new(move |b, arguments| estimates::emit(b, isa, arguments[0])));
+        }
         let step = exponents::Step::of(callee)?;
         Some(Box::new(move |b, arguments| step.emit(b, arguments)))
     }

@@ -1,0 +1,70 @@
+//! Fills the registers of scalar code from a work-item's own loops and vectors.
+
+use trefoil_llvm::{Builder, Function, Module, Opcode, Value};
+use trefoil_passes::analysis::flow::Flow;
+use trefoil_passes::{Context, Pass, Result, kernel, outlining};
+use trefoil_vectorizer::transform::transpose::slice;
+
+use super::properties::IS_SCALAR;
+use super::{reductions, x86};
+
+pub const PASS: Pass = Pass::optional(
+    "vectorize-loops",
+    "Fills the registers of scalar code from a work-item's own loops and vectors",
+    run,
+);
+
+/// Once a short vector loop is unrolled, what it reads may be the same in each round of the next.
+const FOR_LOOPS: &str = "loop-simplify,lcssa,loop-vectorize,instcombine<no-verify-fixpoint>,\
+    loop-unroll<O3;no-partial;no-runtime;no-peeling>,instcombine<no-verify-fixpoint>,\
+    loop-mssa(licm<allowspeculation>),";
+
+fn run(module: &Module, cx: &Context<'_>) -> Result {
+    for scalar in kernel::entries(module).into_iter().filter(|&entry| IS_SCALAR.get(entry)) {
+        let has_loops = Flow::new(scalar).has_loops();
+        x86::exponents::put_back(module, scalar, |_| true);
+        reductions::drop_locks(scalar);
+        rejoin_calls(scalar);
+        x86::add_attributes(scalar);
+        let for_loops = if has_loops { FOR_LOOPS } else { "" };
+        let passes = format!("adce,{for_loops}slp-vectorizer");
+        outlining::run_on(module, scalar, &x86::optimizer_for_loops(cx.settings)?, &passes)?;
+        if scalar.instructions().iter().any(|value| value.ty().lanes() > 1) {
+            cx.remark(scalar, "its scalar code has vectors of its own");
+        }
+    }
+    Ok(())
+}
+
+/// The library makes a call for each element of a vector. LLVM joins them badly if there are three.
+fn rejoin_calls(function: Function) {
+    for last in function.instructions() {
+        if let Some((callee, vectors)) = joined_call(last) {
+            let b = Builder::before(last);
+            let cut = vectors.into_iter().map(|vector| slice(&b, vector, 0, last.ty().lanes()));
+            last.replace_with(b.intrinsic(&callee, last.ty(), &cut.collect::<Vec<_>>()));
+        }
+    }
+}
+
+/// If a vector's elements are calls of one intrinsic on those of others, its name and these others.
+fn joined_call(last: Value) -> Option<(String, Vec<Value>)> {
+    let (mut vector, mut found) = (last, None);
+    for lane in (0..i64::from(last.ty().lanes())).rev() {
+        (vector.is(Opcode::InsertElement) && vector.operand(2).as_int() == Some(lane))
+            .then_some(())?;
+        let call = vector.operand(1);
+        let name = call.callee().filter(|callee| callee.widens())?.intrinsic_name()?;
+        let source = |element: Value| {
+            let is_lane =
+                element.is(Opcode::ExtractElement) && element.operand(1).as_int() == Some(lane);
+            is_lane
+                .then(|| element.operand(0))
+                .filter(|source| source.ty().element() == last.ty().element())
+        };
+        let own = (name, call.arguments().into_iter().map(source).collect::<Option<Vec<_>>>()?);
+        (*found.get_or_insert_with(|| own.clone()) == own).then_some(())?;
+        vector = vector.operand(0);
+    }
+    found
+}

@@ -1,0 +1,72 @@
+//! The CPU compiles a kernel for each shape of launch. All that code gives the same results.
+
+use trefoil_tests::*;
+
+const ITEMS: usize = 4096;
+
+#[test]
+fn groups_of_any_size_know_their_ids() {
+    let fixture = Fixture::new();
+    let source = "kernel void test(global uint4 *out) {
+        uint x = get_global_id(0) - get_global_offset(0), y = get_global_id(1) - get_global_offset(1);
+        out[y * get_global_size(0) + x] = (uint4)(get_group_id(0) + 1000 * get_num_groups(0),
+            get_local_id(0) + 1000 * get_local_size(0), get_group_id(1), get_local_id(1));
+    }";
+    let (kernel, [width, height]) = (fixture.kernel(source, ""), [192u32, 6]);
+    for [x, y] in [[1u32, 1], [2, 1], [3, 2], [4, 3], [1, 6], [8, 1], [24, 2], [64, 1], [1, 1]] {
+        let out = fixture.buffer(&vec![[0u32; 4]; (width * height) as usize]);
+        set_arguments(&kernel, &[Arg::Object(&out)]);
+        let [global, local] = [[width, height], [x, y]].map(|size| size.map(|n| n as usize));
+        fixture.launch_from(&kernel, &[5, 7], &global, &local).unwrap();
+        let ids = |at| {
+            let (column, row) = (at % width, at / width);
+            [column / x + 1000 * (width / x), column % x + 1000 * x, row / y, row % y]
+        };
+        assert_eq!(fixture.read::<[u32; 4]>(&out), Vec::from_iter((0..width * height).map(ids)));
+    }
+}
+
+#[test]
+fn relaxed_maths_gives_the_same_bits_in_any_shape_and_from_a_binary() {
+    let fixture = Fixture::new();
+    let source = "kernel void test(global float *o, global const float *a) {
+        int i = get_group_id(0) * get_local_size(0) + get_local_id(0);
+        float sum = 0;
+        for (int k = 0; k < 40 + a[0]; k++) sum += a[i + k] * a[k] / sqrt(a[i] + k) + exp(a[i + k]) / 3;
+        o[i] = sum + (uint)(sum * 1e6f);
+    }";
+    let program = fixture.program(source, "-cl-fast-relaxed-math");
+    let input = fixture.buffer(&Vec::from_iter((0..ITEMS + 64).map(|at| 1.5 + (at as f32).sin())));
+    let run = |kernel: &Owned, global: usize, local: usize| {
+        let out = fixture.buffer(&vec![0u32; global]);
+        fixture.run(kernel, &[Arg::Object(&out), Arg::Object(&input)], &[global], &[local]);
+        fixture.read::<u32>(&out)
+    };
+    let kernel = kernel_of(&program, "test");
+    let expected = run(&kernel, ITEMS, 64);
+    for (global, local) in [(1, 1), (ITEMS, 1), (ITEMS, 4), (ITEMS, 16), (300, 100)] {
+        assert_eq!(run(&kernel, global, local), expected[..global], "{global} by {local}");
+    }
+    let stored = fixture.stored(&binary_of(&program)).unwrap();
+    ok!(build(&stored, ""));
+    assert_eq!(run(&kernel_of(&stored, "test"), ITEMS, 64), expected);
+}
+
+#[test]
+fn a_stride_may_change_from_launch_to_launch() {
+    let fixture = Fixture::new();
+    let source = "kernel void test(global int *o, int step, long far) {
+        o[get_global_id(0) * step] = (get_global_id(0) * far) >> 8;
+    }";
+    let kernel = fixture.kernel(source, "");
+    for (step, far) in [(1, 3i64), (3, 3), (3, 3 + (1 << 32)), (2, -1), (9, 1), (4, 2), (1, 3)] {
+        let out = fixture.buffer(&vec![0i32; ITEMS * step]);
+        let step_value = step as i32;
+        let arguments = [Arg::Object(&out), Arg::value(&step_value), Arg::value(&far)];
+        fixture.run(&kernel, &arguments, &[ITEMS], &[]);
+        let value =
+            |at: usize| if at.is_multiple_of(step) { ((at / step) as i64 * far) >> 8 } else { 0 };
+        let expected = Vec::from_iter((0..ITEMS * step).map(|at| value(at) as i32));
+        assert_eq!(fixture.read::<i32>(&out), expected, "{step}, {far}");
+    }
+}
