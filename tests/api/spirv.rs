@@ -57,6 +57,40 @@ fn both_producers_give_the_results_of_the_source() {
 }
 
 #[test]
+fn a_virtual_call_reaches_its_function_and_a_stray_pointer_fails_the_launch() {
+    let Some(fixture) = Fixture::with("__opencl_c_generic_address_space") else { return };
+    let source = r#"
+        #define DEVICE __attribute__((device))
+        DEVICE unsigned long get_global_id(unsigned);
+        struct Line {
+            int side;
+            DEVICE virtual int size(int scale) { return side * scale; }
+            DEVICE virtual int twice(int scale) { return 2 * size(scale); }
+        };
+        struct Square : Line {
+            DEVICE int size(int scale) override { return side * side * scale; }
+        };
+        DEVICE int next(int x) { return x + 1; }
+        extern "C" __attribute__((global)) void test(int *out, long damage) {
+            unsigned long i = get_global_id(0);
+            Line line;
+            Square square;
+            line.side = square.side = 3;
+            Line *shape = i % 3 ? &square : &line;
+            out[i] = ((int (*)(int))((long)next + damage))(shape->twice(out[i]));
+        }"#;
+    let value = |i: i32| 2 * (if i % 3 != 0 { 9 } else { 3 }) * (i * 37 - 900) + 1;
+    for level in ["-O0", "-O1"] {
+        let program = built(&fixture, &hip_module(source, level));
+        let found = results(&fixture, &program, &[Arg::value(&0i64)]);
+        assert_eq!(found, Vec::from_iter((0..64).map(value)), "{level}");
+        let (kernel, buffer) = (kernel_of(&program, "test"), fixture.buffer(&[0]));
+        set_arguments(&kernel, &[Arg::Object(&buffer), Arg::value(&10_000i64)]);
+        assert!(wait(&fixture.launch(&kernel, &[1], &[]).unwrap()) < 0, "{level}");
+    }
+}
+
+#[test]
 fn integer_images_keep_their_sign() {
     let Some(fixture) = Fixture::with("__opencl_c_images") else { return };
     let mut pixels: Vec<u8> = (0..=255).collect();

@@ -29,5 +29,5 @@ pub use environment::{
 pub use fixture::*;
 pub use opencl_sys::*;
 pub use pointers::*;
-pub use producers::{Producer, assemble, vulkan_module};
+pub use producers::{Producer, assemble, hip_module, vulkan_module};
 pub use sharing::*;

@@ -34,6 +34,20 @@ impl Producer {
     }
 }
 
+/// Compiles HIP without its headers, with the extension that chipStar allows for virtual functions.
+pub fn hip_module(source: &str, level: &str) -> Vec<u8> {
+    let front = ["--offload=spirv64", "--offload-device-only", "-nogpulib", "-nogpuinc", level];
+    let back = ["-O0", "-mtriple=spirv64", "--spirv-ext=+SPV_INTEL_function_pointers"];
+    in_folder("in.hip", source, |folder| {
+        run(
+            folder,
+            "clang-22",
+            &[&front[..], &["-emit-llvm", "-c", "in.hip", "-o", "in.bc"]].concat(),
+        );
+        run(folder, "llc-22", &[&back[..], &["-filetype=obj", "in.bc", "-o", "out.spv"]].concat());
+    })
+}
+
 /// Makes a module of SPIR-V's assembly language, without validating it.
 pub fn assemble(text: &str) -> Vec<u8> {
     in_folder("in.spvasm", text, |folder| run(folder, "spirv-as", &["in.spvasm", "-o", "out.spv"]))

@@ -30,6 +30,10 @@ impl Reader<'_> {
         if result_type == 0 || op == Op::ExtInst || self.needs_code(instruction) {
             return Ok(());
         }
+        if let Some(address) = self.function_pointer(b, instruction)? {
+            self.globals.insert(id, address);
+            return Ok(());
+        }
         let ty = self.sized_type(result_type)?;
         let specialized = (self.preamble.word(id, Decoration::SpecId))
             .and_then(|spec_id| self.input.specializations.get(&spec_id).copied());

@@ -167,6 +167,7 @@ impl Site<'_> {
                 require(fits, "the function takes other arguments")?;
                 self.b.call(callee, &arguments)
             }
+            Op::FunctionPointerCallINTEL => self.call_through_pointer()?,
             _ => self.emit()?,
         };
         if is_sized(self.result()?) {

@@ -6,6 +6,7 @@ mod atomics;
 mod composites;
 mod constants;
 mod enqueue;
+mod function_pointers;
 mod functions;
 mod groups;
 mod images;
@@ -27,6 +28,7 @@ use trefoil_compiler::spirv::Spirv;
 use trefoil_compiler::{CodeOptions, Language};
 use trefoil_llvm::{Block, Module, Type, Value};
 
+use self::function_pointers::FunctionPointers;
 use self::instruction::Instruction;
 pub use self::instruction::string;
 use self::preamble::Preamble;
@@ -49,6 +51,7 @@ struct Reader<'a> {
     /// The values of the function that is being read.
     locals: RefCell<HashMap<Id, Value>>,
     blocks: HashMap<Id, Block>,
+    function_pointers: FunctionPointers,
 }
 
 /// The error is a build log.
@@ -79,10 +82,12 @@ fn translate(input: &Spirv, language: &Language, options: CodeOptions) -> Result
         globals: HashMap::new(),
         locals: RefCell::default(),
         blocks: HashMap::new(),
+        function_pointers: FunctionPointers::default(),
     };
     reader.module.set_target(spir::TRIPLE, spir::LAYOUT);
     reader.read_declarations(declarations)?;
     reader.read_functions(functions)?;
+    reader.define_dispatchers()?;
     reader.module.verify().map_err(|cause| format!("the module is inconsistent: {cause}"))?;
     Ok(reader.module)
 }

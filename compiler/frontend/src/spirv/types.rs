@@ -43,7 +43,7 @@ fn pointer(class: StorageClass) -> Result<Type> {
     Ok(Type::pointer(match class {
         // Each function has a private copy of the built-in variables that it reads.
         StorageClass::Function | StorageClass::Input => spir::PRIVATE,
-        StorageClass::CrossWorkgroup => spir::GLOBAL,
+        StorageClass::CrossWorkgroup | StorageClass::CodeSectionINTEL => spir::GLOBAL,
         StorageClass::UniformConstant => spir::CONSTANT,
         StorageClass::Workgroup => spir::LOCAL,
         StorageClass::Generic => spir::GENERIC,
@@ -54,6 +54,11 @@ fn pointer(class: StorageClass) -> Result<Type> {
 impl Reader<'_> {
     pub fn sized_type(&self, id: Id) -> Result<Type> {
         Some(self.ty(id)?).filter(|&ty| is_sized(ty)).ok_or_else(|| format!("%{id} has no size"))
+    }
+
+    /// A type that a function may return.
+    pub fn result_type(&self, id: Id) -> Result<Type> {
+        self.sized_type(id).or_else(|_| self.expect(id, Op::TypeVoid).map(|_| Type::void()))
     }
 
     pub fn read_type(&mut self, instruction: Instruction<'_>) -> Result<()> {
@@ -86,10 +91,7 @@ impl Reader<'_> {
                 pointer(instruction.choice(1, StorageClass::from_u32)?)?
             }
             Op::TypeFunction => {
-                let result = self
-                    .sized_type(word(0)?)
-                    .or_else(|_| self.expect(word(0)?, Op::TypeVoid).map(|_| Type::void()))?;
-                result.function(&sized(instruction.words_from(1))?)
+                self.result_type(word(0)?)?.function(&sized(instruction.words_from(1))?)
             }
             Op::TypeImage => ImageType::new(instruction)?.ty(),
             Op::TypeSampledImage => {
