@@ -152,7 +152,7 @@ fn use_and_release(fixture: &Fixture, size: usize) {
 #[test]
 fn a_released_buffer_leaves_room_for_the_next_allocation() {
     // A simulated card's memory would count against the limit too.
-    let on_host = ("TREFOIL_AMD_DEBUG", "novramsvm");
+    let on_host = ("TREFOIL_SVM_ON_HOST", "1");
     in_own_process_with(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1"), on_host], || {
         let fixture = Fixture::new();
         let has_svm = fixture.device_info(CL_DEVICE_SVM_CAPABILITIES).get::<u64>() != 0;

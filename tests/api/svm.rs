@@ -221,6 +221,21 @@ fn a_mapping_is_host_memory_to_other_commands() {
 }
 
 #[test]
+fn svm_that_is_kept_on_the_host_needs_no_mapping() {
+    in_own_process_with(&[("TREFOIL_SVM_ON_HOST", "1")], || {
+        let Some(fixture) = with_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) else { return };
+        let kernel = fixture.kernel("kernel void test(global uint *a) { *a *= 3; }", "");
+        let pointer = call!(clSVMAlloc(*fixture.context, 0, 4, 0));
+        // SAFETY: the word is in the host's memory.
+        let word = unsafe { AtomicU32::from_ptr(pointer.cast()) };
+        word.store(7, SeqCst);
+        ok!(clSetKernelArgSVMPointer(*kernel, 0, pointer));
+        assert_eq!(wait(&fixture.launch(&kernel, &[1], &[]).unwrap()), CL_COMPLETE);
+        assert_eq!(word.load(SeqCst), 21);
+    });
+}
+
+#[test]
 fn a_mapping_takes_and_gives_rectangles() {
     let Some(fixture) = with_svm(CL_DEVICE_SVM_COARSE_GRAIN_BUFFER) else { return };
     let (queue, buffer) = (*fixture.queue, fixture.buffer(&[1u32, 2, 3, 4]));

@@ -58,6 +58,8 @@ pub enum Setting {
     CpuWidth,
     /// How many work-items a GPU's thread runs, whatever the kernel and the grid.
     GpuCoarsening,
+    /// Keeps shared virtual memory out of a card's own.
+    SvmOnHost,
     /// Comma-separated switches of the AMD driver.
     AmdDebug,
     /// The root of a ROCm installation.
@@ -105,6 +107,7 @@ impl Setting {
             Self::CpuIsa => &["TREFOIL_CPU_ISA"],
             Self::CpuWidth => &["TREFOIL_CPU_WIDTH"],
             Self::GpuCoarsening => &["TREFOIL_GPU_COARSENING"],
+            Self::SvmOnHost => &["TREFOIL_SVM_ON_HOST"],
             Self::AmdDebug => &["TREFOIL_AMD_DEBUG"],
             Self::RocmRoot => &["ROCM_PATH"],
             Self::RocmLibraries => &["HIP_DEVICE_LIB_PATH"],

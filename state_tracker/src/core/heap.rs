@@ -11,6 +11,7 @@ use std::sync::{Arc, Weak};
 use opencl_sys::*;
 use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_pipe::ResourceSet;
+use trefoil_util::settings::Setting;
 use trefoil_util::sync::{Mutex, RwLock};
 
 use super::storage::Storage;
@@ -175,10 +176,12 @@ impl Heap {
         let owner = match (kind, &domains[..]) {
             (AllocationKind::Device(device), _) => device.root().index_in(domains),
             // Several devices may run at once, and nothing tells which of them writes what.
-            (AllocationKind::Svm, [_]) => match Storage::mirrored(domains, size)? {
-                Some(storage) => return Ok((storage, Home::Mirror)),
-                None => None,
-            },
+            (AllocationKind::Svm, [_]) if !Setting::SvmOnHost.is_on() => {
+                match Storage::mirrored(domains, size)? {
+                    Some(storage) => return Ok((storage, Home::Mirror)),
+                    None => None,
+                }
+            }
             (_, [device]) if device.uses_system_memory() => Some(0),
             _ => None,
         };
