@@ -52,10 +52,10 @@ pub struct Entry {
     /// The code for each width. The first takes any gang of the launches that the entry is for.
     /// The others, by rising width, take only full ones.
     pub widths: Vec<GangCode>,
-    /// Code of width 1, which the driver is to time against the others. All give the same bits.
+    /// Code of width 1, beside that for the other widths. All give the same bits.
     pub scalar: Option<GangCode>,
-    /// Whether a few work-items are too little work for scalar code to be worth compiling.
-    pub is_brief: bool,
+    /// Whether the driver is to time the scalar code against the vector code.
+    pub is_autotuned: bool,
     /// Bytes of `local` variables, rounded up to where dynamic local memory starts.
     pub local_size: u64,
     /// Whether the kernel has barriers. All gangs of a group are then under way at once, and each

@@ -25,6 +25,15 @@ pub fn orient(mut header: LaunchHeader, kernel: &Entry) -> LaunchHeader {
     header
 }
 
+/// Whether the scalar code must be faster, because rows are too short or too few to fill gangs.
+pub fn lanes_would_idle(header: &LaunchHeader, kernel: &Entry, threads: u32) -> bool {
+    let items = header.global_size.into_iter().fold(1, u64::saturating_mul);
+    let row =
+        if kernel.observes_groups { header.local_size[0].into() } else { header.global_size[0] };
+    let few = u64::from(kernel.widths[0].width / 4);
+    row <= few || items <= few * u64::from(threads)
+}
+
 /// Re-tiles the grid into the groups that suit a CPU best. The kernel must not observe its groups.
 pub fn retile(header: &mut LaunchHeader, kernel: &Entry, threads: u32, has_trials: bool) {
     let size = header.global_size;

@@ -16,7 +16,7 @@ use crate::code::MappedEntry;
 use crate::float_mode::FloatMode;
 use crate::grid;
 use crate::pool::{Pool, SOLO_TIME, Schedule, Task};
-use crate::program::CpuProgram;
+use crate::program::{Choice, CpuProgram};
 use crate::reductions::{self, Copies, Original};
 
 /// The memory that one thread has to itself while it runs groups.
@@ -68,6 +68,7 @@ struct Groups {
     kernarg: HostMemory,
     reductions: Vec<Original>,
     local_size: u64,
+    lanes_would_idle: bool,
     non_temporal: bool,
     trials: Option<Trials>,
     /// The groups before this one have been run.
@@ -77,13 +78,15 @@ struct Groups {
 pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     let program: &dyn Any = launch.program.as_ref();
     let program: &CpuProgram = program.downcast_ref().expect("the program is this driver's");
-    let history = program.code_for(&launch)?;
+    let Choice { entry: history, is_stand_in } = program.code_for(&launch)?;
     let kernel = &history.code;
 
     let mut header = grid::orient(launch.header(), kernel);
     let items: f32 = header.global_size.iter().map(|&size| size as f32).product();
     let expected = f32::from_bits(history.item_time.load(Relaxed)) * items;
-    let wants_trials = kernel.scalar.is_some() && history.autotuner.start_launch(expected);
+    let lanes_would_idle = is_stand_in && grid::lanes_would_idle(&header, kernel, pool.threads());
+    let wants_trials =
+        kernel.is_autotuned && !lanes_would_idle && history.autotuner.start_launch(expected);
     if !kernel.observes_groups {
         grid::retile(&mut header, kernel, pool.threads(), wants_trials);
     }
@@ -106,6 +109,7 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
             items.max(expected) / pool.threads() as f32,
         ),
         local_size: kernel.local_size + dynamic,
+        lanes_would_idle,
         non_temporal: overflows_caches(items * kernel.non_temporal_bytes as f32, pool.threads()),
         trials,
         first: 0,
@@ -121,6 +125,9 @@ pub fn run(launch: Launch<'_>, pool: &Pool, arena: &mut Arena) -> Result<()> {
     };
     let time = pool.run(groups, count, schedule, arena)?;
     history.item_time.store((time.as_nanos() as f32 / items).to_bits(), Relaxed);
+    if is_stand_in {
+        program.note_stand_in(&launch, time);
+    }
     Ok(())
 }
 
@@ -137,7 +144,9 @@ impl Task for Groups {
         if let Some(Trials::InPieces(size)) = self.trials {
             groups = self.hold_trials(groups, size, arena)?;
         }
-        self.run_as(self.entry.autotuner.leader(), groups, arena)
+        let code =
+            if self.lanes_would_idle { Contender::Scalar } else { self.entry.autotuner.leader() };
+        self.run_as(code, groups, arena)
     }
 }
 

@@ -1,7 +1,11 @@
 //! Finds the code that suits a launch, and has it compiled if there is none yet.
+//!
+//! A whole program has code for any launch, which stands in until a better one has proved worth making.
 
 use std::mem::offset_of;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use trefoil_abi::cpu::{Code, Entry, MAX_GROUP_SIZE, Template};
 use trefoil_abi::launch::{BufferArgument, ImageArgument};
@@ -19,6 +23,12 @@ const LONGEST_STRIDE: u32 = 4;
 /// A kernel that has been compiled this often gets no more constants.
 const MOST_WITH_CONSTANTS: usize = 4;
 
+/// Once a stand-in has run this long in all, better code is ordered. It takes about as long to make.
+const STAND_IN_TIME: Duration = Duration::from_millis(10);
+
+/// After a launch of a stand-in that took this long, the next waits for better code.
+const LONG_LAUNCH: Duration = Duration::from_millis(1);
+
 pub struct CpuProgram {
     kernels: Vec<Kernel>,
     source: Option<Arc<Source>>,
@@ -34,19 +44,34 @@ struct Kernel {
     info: Arc<KernelInfo>,
     /// The code that takes any launch. Only a whole program has it.
     general: Vec<Arc<MappedEntry>>,
-    builds: Mutex<Vec<Arc<Build>>>,
+    history: Mutex<History>,
+}
+
+#[derive(Default)]
+struct History {
+    builds: Vec<Arc<Build>>,
+    /// How long the general code has run in launches that it does not suit: in all, and at most.
+    stand_in_time: Duration,
+    longest_stand_in: Duration,
 }
 
 /// A kernel's code for one kind of launch. The first thread that asks for it compiles it.
+#[derive(Default)]
 struct Build {
     wanted: Specialization,
+    is_ordered: AtomicBool,
     entries: OnceLock<Result<Vec<Arc<MappedEntry>>>>,
 }
 
-enum Found {
-    Code(Arc<MappedEntry>),
-    Begun(Arc<Build>),
-    New(Arc<Build>),
+struct Found {
+    code: Option<Choice>,
+    /// What the launch should rather run, or must wait for if there is no code.
+    build: Option<Arc<Build>>,
+}
+
+pub struct Choice {
+    pub entry: Arc<MappedEntry>,
+    pub is_stand_in: bool,
 }
 
 impl CpuProgram {
@@ -59,7 +84,7 @@ impl CpuProgram {
         let mut codes = codes.into_iter().map(code::map);
         let kernel = |info: &KernelInfo| {
             let general = codes.next().transpose()?.unwrap_or_default();
-            Ok(Kernel { info: info.clone().into(), general, builds: Mutex::default() })
+            Ok(Kernel { info: info.clone().into(), general, history: Mutex::default() })
         };
         let kernels = executable.kernels.iter().map(kernel).collect::<Result<_>>()?;
         let source = template.map(|template| Arc::new(Source { template, compiler }));
@@ -67,56 +92,70 @@ impl CpuProgram {
     }
 
     /// Waits for the code, if it is not there yet.
-    pub fn code_for(&self, launch: &Launch<'_>) -> Result<Arc<MappedEntry>> {
-        let kernel = &self.kernels[launch.entry];
-        let take = |entries: &[_]| kernel.first_that_holds(entries, launch).cloned();
+    pub fn code_for(&self, launch: &Launch<'_>) -> Result<Choice> {
+        let (kernel, Found { code, build }) = (&self.kernels[launch.entry], self.find(launch));
         let no_code = || Error::BadCode(format!("{} has no code for the launch", kernel.info.name));
-        let Some(source) = &self.source else { return take(&kernel.general).ok_or_else(no_code) };
-        let build = match self.find(source, launch) {
-            Found::Code(entry) => return Ok(entry),
-            Found::Begun(build) | Found::New(build) => build,
+        let Some((build, source)) = build.filter(|_| code.is_none()).zip(self.source.as_ref())
+        else {
+            return code.ok_or_else(no_code);
         };
         match build.finish(source, &kernel.info, launch.entry) {
-            Ok(entries) => take(entries).ok_or_else(no_code),
-            Err(error) => take(&kernel.general).ok_or_else(|| {
+            Ok(entries) => kernel.choose(entries, launch, false).ok_or_else(no_code),
+            Err(error) => kernel.choose(&kernel.general, launch, true).ok_or_else(|| {
                 // The failure may pass, so the next launch tries again.
-                kernel.builds.lock().retain(|other| !Arc::ptr_eq(other, &build));
+                kernel.history.lock().builds.retain(|other| !Arc::ptr_eq(other, &build));
                 error.clone()
             }),
         }
     }
 
-    fn find(&self, source: &Source, launch: &Launch<'_>) -> Found {
+    /// Notes the time of a launch that ran a stand-in.
+    pub fn note_stand_in(&self, launch: &Launch<'_>, time: Duration) {
+        let mut history = self.kernels[launch.entry].history.lock();
+        history.stand_in_time += time;
+        history.longest_stand_in = history.longest_stand_in.max(time);
+        drop(history);
+        self.expect(launch);
+    }
+
+    fn find(&self, launch: &Launch<'_>) -> Found {
         let (kernel, shape) =
             (&self.kernels[launch.entry], Shape::new(&launch.header(), self.threads));
+        let stand_in = || kernel.choose(&kernel.general, launch, true);
+        let Some(source) = &self.source else { return Found { code: stand_in(), build: None } };
         let mut constants = kernel.constants(&source.template.strides[launch.entry], launch);
-        let mut builds = kernel.builds.lock();
+        let History { builds, stand_in_time, longest_stand_in } = &mut *kernel.history.lock();
         let is_settled = builds.len() >= MOST_WITH_CONSTANTS;
         let finished = builds
             .iter()
             .filter_map(|it| Some((&it.wanted, &it.entries.get()?.as_ref().ok()?[..])));
         let none = Specialization::default();
         for (made, entries) in finished.chain([(&none, &kernel.general[..])]) {
-            let entry = kernel.first_that_holds(entries, launch);
-            if let Some(entry) = entry.filter(|entry| suits(&entry.code, made.shape, &shape))
+            let code = kernel.choose(entries, launch, false);
+            if code.as_ref().is_some_and(|code| suits(&code.entry.code, made.shape, &shape))
                 && (is_settled || made.constants == constants)
             {
-                return Found::Code(entry.clone());
+                return Found { code, build: None };
             }
         }
+        let code = stand_in().filter(|_| *longest_stand_in < LONG_LAUNCH);
+        if code.is_some() && *stand_in_time < STAND_IN_TIME {
+            return Found { code, build: None };
+        }
         let shape = Some(Shape { has_overlaps: kernel.has_overlaps(launch), ..shape });
-        let begun = builds.iter().find(|it| {
+        let begun = builds.iter().position(|it| {
             let made = &it.wanted.constants;
             it.wanted.shape == shape && (*made == constants || is_settled && made.is_empty())
         });
-        if let Some(build) = begun {
-            return Found::Begun(build.clone());
-        }
-        constants.retain(|_| !is_settled);
-        let wanted = Specialization { constants, shape, ..none };
-        let build = Arc::new(Build { wanted, entries: OnceLock::new() });
-        builds.push(build.clone());
-        Found::New(build)
+        let place = begun.unwrap_or_else(|| {
+            constants.retain(|_| !is_settled);
+            builds.push(Arc::new(Build {
+                wanted: Specialization { constants, shape, ..none },
+                ..Build::default()
+            }));
+            builds.len() - 1
+        });
+        Found { code, build: Some(builds[place].clone()) }
     }
 }
 
@@ -129,8 +168,7 @@ fn suits(entry: &Entry, made: Option<Shape>, shape: &Shape) -> bool {
     let rows = shape.rows(entry.observes_groups);
     let Some(made) = made else {
         let is_ample = entry.observes_groups || shape.share == Shape::PLENTY;
-        return is_ample && Extent::ANY.covers(rows[entry.lane_dimension])
-            || entry.is_brief && shape.share < Shape::PLENTY;
+        return is_ample && Extent::ANY.covers(rows[entry.lane_dimension]);
     };
     let covers =
         |made: [Extent; 3], wanted: [Extent; 3]| (0..3).all(|dim| made[dim].covers(wanted[dim]));
@@ -140,12 +178,16 @@ fn suits(entry: &Entry, made: Option<Shape>, shape: &Shape) -> bool {
 }
 
 impl Kernel {
-    fn first_that_holds<'a>(
+    /// The first of the entries whose assumptions hold.
+    fn choose(
         &self,
-        entries: &'a [Arc<MappedEntry>],
+        entries: &[Arc<MappedEntry>],
         launch: &Launch<'_>,
-    ) -> Option<&'a Arc<MappedEntry>> {
-        entries.iter().find(|entry| self.info.satisfies(&entry.code.assumptions, launch.kernarg))
+        is_stand_in: bool,
+    ) -> Option<Choice> {
+        let holds =
+            |it: &&Arc<MappedEntry>| self.info.satisfies(&it.code.assumptions, launch.kernarg);
+        Some(Choice { entry: entries.iter().find(holds)?.clone(), is_stand_in })
     }
 
     /// The words of the kernarg segment that are worth compiling for, with their values.
@@ -199,7 +241,8 @@ impl Build {
 impl Program for CpuProgram {
     fn expect(&self, launch: &Launch<'_>) {
         if let Some(source) = &self.source
-            && let Found::New(build) = self.find(source, launch)
+            && let Some(build) = self.find(launch).build
+            && !build.is_ordered.swap(true, Relaxed)
         {
             let (source, index) = (source.clone(), launch.entry);
             let (build, info) = (Arc::downgrade(&build), self.kernels[index].info.clone());

@@ -7,7 +7,6 @@ use trefoil_passes::analysis::flow::Flow;
 use trefoil_passes::{Context, Pass, Result, kernel, unaliased};
 use trefoil_vectorizer::cost::{budget, traffic};
 
-use super::properties::IS_SCALAR;
 use super::{cost_model, is_tunable, tidy, work_items};
 
 pub const PASS: Pass = Pass::optional(
@@ -35,8 +34,8 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         cx.optimizer.run_on(variant, PROMOTION)?;
         tidy(variant, cx)?;
         let after = traffic(&Flow::new(variant));
-        // LLVM vectorizes the loops of scalar code only if it can tell the buffers apart.
-        if !cost_model(cx).saves_traffic(before, after) && !IS_SCALAR.get(general) {
+        // Where nothing more is compiled for it, it may as well help the passes to come.
+        if !is_apart && !cost_model(cx).saves_traffic(before, after) {
             variant.erase();
             continue;
         }

@@ -108,7 +108,7 @@ fn describe(functions: &[(Function, usize)], cx: &Context<'_>) -> Entry {
         widths: widths.into_iter().map(code).collect(),
         assumptions: kernel::ASSUMPTIONS.get(general),
         scalar: scalar.into_iter().next().map(code),
-        is_brief: IS_BRIEF.get(general),
+        is_autotuned: IS_AUTOTUNED.get(general),
         reads_groups: READS_GROUPS.get(general),
         local_size: kernel::LOCAL_SIZE.get(general).next_multiple_of(MAX_ALIGNMENT as u64),
         has_barriers: HAS_BARRIERS.get(general),

@@ -80,13 +80,14 @@ fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
         let stores = nontemporal::find(item, &Analysis::of_work_item(item, native_width, cx), cx);
         NON_TEMPORAL_BYTES
             .set(general, stores.into_iter().map(nontemporal::size).sum::<u64>() as u32);
-        IS_BRIEF.set(general, widths.is_brief);
+        IS_AUTOTUNED.set(general, widths.is_autotuned);
         let all = widths.general.map(|width| (width, false)).into_iter();
         let all = all.chain(widths.full.into_iter().map(|width| (width, true)));
         for (index, (width, is_full)) in all.enumerate() {
             set_width(if index == 0 { general } else { general.duplicate() }, width, is_full);
         }
-        if widths.is_autotuned {
+        if widths.is_autotuned || widths.may_stand_in && cx.applies(&mapping::SCALAR_CODE, general)
+        {
             let scalar = general.duplicate();
             set_width(scalar, 1, true);
             IS_SCALAR.set(scalar, true);

@@ -15,7 +15,7 @@ pub const PASS: Pass = Pass::optional(
 );
 
 /// Once a short vector loop is unrolled, what it reads may be the same in each round of the next.
-const FOR_LOOPS: &str = "loop-simplify,lcssa,loop-vectorize,instcombine<no-verify-fixpoint>,\
+const FOR_LOOPS: &str = "loop-simplify,lcssa,loop-vectorize,loop-load-elim,instcombine<no-verify-fixpoint>,\
     loop-unroll<O3;no-partial;no-runtime;no-peeling>,instcombine<no-verify-fixpoint>,\
     loop-mssa(licm<allowspeculation>),";
 

@@ -27,7 +27,7 @@ const MERGE_GROUPS: Optimization = Optimization {
     summary: "Runs lanes across groups that are too small to fill a gang",
 };
 
-const SCALAR_CODE: Optimization = Optimization {
+pub const SCALAR_CODE: Optimization = Optimization {
     name: "scalar-code",
     summary: "Leaves a kernel scalar, if the launch has too few work-items to fill a gang",
 };

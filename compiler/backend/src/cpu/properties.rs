@@ -8,7 +8,6 @@ pub const HAS_BARRIERS: Property<bool> = Property::new("trefoil-has-barriers");
 pub const COOPERATES: Property<bool> = Property::new("trefoil-cooperates");
 pub const OBSERVES_GROUPS: Property<bool> = Property::new("trefoil-observes-groups");
 pub const READS_GROUPS: Property<bool> = Property::new("trefoil-reads-groups");
-pub const IS_BRIEF: Property<bool> = Property::new("trefoil-brief");
 pub const MAY_WAIT: Property<bool> = Property::new("trefoil-may-wait");
 
 pub const IS_SUBROUTINE: Property<bool> = Property::new("trefoil-subroutine");
@@ -25,6 +24,7 @@ pub const WIDTH: Property<u32> = Property::new("trefoil-width");
 pub const IS_FULL: Property<bool> = Property::new("trefoil-full");
 /// Of scalar code that is meant to be fast, beside vector code or in its place.
 pub const IS_SCALAR: Property<bool> = Property::new("trefoil-scalar");
+pub const IS_AUTOTUNED: Property<bool> = Property::new("trefoil-autotuned");
 pub const NON_TEMPORAL_BYTES: Property<u32> = Property::new("trefoil-non-temporal-bytes");
 
 /// The bytes of a gang's private arrays, and of what it keeps across barriers.

@@ -45,7 +45,7 @@ fn unroll(WorkItem { function }: WorkItem, analysis: &Analysis, cx: &Context<'_>
         analysis.flow.blocks[header].terminator().ask_to_unroll(SEGMENT_SIZE as u32 / 4);
     }
     cx.remark(function, "a loop along rows is unrolled");
-    let passes = "loop-unroll<O2;no-partial;no-runtime;no-peeling>,simplifycfg";
+    let passes = "loop-unroll<O2;no-partial;no-runtime;no-peeling>,simplifycfg,instcombine<no-verify-fixpoint>,gvn";
     cx.optimizer.run_on(function, &format!("{passes},{}", normalization(function)))
 }
 
@@ -81,13 +81,15 @@ fn walks_rows(analysis: &Analysis, header: usize, model: CostModel<'_>) -> bool 
         load.is(Opcode::Load)
             && load.ty().is_scalar()
             && analysis.goes_lane_by_lane(load)
-            && step(load.operand(0), body, layout, budget::DEPTH)
-                == Some(layout.size(load.ty()) as i64)
+            && step(load.operand(0), body, layout, budget::DEPTH).map(i64::unsigned_abs)
+                == Some(layout.size(load.ty()))
     };
     body.successors().contains(&body)
         && !analysis.diverges(Node::Loop(header))
         && model.is_slowed_by_one_gather(instructions.len())
-        && !instructions.iter().any(|instruction| instruction.has_side_effects())
+        && instructions.iter().all(|it| {
+            !it.has_side_effects() || it.is(Opcode::Store) && it.metadata("noalias").is_some()
+        })
         && instructions.iter().any(reads_on)
 }
 
@@ -111,6 +113,7 @@ fn step(value: Value, body: Block, layout: Layout, depth: u32) -> Option<i64> {
             }
         }
         Add => of(0)?.checked_add(of(1)?),
+        Sub => of(0)?.checked_sub(of(1)?),
         Or if value.is_disjoint() => of(0)?.checked_add(of(1)?),
         SExt | ZExt | Trunc | AddrSpaceCast => of(0),
         Gep => value.gep_offsets(layout).1.into_iter().try_fold(of(0)?, |sum, (index, scale)| {

@@ -1,5 +1,6 @@
 // RUN(FIRES): --target avx2 --grid 1 --stop-after choose-widths
 // RUN(LOCAL): --target avx2 --grid 4096/1 --stop-after choose-widths
+// RUN(WHOLE): --target avx2 --stop-after choose-widths
 // RUN(NEVER): --target avx2 --grid 4096/64 --stop-after choose-widths
 
 // One work-item keeps its vectors whole.
@@ -8,6 +9,8 @@
 // Groups of one that have local memory cannot share a gang, and need no barrier.
 // LOCAL-NOT: call void @__trefoil_barrier
 // LOCAL: "trefoil-width"="1"
+// Without a launch, a small kernel with a loop gets it beside its vector code.
+// WHOLE: "trefoil-scalar"="true"
 // NEVER-NOT: "trefoil-width"="1"
 kernel void k(global float4 *o, local float4 *shared, int n) {
     int i = get_global_id(0);

@@ -66,8 +66,8 @@ pub struct Widths {
     pub general: Option<u32>,
     /// Of the code for full gangs, rising.
     pub full: Vec<u32>,
-    /// Whether a few work-items are little work, which scalar code would do with the same bits.
-    pub is_brief: bool,
+    /// Whether code for any launch is worth a scalar copy, for those with few work-items.
+    pub may_stand_in: bool,
     /// Whether scalar code may be the faster even with full gangs.
     pub is_autotuned: bool,
 }
@@ -108,12 +108,14 @@ impl CostModel<'_> {
         let is_alike =
             item.function.instructions().into_iter().all(|each| self.is_alike_at_any_width(each));
         let largest = if only.is_some() { budget::COMMON_COPY } else { budget::OCCASIONAL_COPY };
-        let allows_scalar = !is_fixed && !allowed.cooperates && size <= largest && is_alike;
+        let allows_scalar = !is_fixed && !allowed.cooperates && size <= largest;
         Widths {
             general: only.is_none().then_some(general),
             full,
-            is_brief: is_alike && !analysis.flow.has_loops(),
+            // Only a loop lets a few work-items be much work.
+            may_stand_in: allows_scalar && allowed.row.is_none() && analysis.flow.has_loops(),
             is_autotuned: allows_scalar
+                && is_alike
                 && self.may_lose_to_scalar(&analysis, &hot)
                 && applies(&AUTOTUNE),
         }
@@ -164,7 +166,9 @@ impl CostModel<'_> {
         let stride = |access: &Value| access.address().map(|at| analysis.probable_stride(at));
         let scatters = hot.iter().any(|access| {
             matches!(access.opcode(), Some(Opcode::AtomicRmw | Opcode::CmpXchg))
-                || stride(access) == Some(None)
+                || stride(access).is_some_and(|stride| {
+                    stride.is_none_or(|it| it.unsigned_abs() >= self.costs().cache_line_size)
+                })
         });
         let mut registers = self.bearable_pressure() / pressure(analysis, hot).max(1);
         // With no loop, the core overlaps one short gang with the next by itself. In a divergent
