@@ -116,6 +116,36 @@ fn a_divisor_may_be_a_shifted_one() {
     }
 }
 
+#[test]
+fn blocks_of_any_length_and_alignment_are_copied_and_filled() {
+    const WORDS: usize = 400;
+    let blocks =
+        [("char", 1, 203), ("short", 2, 75), ("int", 4, 25), ("int", 4, 399), ("long", 8, 9)];
+    for (ty, size, count) in blocks {
+        let source = format!(
+            "typedef struct {{ {ty} e[{count}]; }} block;
+            kernel void test(global uint *out, global uint *in) {{
+                size_t start = get_global_id(0) * {WORDS};
+                block copy = *(global block *)(in + start), filled;
+                uint id = get_global_id(0), skipped = id % {count};
+                __builtin_memset(&filled, id + 1, sizeof filled);
+                __builtin_memcpy(&filled, &copy, skipped * sizeof({ty}) + id % 2);
+                __builtin_memmove(filled.e + 1, filled.e, ({count} - 1) * sizeof({ty}));
+                *(global block *)(out + start) = filled;
+            }}"
+        );
+        let (out, input) = run(&source, WORDS);
+        for (id, (out, input)) in out.chunks(WORDS).zip(input.chunks(WORDS)).enumerate() {
+            let (mut expected, copied) =
+                (vec![id as u8 + 1; count * size], id % count * size + id % 2);
+            expected[..copied].copy_from_slice(&bytemuck::cast_slice(input)[..copied]);
+            expected.copy_within(..(count - 1) * size, size);
+            expected.resize(WORDS * 4, 0);
+            assert_eq!(bytemuck::cast_slice::<_, u8>(out), expected, "{count} of {ty}, item {id}");
+        }
+    }
+}
+
 /// With functions that stay out of line, the CPU's private pointers are only offsets.
 #[test]
 fn private_arrays_may_be_copied_by_any_means_in_a_large_program() {

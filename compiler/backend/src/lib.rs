@@ -3,6 +3,7 @@
 
 mod amdgpu;
 mod apart;
+mod copies;
 mod cpu;
 mod gpu;
 mod linker;

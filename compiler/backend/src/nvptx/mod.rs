@@ -1,5 +1,6 @@
 //! The NVIDIA target. It ends at PTX, which the card's driver compiles further.
 
+mod copies;
 mod null;
 mod prefetch;
 mod promotion;
@@ -60,6 +61,7 @@ const PASSES: &[Pass] = &[
         "Lets a kernel with many loads in flight have more registers",
         allow_registers,
     ),
+    copies::PASS,
     prefetch::PASS,
     promotion::PASS,
     gpu::INLINE_HOSTCALL,
