@@ -9,6 +9,12 @@ pub const PASS: Pass =
     Pass::optional("share-products", "Takes both halves of a product from one instruction", run);
 
 fn run(module: &Module, cx: &Context<'_>) -> Result {
+    for function in module.definitions() {
+        if function.instructions().into_iter().any(is_of_vectors) {
+            let split = "scalarizer<min-bits=32;no-variable-insert-extract>,early-cse";
+            cx.optimizer.run_on(function, split)?;
+        }
+    }
     for block in module.definitions().flat_map(Function::blocks) {
         let products = block.instructions().into_iter().filter(|each| each.is(Opcode::Mul));
         let products: Vec<_> = products.collect();
@@ -35,6 +41,18 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         }
     }
     Ok(())
+}
+
+/// Whether it is a product of vectors, a component of which is in a wide product too.
+fn is_of_vectors(product: Value) -> bool {
+    let users = |value: Value, opcode| value.users().into_iter().filter(move |it| it.is(opcode));
+    let is_in_wide_product = |factor: Value| {
+        let wide = users(factor, Opcode::ExtractElement).flat_map(|it| users(it, Opcode::ZExt));
+        wide.flat_map(|it| users(it, Opcode::Mul)).next().is_some()
+    };
+    product.is(Opcode::Mul)
+        && product.ty().element() == Type::int(32)
+        && product.operands().into_iter().filter(|it| !it.is_constant()).any(is_in_wide_product)
 }
 
 /// The unsigned word that a factor of 64 bits is.

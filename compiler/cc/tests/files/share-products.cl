@@ -8,6 +8,8 @@ kernel void k(global uint2 *o, uint n) {
     uint2 x = o[get_local_id(0)];
 #ifdef FIRES
     o[get_local_id(0)] = (uint2)(x.x * x.y, mul_hi(x.x, x.y));
+    uint2 y = o[get_local_id(0) + 1024];
+    o[get_local_id(0) + 1024] = x * y ^ mul_hi(x, y);
 #else
     o[get_local_id(0)] = (uint2)(x.x * n, mul_hi(x.x, x.y));
 #endif
