@@ -32,29 +32,36 @@ fn the_sizes_of_memory_are_clovers() {
 /// Prints each driver's cost too; `--nocapture` shows it.
 #[test]
 fn a_thousand_launches_take_few_ioctls() {
-    const LAUNCHES: u64 = 1000;
     let [ours, theirs] = DRIVERS.map(|driver| {
         ask(driver, "gfx900", &[], |devices| {
             let fixture = Fixture::over(&devices[..1]);
             let (kernel, buffer) = (fixture.kernel(INCREMENT, ""), fixture.buffer(&[0u32; 64]));
             set_arguments(&kernel, &[Arg::Object(&buffer)]);
-            let rounds = [(); 21].map(|()| {
-                let before = (statistic("ioctls"), host_nanoseconds());
-                (0..LAUNCHES).for_each(|_| enqueue_on(&fixture.queue, &kernel, 64));
-                ok!(clFinish(*fixture.queue));
-                [statistic("ioctls") - before.0, (host_nanoseconds() - before.1) / LAUNCHES]
-            });
-            assert_eq!(fixture.read::<u32>(&buffer), [21 * LAUNCHES as u32; 64]);
-            let [ioctls, nanoseconds] = [0, 1].map(|column| {
-                let mut values = rounds.map(|round| round[column]);
-                values.sort_unstable();
-                values[values.len() / 2]
-            });
-            assert!(matches!(driver, Driver::Clover) || ioctls <= 20, "{rounds:?}");
+            let singly = || (0..LAUNCHES).for_each(|_| enqueue_on(&fixture.queue, &kernel, 64));
+            let [ioctls, nanoseconds] = cost_of_launches(&fixture, &buffer, singly);
+            assert!(matches!(driver, Driver::Clover) || ioctls <= 20, "{ioctls}");
             format!("{driver:?}: {ioctls} ioctls, and {nanoseconds} ns of the host's a launch")
         })
     });
     ours.into_iter().chain(theirs).for_each(|line| println!("{line}"));
+}
+
+pub const LAUNCHES: u32 = 1000;
+
+/// The ioctls of so many launches that increment `words`, and the host's nanoseconds for each.
+pub fn cost_of_launches(fixture: &Fixture, words: &Owned, enqueue: impl Fn()) -> [u64; 2] {
+    let rounds = [(); 21].map(|()| {
+        let before = (statistic("ioctls"), host_nanoseconds());
+        enqueue();
+        ok!(clFinish(*fixture.queue));
+        [statistic("ioctls") - before.0, (host_nanoseconds() - before.1) / u64::from(LAUNCHES)]
+    });
+    assert_eq!(fixture.read::<u32>(words), [21 * LAUNCHES; 64]);
+    [0, 1].map(|column| {
+        let mut values = rounds.map(|round| round[column]);
+        values.sort_unstable();
+        values[values.len() / 2]
+    })
 }
 
 /// The processor time of all threads but the one that plays the GPU.
@@ -87,10 +94,14 @@ const KERNELS: &str = "
         out[get_global_id(0)] = array[out[1000]];
     }";
 
-/// The registers at each dispatch of some launches.
+/// The registers at each dispatch of some launches, with waves of the chip's least size.
 fn register_states(driver: Driver, chip: &str) -> Option<Vec<State>> {
+    register_states_with(driver, chip, ("TREFOIL_CC_DISABLE", "widen-waves"))
+}
+
+fn register_states_with(driver: Driver, chip: &str, setting: (&str, &str)) -> Option<Vec<State>> {
     let dump = tempfile::NamedTempFile::new().unwrap();
-    ask(driver, chip, &[("AMDGPU_SIM_DUMP", dump.path().to_str().unwrap())], |devices| {
+    ask(driver, chip, &[("AMDGPU_SIM_DUMP", dump.path().to_str().unwrap()), setting], |devices| {
         let fixture = Fixture::over(&devices[..1]);
         let (program, out) = (fixture.program(KERNELS, ""), fixture.buffer(&[0u32; 1024]));
         let run = |name, arguments: &[Arg<'_>], global: &[usize], local: &[usize]| {
@@ -130,6 +141,18 @@ fn registers_at_a_dispatch_differ_from_clovers_only_for_a_reason() {
 fn registers_at_a_dispatch_differ_from_rusticls_only_for_a_reason() {
     let chips = [&ALL_GENERATIONS[..], &[RAVEN]].concat();
     compare(Driver::Rusticl, &chips, register_states, differences::FROM_RUSTICL);
+}
+
+#[test]
+fn a_kernel_with_barriers_gets_waves_of_64_as_with_rusticl() {
+    for chip in ["gfx1010", "gfx1201"] {
+        let [ours, theirs] = [Driver::Trefoil, Driver::Rusticl].map(|driver| {
+            let with_local = &register_states_with(driver, chip, ("AMD_DEBUG", "w64cs"))?[3];
+            let names = ["COMPUTE_DISPATCH_INITIATOR", "COMPUTE_RESOURCE_LIMITS"];
+            Some(names.map(|name| with_local.words[name]))
+        });
+        assert_eq!(ours, theirs, "{chip}");
+    }
 }
 
 /// What the hardware was told at one dispatch.

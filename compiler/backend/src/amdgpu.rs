@@ -1,6 +1,7 @@
 //! The AMD target.
 
 mod atomics;
+mod denormals;
 mod generic;
 mod hostcall;
 mod ids;
@@ -10,6 +11,7 @@ mod offsets;
 mod placement;
 mod products;
 mod selects;
+mod waves;
 
 use std::collections::HashSet;
 
@@ -73,6 +75,8 @@ const PASSES: &[Pass] = &[
     trap::LOWER_POLLS,
     generic::PASS,
     atomics::PASS,
+    waves::PASS,
+    denormals::PASS,
     Pass::required(
         "infer-inputs",
         "Finds the registers and implicit arguments that a kernel does not need",
@@ -92,6 +96,8 @@ const PASSES: &[Pass] = &[
 
 const KERNEL_CONVENTION: u32 = 91;
 
+const BARRIER: &str = "llvm.amdgcn.s.barrier";
+
 /// What a loop may cost once it is fully unrolled. LLVM's own limit for these chips is 300.
 const UNROLL_THRESHOLD: &str = "600";
 
@@ -105,15 +111,16 @@ const DIALECT: Dialect = Dialect {
 
 fn optimizer(settings: &Settings) -> Result<Optimizer> {
     let Target::Amdgpu(chip) = &settings.target else { unreachable!("this is AMD's back end") };
-    Optimizer::new(["amdgcn-amd-amdhsa", &chip.processor, features(chip)], Effort::Less, settings)
+    let features = features(chip, chip.wave_size());
+    Optimizer::new(["amdgcn-amd-amdhsa", &chip.processor, features], Effort::Less, settings)
 }
 
 /// Mesa leaves page faults without retry, and keeps a group on one compute unit.
-fn features(target: &AmdgpuTarget) -> &'static str {
+fn features(target: &AmdgpuTarget, wave_size: u32) -> &'static str {
     match target.chip().generation.version {
         [8, 0] => "",
         [8 | 9, _] => "-xnack",
-        _ if target.wave_size() == 64 => "+wavefrontsize64,+cumode",
+        _ if wave_size == 64 => "+wavefrontsize64,+cumode",
         _ => "+wavefrontsize32,+cumode",
     }
 }
@@ -321,7 +328,7 @@ impl Gpu for AmdgpuTarget {
     }
 
     fn barrier(&self, b: &Builder, _: bool) {
-        fenced(b, "workgroup", "llvm.amdgcn.s.barrier");
+        fenced(b, "workgroup", BARRIER);
     }
 
     fn sub_group_barrier(&self, b: &Builder) {

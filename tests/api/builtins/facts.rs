@@ -1,6 +1,6 @@
 //! Single values that the specification fixes.
 
-use super::{assert_all, has_half};
+use super::{assert_all, evaluate, has_half};
 
 #[test]
 fn maths_edges() {
@@ -38,6 +38,14 @@ fn a_denormal_float_has_a_logarithm() {
     let keeps_them = fixture.keeps_float_denormals();
     let Some(_) = fixture.only_if(keeps_them, "denormal floats") else { return };
     assert_all("", &["log2(0x1p-140f) == -140"]);
+
+    // Some sub-groups have no denormal, and the others have one among normal numbers.
+    let exponent = |id: i32| if id % 150 == 7 { -140 } else { id % 9 * 4 };
+    let x: Vec<_> = (0..512).map(|id| f64::from(exponent(id)).exp2() as f32).collect();
+    let expression = "dot(log2(sqrt((float4)(x, 16 * x, y, x * 0x1p40f))), (float4)(2, 2, 2, -2))";
+    let sums = evaluate::<f32, f32>("", &[expression], &x, &[4.; 512]).remove(0);
+    let is_right = |(id, sum): (i32, f32)| sum.round() as i32 == exponent(id) - 34;
+    assert!((0..).zip(sums).all(is_right));
 }
 
 #[test]

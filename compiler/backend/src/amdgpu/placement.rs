@@ -10,6 +10,7 @@ use trefoil_abi::amdgpu::AmdhsaDescriptor;
 use trefoil_llvm::{Attribute, Function, Module, Place};
 use trefoil_passes::{Context, Optimization, Result, kernel};
 
+use super::waves;
 use crate::gpu::{self, Gpu};
 
 pub const WGP_MODE: Optimization = Optimization {
@@ -43,16 +44,16 @@ impl Placement {
     fn register_limit(self, target: &AmdgpuTarget, entry: Function) -> u32 {
         let (chip, size) = (target.chip(), self.group_size(entry));
         let simds = chip.generation.simds_per_unit * if self == Self::TwoUnits { 2 } else { 1 };
-        let waves = size.div_ceil(target.wave_size()).div_ceil(simds).max(1);
+        let waves = size.div_ceil(waves::size(entry, target)).div_ceil(simds).max(1);
         let (registers, granule) = chip.register_file();
-        let [registers, granule] = [registers, granule].map(|count| count / passes(target));
+        let [registers, granule] = [registers, granule].map(|count| count / passes(entry, target));
         (registers / waves / granule * granule).min(MOST_REGISTERS)
     }
 }
 
 /// RDNA runs a wave of 64 in two passes, and each of its registers takes two.
-fn passes(target: &AmdgpuTarget) -> u32 {
-    target.wave_size() / target.chip().generation.wave_size
+fn passes(entry: Function, target: &AmdgpuTarget) -> u32 {
+    waves::size(entry, target) / target.chip().generation.wave_size
 }
 
 /// Finds each entry's placement by trial, and returns those with their code.
@@ -65,8 +66,9 @@ pub fn choose(
     let (target, entries) = (AmdgpuTarget::of(cx), kernel::entries(module));
     let generation = target.chip().generation;
     let has_pairs = generation.unit_group == 2 && cx.allows(&WGP_MODE);
-    let granule = generation.vgpr_granule / passes(target);
-    let registers = |it: &AmdhsaDescriptor| ((it.rsrc1 & 0x3f) + 1) * granule;
+    let registers = |entry, descriptor: &AmdhsaDescriptor| {
+        ((descriptor.rsrc1 & 0x3f) + 1) * generation.vgpr_granule / passes(entry, target)
+    };
     let mut trials = HashMap::new();
     let mut try_out = |plan: &Vec<Placement>| -> Result<Vec<AmdhsaDescriptor>> {
         if !trials.contains_key(plan) {
@@ -80,7 +82,10 @@ pub fn choose(
     let mut best = (plan.clone(), first.clone());
     for ((placement, &entry), descriptor) in plan.iter_mut().zip(&entries).zip(&first) {
         let limit = OneUnit.register_limit(target, entry);
-        if descriptor.private_size > 0 && limit < MOST_REGISTERS && registers(descriptor) >= limit {
+        if descriptor.private_size > 0
+            && limit < MOST_REGISTERS
+            && registers(entry, descriptor) >= limit
+        {
             let is_free = kernel::REQUIRED_SIZE.get(entry).is_empty();
             *placement = if is_free {
                 SmallGroups
@@ -100,7 +105,8 @@ pub fn choose(
     // Small groups have shown what a kernel would like to have. It can do with somewhat less.
     plan.clone_from(&best.0);
     for ((placement, &entry), descriptor) in plan.iter_mut().zip(&entries).zip(&best.1) {
-        let may_fit = 4 * registers(descriptor) <= 5 * TwoUnits.register_limit(target, entry);
+        let may_fit =
+            4 * registers(entry, descriptor) <= 5 * TwoUnits.register_limit(target, entry);
         if *placement == SmallGroups && has_pairs && may_fit {
             *placement = TwoUnits;
         }
@@ -131,8 +137,9 @@ pub fn apply(module: Module, target: &AmdgpuTarget, plan: &[Placement]) -> Modul
     if !spread.is_empty() {
         spread.extend(module.definitions().filter(|&each| !kernel::is_entry(each)));
     }
-    let features = super::features(target).replace("+cumode", "-cumode");
     for function in spread {
+        let features = super::features(target, waves::size(function, target));
+        let features = features.replace("+cumode", "-cumode");
         function.add_attribute(Place::Function, Attribute::text("target-features", &features));
         function.remove_attribute(Place::Function, "amdgpu-waves-per-eu");
     }

@@ -4,7 +4,8 @@
 #include "primitives.h"
 
 // The instructions flush denormals, so those are first multiplied by 2^32.
-HELPER bool is_tiny(T x) { return __trefoil_keeps_denormals() && x < MIN_NORMAL; }
+// The pass `branch-on-denormals` looks for this test.
+HELPER bool is_tiny(T x) { return __trefoil_keeps_denormals() && __builtin_issubnormal(x); }
 HELPER T enlarge(T x) { return is_tiny(x) ? x * 0x1p32f : x; }
 HELPER T undo(T x, T root, T factor) { return is_tiny(x) ? root * factor : root; }
 
