@@ -59,6 +59,9 @@ struct Arguments {
     /// Multiply the kernels' work by this power of four [default: 1, or 16 with --gpu].
     #[arg(long, value_parser = power_of_four)]
     scale: Option<usize>,
+    /// Time the small problems of --count, which a simulated card finishes in seconds.
+    #[arg(long, conflicts_with = "scale")]
+    small: bool,
 }
 
 fn power_of_four(text: &str) -> std::result::Result<usize, &'static str> {
@@ -125,7 +128,8 @@ fn main() -> Result<()> {
     let mut programs = HashMap::new();
     let (mut rows, mut ratios, mut wrong) = (Vec::new(), Vec::new(), Vec::new());
     let scale = arguments.scale.unwrap_or(if arguments.gpu { 16 } else { 1 });
-    let side = if arguments.count { counts::SIDE } else { cases::SIDE * scale.isqrt() };
+    let is_small = arguments.count || arguments.small;
+    let side = if is_small { counts::SIDE } else { cases::SIDE * scale.isqrt() };
     for case in cases::all(side).iter().filter(|case| is_chosen(case.kernel)) {
         if !programs.contains_key(case.source) {
             programs.insert(
