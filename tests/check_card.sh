@@ -6,7 +6,8 @@
 set -uo pipefail
 
 release=$(realpath "$1")
-is_quick=false peers=
+is_quick=false is_simulated=false peers=
+[[ ! -v AMDGPU_SIM_CHIPS ]] || is_simulated=true
 shift
 while (($#)); do
     case $1 in
@@ -22,7 +23,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$(dirname "$0")/.." || exit
 export TREFOIL_DRIVERS=radeonsi
-switches=(nouserfence novramargs novramsvm nooverlap noblit nozerocopy notiling nosdma)
+switches=(nouserfence novramargs novramsvm nooverlap nolists noblit nozerocopy notiling nosdma)
 started=$(date '+%F %T') failed=0
 
 # The report is on the disk at each moment, in case the machine hangs.
@@ -68,9 +69,9 @@ turn_on() {
 }
 
 describe_machine() {
-    echo "Trefoil $(git describe --always --dirty), $(uname -srm), $(getconf PAGESIZE)-byte pages"
-    [[ ! -v AMDGPU_SIM_CHIPS ]] || echo "The card is simulated."
-    grep -E '^trefoil:|CL_DEVICE_(NAME|PCIE_ID_AMD|GFXIP_M.*|MAX_COMPUTE_UNITS|GLOBAL_MEM_SIZE) ' <<<"$card" |
+    echo "Trefoil $(git describe --always --dirty 2>/dev/null || echo outside git), $(uname -srm), $(getconf PAGESIZE)-byte pages"
+    ! $is_simulated || echo "The card is simulated, so the times are the simulator's."
+    grep -E '^trefoil:|CL_DRIVER_VERSION|CL_DEVICE_(NAME|PCIE_ID_AMD|GFXIP_M.*|MAX_COMPUTE_UNITS|GLOBAL_MEM_SIZE) ' <<<"$card" |
         sed 's/^\[[^ ]* *//'
     grep -sH . /sys/module/amdgpu/parameters/{lockup_timeout,noretry,vm_size} \
         /sys/class/drm/renderD*/device/{mem_info_vis_vram_total,current_link_speed,current_link_width}
@@ -80,15 +81,18 @@ describe_machine() {
 
 # Clover is no peer, as it launches waves of the wrong size from GFX10 on.
 compare_speed() {
-    if [[ -z $peers ]]; then
+    local launcher=() options=() rusticl=${release%/*}/rusticl
+    if $is_simulated && [[ -z $peers && -d $rusticl ]]; then
+        launcher=("$rusticl/run") peers=$rusticl/etc/OpenCL/vendors
+    elif [[ -z $peers ]]; then
         peers=$scratch/peers
         mkdir "$peers"
         find /etc/OpenCL/vendors \( -name 'rusticl*.icd' -o -name 'amdocl*.icd' \) \
             -exec cp {} "$peers" \; 2>/dev/null
     fi
-    local options=()
-    ! $is_quick || options=(--scale 1 saxpy)
-    RUSTICL_ENABLE=radeonsi check speed "$release/trefoil-bench" --gpu --peers "$peers" "${options[@]}" &&
+    if $is_simulated; then options=(--small); elif $is_quick; then options=(--scale 1); fi
+    ! $is_quick || options+=(saxpy)
+    RUSTICL_ENABLE=radeonsi check speed "${launcher[@]}" "$release/trefoil-bench" --gpu --peers "$peers" "${options[@]}" &&
         sed 's/^/    /' "$scratch/speed.log" | tell
 }
 
@@ -132,6 +136,7 @@ turn_on novramargs "" vram-arguments launches:: transfers::small
 tests pointers usm::
 turn_on novramsvm "" vram-svm svm::
 turn_on nooverlap "" overlap transfers::
+turn_on nolists "" command-lists command_buffers::
 turn_on noblit forceblit blits buffers:: transfers::
 turn_on nozerocopy "" zero-copy buffers::a_mapping transfers::host_pointers
 tests images images::

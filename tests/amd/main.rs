@@ -10,6 +10,7 @@ mod faults;
 mod images;
 mod latency;
 mod launches;
+mod lists;
 mod mesa;
 mod overlap;
 mod pointers;

@@ -71,6 +71,24 @@ fn a_thousand_launches_of_milliseconds() {
     }
 }
 
+/// Sixteen of the short launches fit in a submission, and sixteen of the long ones would reset the card.
+#[test]
+fn a_command_buffer_that_is_run_many_times() {
+    for (chip, steps, launches, runs) in [("gfx900", 100u32, 100, 16), ("gfx906", 7000, 16, 2)] {
+        is_cut_up(chip, &[SLOW], |fixture| {
+            let kernel = fixture.kernel(SOURCE.replace("STEPS", "n"), "");
+            let (words, commands) =
+                (fixture.buffer(&[0u32; 64]), CommandBuffer::new(*fixture.queue, 0));
+            set_arguments(&kernel, &[Arg::Object(&words), Arg::value(&steps)]);
+            (0..launches).for_each(|_| assert!(commands.launch(*kernel, 64).is_ok()));
+            assert_eq!(commands.finalize(), CL_SUCCESS);
+            let run = |_| drop(commands.enqueue(*fixture.queue).unwrap());
+            all_at_once(fixture, || (0..runs).for_each(run));
+            assert_eq!(fixture.read::<u32>(&words), [steps * launches * runs; 64]);
+        });
+    }
+}
+
 #[test]
 fn a_thousand_launches_that_overlap() {
     is_cut_up("gfx900", &[SLOW], |fixture| {

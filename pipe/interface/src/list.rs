@@ -1,6 +1,7 @@
 //! Command lists: launches that are recorded once and run many times.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use trefoil_abi::Coarsening;
@@ -34,7 +35,16 @@ impl LaunchList {
         &'a self,
         indirect: Option<&'a ResourceSet>,
     ) -> impl Iterator<Item = Launch<'a>> {
-        self.0.iter().map(move |launch| Launch {
+        self.range(0..self.0.len(), indirect)
+    }
+
+    /// The same for some of them.
+    pub fn range<'a>(
+        &'a self,
+        range: Range<usize>,
+        indirect: Option<&'a ResourceSet>,
+    ) -> impl Iterator<Item = Launch<'a>> {
+        self.0[range].iter().map(move |launch| Launch {
             program: &launch.program,
             entry: launch.entry,
             coarsening: launch.coarsening,

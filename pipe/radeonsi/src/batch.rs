@@ -23,7 +23,7 @@ const STAGING_SIZE: usize = 64 << 10;
 const MAX_WORDS: usize = 1 << 17;
 const MAX_STAGED: usize = 8 << 20;
 /// A command's measurement includes those that it overlaps with, so only this many do.
-const MAX_OVERLAPPED: u32 = 16;
+pub const MAX_OVERLAPPED: usize = 16;
 
 /// Memory that both sides reach, for as long as `buffer` is held.
 #[derive(Clone)]
@@ -45,7 +45,7 @@ impl Staging {
         (self.address - self.buffer.address()) as usize
     }
 
-    fn slice(&self, offset: usize, size: usize) -> Self {
+    pub fn slice(&self, offset: usize, size: usize) -> Self {
         let (address, host) = (self.address + offset as u64, self.host.slice(offset, size));
         Self { address, host, buffer: self.buffer.clone() }
     }
@@ -94,7 +94,7 @@ impl Measurement {
 struct Overlap {
     /// The start of the first that is measured.
     start: Option<Start>,
-    measured: u32,
+    measured: usize,
     /// The seconds that they are estimated to take.
     time: f32,
 }
@@ -174,15 +174,17 @@ impl Batch {
         self.time == 0.0 || self.time + time <= BUDGET
     }
 
-    /// Adds a command, whose packets `record` writes. It counts their time, and measures it if that
-    /// is worthwhile.
+    /// Adds a command, whose packets `record` writes. It counts the time of its parts, and measures
+    /// those for which that is worthwhile. Each is taken to last as long as the whole.
     pub fn add_command(
         &mut self,
         uses: &[Use<'_>],
-        probe: Probe,
+        probes: impl AsRef<[Probe]> + IntoIterator<Item = Probe>,
         record: impl FnOnce(&mut Stream),
     ) -> Result<()> {
-        if self.overlap.measured == MAX_OVERLAPPED {
+        let time = Probe::total_time(probes.as_ref());
+        let measured = probes.as_ref().iter().filter(|it| it.is_worth_measuring()).count();
+        if self.overlap.measured + measured > MAX_OVERLAPPED {
             self.stream.wait();
         }
         let is_barrier = std::mem::take(&mut self.isolates);
@@ -193,15 +195,17 @@ impl Batch {
         if self.card.uses_sdma {
             self.footprint.add(uses);
         }
-        let time = probe.estimate.time(probe.rounds);
-        if probe.estimate.is_worth_measuring(probe.rounds) {
+        if measured > 0 {
             let start = self.start_of_overlap()?;
             // Nothing may fail once the command is in the stream.
             let ticks = self.stage_ticks()?;
             record(&mut self.stream);
             let end = self.read_clock_into(ticks);
-            self.measurements.push(Measurement { probe, start, end: end.clone() });
-            (self.last_end, self.overlap.measured) = (Some(end), self.overlap.measured + 1);
+            for probe in probes.into_iter().filter(Probe::is_worth_measuring) {
+                let (start, end) = (start.clone(), end.clone());
+                self.measurements.push(Measurement { probe, start, end });
+            }
+            (self.last_end, self.overlap.measured) = (Some(end), self.overlap.measured + measured);
         } else {
             record(&mut self.stream);
             self.last_end = None;

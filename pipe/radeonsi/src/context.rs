@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rangemap::RangeSet;
 use trefoil_pipe::{
-    Compiler, Context, Error, Extent, Fence, HostMemory, Launch, Layout, Resource, ResourceSet,
-    Result, Timestamp, Transfer,
+    CommandList, Compiler, Context, Error, Extent, Fence, HostMemory, Launch, Layout, Resource,
+    ResourceSet, Result, Timestamp, Transfer,
 };
 use trefoil_winsys_amdgpu::{Engine, Heap, KeptBuffer};
 
@@ -73,9 +73,10 @@ impl AmdContext {
         Ok(())
     }
 
-    /// Prepares for a launch that may also reach a set, and any resident buffer. Nothing tells which
+    /// Prepares for a launch. If it may also reach a set, and any resident buffer, nothing tells which
     /// of those it uses, so it overlaps with no other command.
-    pub fn prepare_indirect(&mut self, uses: &[Use<'_>], set: &ResourceSet) -> Result<()> {
+    pub fn prepare_launch(&mut self, uses: &[Use<'_>], set: Option<&ResourceSet>) -> Result<()> {
+        let Some(set) = set else { return self.prepare(uses) };
         let buffers = set.iter().map(AmdResource::buffer);
         let mut host_ranges = buffers.clone().filter_map(|buffer| buffer.host_range());
         if !self.awaiting_readback.is_empty()
@@ -158,7 +159,7 @@ impl AmdContext {
 
     /// Submits the batch and waits for the one before. The GPU stays busy, while the host gets
     /// that one's staging memory back and learns from its measurements.
-    fn submit_in_step(&mut self) -> Result<()> {
+    pub fn submit_in_step(&mut self) -> Result<()> {
         let previous = self.last_submission;
         self.submit()?;
         self.timeline.wait(previous)
@@ -254,6 +255,10 @@ impl Context for AmdContext {
 
     fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
         self.launch_with_shadows(launch)
+    }
+
+    fn run(&mut self, list: &Arc<dyn CommandList>, indirect: Option<&ResourceSet>) -> Result<()> {
+        self.run_list(list, indirect)
     }
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {

@@ -19,20 +19,20 @@ use crate::stream::Stream;
 
 /// The most groups of one dispatch. With these, the hardware's count of groups stays within 64
 /// bits.
-const MAX_GROUPS: [u32; 3] = [u32::MAX, u16::MAX as u32, u16::MAX as u32];
+pub const MAX_GROUPS: [u32; 3] = [u32::MAX, u16::MAX as u32, u16::MAX as u32];
 const USER_SGPRS: usize = 16;
+
+/// The bytes of its resources that a launch may reach.
+pub fn uses<'a>(launch: &Launch<'a>) -> impl Iterator<Item = Use<'a>> + use<'a> {
+    launch.resources.iter().map(|ResourceUse { resource, range, is_written }| {
+        let buffer = AmdResource::buffer(resource);
+        Use { buffer, range: range.start..range.end.min(buffer.size()), is_written: *is_written }
+    })
+}
 
 impl AmdContext {
     pub fn record_launch(&mut self, launch: Launch<'_>) -> Result<()> {
-        let uses = launch.resources.iter().map(|ResourceUse { resource, range, is_written }| {
-            let buffer = AmdResource::buffer(resource);
-            Use {
-                buffer,
-                range: range.start..range.end.min(buffer.size()),
-                is_written: *is_written,
-            }
-        });
-        self.record_grid(launch, uses, None)
+        self.record_grid(launch, uses(&launch), None)
     }
 
     /// Records a launch with these uses of memory. Unless `costs` are given, they are its kernel's.
@@ -42,19 +42,13 @@ impl AmdContext {
         uses: impl Iterator<Item = Use<'a>>,
         costs: Option<&Arc<Estimator>>,
     ) -> Result<()> {
-        let program = AmdProgram::of(launch.program);
-        let kernel = &program.kernels[launch.entry];
+        let kernel = AmdProgram::kernel(&launch);
         let costs = costs.unwrap_or(&kernel.costs);
-        let uses_scratch = kernel.descriptor.rsrc2 & rsrc2::SCRATCH_EN != 0;
-        let scratch = uses_scratch.then(|| self.scratch_for(kernel)).transpose()?;
-        let code = Use::read(&program.buffer, 0..program.buffer.size());
+        let scratch = kernel.uses_scratch().then(|| self.scratch_for(kernel)).transpose()?;
+        let code = AmdProgram::of(launch.program).code();
         let private = scratch.as_ref().map(|(buffer, _)| Use::written(buffer, 0..buffer.size()));
         let uses = Vec::from_iter(uses.map(|each| Use { ..each }).chain([code]).chain(private));
-        let (scratch_address, tmpring_size) =
-            scratch.as_ref().map_or((0, 0), |(buffer, layout)| (buffer.address(), layout.register));
-
-        let shape = kernel.shape.as_ref().map(|layout| layout.read(&launch)).unwrap_or_default();
-        let card = self.card.clone();
+        let (shape, card) = (kernel.shape_of(&launch), self.card.clone());
 
         // Each slice is a command of its own, so a grid can span submissions.
         let mut dispatches = launch.dispatches(MAX_GROUPS).peekable();
@@ -65,10 +59,7 @@ impl AmdContext {
                 let estimate = self.make_time(costs, &shape, (groups - done).div_ceil(round))?;
                 let slice = whole.slice(done, estimate.rounds_at_once().saturating_mul(round));
                 done += slice.group_count();
-                match launch.indirect {
-                    Some(set) => self.prepare_indirect(&uses, set)?,
-                    None => self.prepare(&uses)?,
-                }
+                self.prepare_launch(&uses, launch.indirect)?;
                 let kernarg = self.stage_kernarg(launch.kernarg, whole)?;
                 let start =
                     [0, 1, 2].map(|dim| (slice.first_group[dim] - whole.first_group[dim]) as u32);
@@ -80,13 +71,9 @@ impl AmdContext {
                     is_first: slice.first_group == [0; 3],
                     is_last: done == groups && dispatches.peek().is_none(),
                 };
-                self.batch.add_command(&uses, probe, |stream| {
-                    stream.begin_dispatch();
+                self.batch.add_command(&uses, [probe], |stream| {
                     let mut registers = Registers { stream, card: &card };
-                    registers.set_kernel(kernel, launch.dynamic_local_size);
-                    registers.set_scratch(scratch_address, tmpring_size);
-                    registers.set_user_data(kernel, kernarg, scratch_address);
-                    registers.dispatch(kernel, slice, start);
+                    registers.launch(&launch, kernarg, scratch.as_ref(), slice, start);
                 })?;
             }
         }
@@ -116,12 +103,31 @@ impl AmdContext {
 }
 
 /// Writes a dispatch's registers into a stream.
-struct Registers<'a> {
-    stream: &'a mut Stream,
-    card: &'a Card,
+pub struct Registers<'a> {
+    pub stream: &'a mut Stream,
+    pub card: &'a Card,
 }
 
 impl Registers<'_> {
+    /// Runs a slice of a launch, whose arguments are at `kernarg`.
+    pub fn launch(
+        &mut self,
+        launch: &Launch<'_>,
+        kernarg: u64,
+        scratch: Option<&(Arc<Buffer>, ScratchLayout)>,
+        slice: Dispatch,
+        start: [u32; 3],
+    ) {
+        let kernel = AmdProgram::kernel(launch);
+        let (scratch, tmpring_size) =
+            scratch.map_or((0, 0), |(buffer, layout)| (buffer.address(), layout.register));
+        self.stream.begin_dispatch();
+        self.set_kernel(kernel, launch.dynamic_local_size);
+        self.set_scratch(scratch, tmpring_size);
+        self.set_user_data(kernel, kernarg, scratch);
+        self.dispatch(kernel, slice, start);
+    }
+
     fn set_kernel(&mut self, Kernel { entry, descriptor, .. }: &Kernel, dynamic_local_size: u32) {
         // Where a kernel uses its `local` arguments, the descriptor's size is padded to align them.
         let local_size = descriptor.local_size + dynamic_local_size;

@@ -151,13 +151,17 @@ impl Estimate {
     pub fn time(&self, rounds: u64) -> f32 {
         self.least.max(self.round * rounds as f32)
     }
-
-    pub fn is_worth_measuring(&self, rounds: u64) -> bool {
-        rounds as f32 >= self.measured_from
-    }
 }
 
 impl Probe {
+    pub fn total_time(probes: &[Self]) -> f32 {
+        probes.iter().map(|probe| probe.estimate.time(probe.rounds)).sum()
+    }
+
+    pub fn is_worth_measuring(&self) -> bool {
+        self.rounds as f32 >= self.estimate.measured_from
+    }
+
     pub fn report(self, time: f32) {
         let history = &mut *self.estimator.history.lock();
         let round = time / self.rounds as f32;

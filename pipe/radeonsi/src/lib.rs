@@ -3,7 +3,7 @@
 //! A `context` turns commands into the packets of a `stream`, collects them with their
 //! buffers in a `batch`, and hands that to its `timeline`, which holds it until it has run.
 //! An `estimate` of each command's time decides where batches and grids are cut, and the
-//! `footprint` of the running ones whether it waits for them.
+//! `footprint` of the running ones whether it waits for them. A `list` keeps packets for many runs.
 
 #![forbid(unsafe_code)]
 
@@ -19,6 +19,7 @@ mod estimate;
 mod footprint;
 mod image;
 mod internal;
+mod list;
 mod program;
 mod resource;
 mod scratch;

@@ -7,13 +7,15 @@ use std::sync::Arc;
 use trefoil_abi::amdgpu::{AmdgpuCode, AmdgpuKernel, AmdhsaDescriptor};
 use trefoil_abi::{Access, Argument, ArgumentKind, Executable, KernelInfo};
 use trefoil_hardware_amd::Generation;
-use trefoil_pipe::{Error, Layout, Program, Result};
+use trefoil_hardware_amd::pm4::rsrc2;
+use trefoil_pipe::{Error, Launch, Layout, Program, Result};
 use trefoil_winsys_amdgpu::{Buffer, Heap};
 
 use crate::card::Card;
 use crate::error::from_winsys;
 use crate::estimate::Estimator;
-use crate::shape::ShapeLayout;
+use crate::footprint::Use;
+use crate::shape::{Shape, ShapeLayout};
 
 /// The default size of a group, which gives each SIMD of a GFX9 compute unit one wave.
 pub const PREFERRED_GROUP_SIZE: u32 = 256;
@@ -40,7 +42,7 @@ pub struct Kernel {
     pub costs: Arc<Estimator>,
     /// Where its launches have the numbers that its cost may depend on. Only a kernel with loops
     /// has that.
-    pub shape: Option<ShapeLayout>,
+    shape: Option<ShapeLayout>,
     /// The offsets of the image arguments that it may write.
     pub written_images: Vec<u32>,
     max_group_size: u32,
@@ -54,12 +56,20 @@ impl Kernel {
     pub fn wave_size(&self) -> u32 {
         if self.has(property::WAVEFRONT_SIZE32) { 32 } else { 64 }
     }
+
+    pub fn uses_scratch(&self) -> bool {
+        self.descriptor.rsrc2 & rsrc2::SCRATCH_EN != 0
+    }
+
+    pub fn shape_of(&self, launch: &Launch<'_>) -> Shape {
+        self.shape.as_ref().map(|layout| layout.read(launch)).unwrap_or_default()
+    }
 }
 
 pub struct AmdProgram {
     /// The code and its constants.
     pub buffer: Arc<Buffer>,
-    pub kernels: Vec<Kernel>,
+    kernels: Vec<Kernel>,
 }
 
 impl AmdProgram {
@@ -116,6 +126,15 @@ impl AmdProgram {
     pub fn of(program: &Arc<dyn Program>) -> &Self {
         let program: &dyn Any = program.as_ref();
         program.downcast_ref().expect("the program is this driver's")
+    }
+
+    pub fn kernel<'a>(launch: &Launch<'a>) -> &'a Kernel {
+        &Self::of(launch.program).kernels[launch.entry]
+    }
+
+    /// What each of its launches uses.
+    pub fn code(&self) -> Use<'_> {
+        Use::read(&self.buffer, 0..self.buffer.size())
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use trefoil_abi::{AmdgpuTarget, Executable, Target};
 use trefoil_pipe::{
-    Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Image, ImageDescription,
-    Layout, Program, Resource, Result, Screen,
+    CommandList, Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Image,
+    ImageDescription, LaunchList, Layout, Program, Resource, Result, Screen,
 };
 use trefoil_util::fork::PerProcess;
 use trefoil_winsys_amdgpu::{self as winsys, Buffer, Heap};
@@ -17,6 +17,7 @@ use crate::card::Card;
 use crate::context::AmdContext;
 use crate::error::from_winsys;
 use crate::image::{AmdImage, Texture};
+use crate::list::AmdList;
 use crate::program::AmdProgram;
 use crate::resource::AmdResource;
 use crate::switches::Switch;
@@ -156,6 +157,10 @@ impl Screen for AmdScreen {
 
     fn create_program(&self, executable: &Executable) -> Result<Arc<dyn Program>> {
         Ok(Arc::new(AmdProgram::load(self.card()?, executable)?))
+    }
+
+    fn create_command_list(&self, launches: LaunchList) -> Result<Arc<dyn CommandList>> {
+        Ok(Arc::new(AmdList::record(self.card()?, launches)?))
     }
 
     fn create_context(&self) -> Result<Box<dyn Context>> {

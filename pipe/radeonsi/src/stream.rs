@@ -46,6 +46,7 @@ pub struct Stream {
     /// Whether shaders have ended since L2 was written back.
     l2_is_dirty: bool,
     has_dispatched: bool,
+    is_secondary: bool,
 }
 
 impl Stream {
@@ -59,7 +60,24 @@ impl Stream {
             stale: None,
             l2_is_dirty: false,
             has_dispatched: false,
+            is_secondary: false,
         }
+    }
+
+    /// A stream of dispatches that others will [append](Self::append).
+    pub fn secondary(card: &Card) -> Self {
+        Self { has_dispatched: true, is_secondary: true, ..Self::new(card) }
+    }
+
+    pub fn into_words(self) -> Vec<u32> {
+        self.words
+    }
+
+    /// Adds the words of a secondary stream, as a command that has begun.
+    pub fn append(&mut self, words: &[u32]) {
+        self.begin_dispatch();
+        self.words.extend_from_slice(words);
+        self.note_shaders();
     }
 
     pub fn len(&self) -> usize {
@@ -83,7 +101,7 @@ impl Stream {
 
     /// Makes what follows wait for all that came before.
     pub fn wait(&mut self) {
-        if self.words.is_empty() {
+        if self.words.is_empty() && !self.is_secondary {
             if self.ring == Engine::Graphics {
                 self.packet(Opcode::ContextControl, &[pm4::UPDATE_ENABLES; 2]);
             }
@@ -140,6 +158,10 @@ impl Stream {
 
     pub fn dispatch(&mut self, [x, y, z]: [u32; 3], initiator: u32) {
         self.packet(Opcode::DispatchDirect, &[x, y, z, initiator]);
+        self.note_shaders();
+    }
+
+    fn note_shaders(&mut self) {
         self.running.shaders = true;
         self.running.outdates = self.running.outdates.max(Some(Caches::Shader));
     }
@@ -246,6 +268,7 @@ mod tests {
             stale: None,
             l2_is_dirty: false,
             has_dispatched: false,
+            is_secondary: false,
         };
         for values in [&[7][..], &[], &[7]] {
             stream.set(pm4::COMPUTE_RESOURCE_LIMITS, values);

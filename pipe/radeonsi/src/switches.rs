@@ -11,6 +11,8 @@ pub enum Switch {
     ForceBlit,
     /// Each command waits for the one before.
     NoOverlap,
+    /// A command buffer's launches are encoded anew for each run.
+    NoLists,
     /// Every wait is an ioctl.
     NoUserFence,
     /// Kernel arguments stay in system memory.
@@ -31,6 +33,7 @@ const NAMES: &[(&str, Switch)] = &[
     ("noblit", Switch::NoBlit),
     ("forceblit", Switch::ForceBlit),
     ("nooverlap", Switch::NoOverlap),
+    ("nolists", Switch::NoLists),
     ("nouserfence", Switch::NoUserFence),
     ("novramargs", Switch::NoVramArguments),
     ("novramsvm", Switch::NoVramSvm),

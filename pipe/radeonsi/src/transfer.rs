@@ -103,7 +103,7 @@ impl AmdContext {
         for piece in pieces(transfer) {
             let uses = copy_uses(to, from, piece);
             let probe = self.prepare_piece(&uses, piece)?;
-            self.batch.add_command(&uses, probe, |stream| {
+            self.batch.add_command(&uses, [probe], |stream| {
                 for (to_row, from_row) in piece.rows() {
                     let source = from.address() + from_row as u64;
                     stream.copy(to.address() + to_row as u64, source, piece.extent[0]);
@@ -133,7 +133,7 @@ impl AmdContext {
             if is_one_word
                 && (to.address() as usize | offset | row_pitch | length).is_multiple_of(4)
             {
-                self.batch.add_command(&uses, probe, |stream| {
+                self.batch.add_command(&uses, [probe], |stream| {
                     rows.for_each(|row| stream.fill(row, u32::from_le_bytes(word), length));
                 })?;
                 continue;
@@ -141,7 +141,7 @@ impl AmdContext {
             let run = length.min(PATTERN_RUN);
             let staging = self.batch.stage(run)?;
             staging.host.fill(Layout::linear(0, run), [run, 1, 1], pattern);
-            self.batch.add_command(&uses, probe, |stream| {
+            self.batch.add_command(&uses, [probe], |stream| {
                 for row in rows {
                     for done in (0..length).step_by(run) {
                         stream.copy(row + done as u64, staging.address, run.min(length - done));

@@ -32,7 +32,7 @@ pub struct AmdImage {
     shadow: Option<Shadow>,
 }
 
-struct Shadow {
+pub struct Shadow {
     texture: Arc<dyn Resource>,
     /// The copy of all pixels into it.
     fill: Transfer,
@@ -61,7 +61,7 @@ impl AmdImage {
     }
 
     /// The image that is bound and its shadow, if it has one.
-    fn shadowed(binding: &Binding<dyn Image>) -> Option<(&Self, &Shadow)> {
+    pub fn shadowed(binding: &Binding<dyn Image>) -> Option<(&Self, &Shadow)> {
         let image: &dyn Any = binding.object.as_ref();
         let image: &Self = image.downcast_ref().expect("the image is this driver's");
         Some((image, image.shadow.as_ref()?))
@@ -114,7 +114,7 @@ impl AmdContext {
         if shadowed.clone().next().is_none() {
             return self.record_launch(launch);
         }
-        let written = &AmdProgram::of(launch.program).kernels[launch.entry].written_images;
+        let written = &AmdProgram::kernel(&launch).written_images;
         let mut resources = launch.resources.to_vec();
         for (binding, (image, shadow)) in shadowed.clone() {
             self.copy_resources(&shadow.texture, &image.resource, shadow.fill)?;
