@@ -22,8 +22,8 @@ report=$(dirname "$release")/card-report.txt
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$(dirname "$0")/.." || exit
-export TREFOIL_DRIVERS=radeonsi
-switches=(nouserfence novramargs novramsvm nooverlap nolists noblit nozerocopy notiling nosdma)
+export TREFOIL_DRIVERS=radeonsi TREFOIL_SVM_ON_HOST=1
+switches=(nouserfence novramargs nooverlap nolists noblit nozerocopy notiling nosdma)
 started=$(date '+%F %T') failed=0
 
 # The report is on the disk at each moment, in case the machine hangs.
@@ -100,6 +100,7 @@ finish() {
     {
         echo
         ((${#switches[@]} == 0)) || echo "Still turned off: TREFOIL_AMD_DEBUG=$(commas "${switches[@]}")"
+        ((TREFOIL_SVM_ON_HOST == 0)) || echo "Still turned off: TREFOIL_SVM_ON_HOST=1"
         if ((failed)); then echo "Some steps FAILED."; else echo "All steps passed."; fi
     } | tell
     {
@@ -117,7 +118,7 @@ card=$(TREFOIL_DEBUG=devices clinfo --raw -d 0:0 2>&1)
 describe_machine | tell
 if [[ $card != *CL_DEVICE_NAME* ]]; then
     echo "There is no AMD card that the driver can use. docs/amd.md says what it needs." | tell
-    failed=1 switches=()
+    failed=1 switches=() TREFOIL_SVM_ON_HOST=0
     finish
 fi
 cargo test --quiet --release --workspace --test api --no-run || exit
@@ -134,7 +135,7 @@ tests host-memory svm:: variables:: printf::a_large_grid
 turn_on nouserfence "" user-fences queues:: events::profiling transfers::small
 turn_on novramargs "" vram-arguments launches:: transfers::small
 tests pointers usm::
-turn_on novramsvm "" vram-svm svm::
+TREFOIL_SVM_ON_HOST=0 tests vram-svm svm:: && TREFOIL_SVM_ON_HOST=0
 turn_on nooverlap "" overlap transfers::
 turn_on nolists "" command-lists command_buffers::
 turn_on noblit forceblit blits buffers:: transfers::

@@ -8,10 +8,8 @@ const FOLLOW: &str = "kernel void test(global ulong *link) { ++*(global uint *)*
 
 #[test]
 fn svm_and_device_allocations_of_a_discrete_card_take_its_own_memory() {
-    for (chip, switches, svm) in
-        [("gfx803", "", 8), ("gfx1100", "", 8), ("gfx1030", "novramsvm", 0)]
-    {
-        on_each_with(&[chip], &[("TREFOIL_AMD_DEBUG", switches)], |fixture| {
+    for (chip, on_host, svm) in [("gfx803", "0", 8), ("gfx1100", "0", 8), ("gfx1030", "1", 0)] {
+        on_each_with(&[chip], &[("TREFOIL_SVM_ON_HOST", on_host)], |fixture| {
             let free = || fixture.device_info(CL_DEVICE_GLOBAL_FREE_MEMORY_AMD).list::<u64>()[0];
             let mebibytes = |allocate: &dyn Fn() -> *mut c_void| {
                 let (before, pointer) = (free(), allocate());

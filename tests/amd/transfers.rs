@@ -43,7 +43,7 @@ fn staging_memory_stays_small() {
 /// The host's half of a transfer runs when it is recorded, or when its batch has ended.
 #[test]
 fn transfers_through_the_hosts_memory_keep_their_order() {
-    on_each_with(&CHIPS, &[("TREFOIL_AMD_DEBUG", "novramsvm")], |fixture| {
+    on_each_with(&CHIPS, &[("TREFOIL_SVM_ON_HOST", "1")], |fixture| {
         let (queue, kernel) = (*fixture.queue, fixture.kernel(INCREMENT, ""));
         let [first, second] = [[5u32; 64], [0; 64]].map(|words| fixture.buffer(&words));
         let shared = call!(clSVMAlloc(*fixture.context, 0, 256, 0));

@@ -89,7 +89,7 @@ impl Screen for AmdScreen {
 
     fn create_mirror(&self, size: usize) -> Result<Option<(Arc<dyn Resource>, HostMemory)>> {
         let device = &self.card()?.device;
-        if device.info().is_integrated() || Switch::NoVramSvm.is_set() {
+        if device.info().is_integrated() {
             return Ok(None);
         }
         let (buffer, pages) =

@@ -17,8 +17,6 @@ pub enum Switch {
     NoUserFence,
     /// Kernel arguments stay in system memory.
     NoVramArguments,
-    /// Shared virtual memory stays in system memory.
-    NoVramSvm,
     /// An integrated GPU works on a copy of the application's memory.
     NoZeroCopy,
     /// No transfer goes to SDMA.
@@ -36,7 +34,6 @@ const NAMES: &[(&str, Switch)] = &[
     ("nolists", Switch::NoLists),
     ("nouserfence", Switch::NoUserFence),
     ("novramargs", Switch::NoVramArguments),
-    ("novramsvm", Switch::NoVramSvm),
     ("nozerocopy", Switch::NoZeroCopy),
     ("nosdma", Switch::NoSdma),
     ("forcesdma", Switch::ForceSdma),
