@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use trefoil_pipe::{
-    CommandList, Context, Extent, Fence, HostMemory, Launch, Layout, Resource, ResourceSet, Result,
-    Timestamp, Transfer,
+    CommandList, Context, Extent, Fence, HostMemory, Launch, Layout, Program, Resource,
+    ResourceSet, Result, Timestamp, Transfer,
 };
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, MemoryType, Stream};
@@ -24,6 +24,10 @@ pub struct NvidiaContext {
     stream: Arc<Stream>,
     /// The steps that the stream has not been given yet.
     pending: Steps,
+    /// The time that the last of those steps notes, if it notes one.
+    last_time: Option<EventTimestamp>,
+    /// Whether the stream has been given a transfer since its last launch.
+    follows_transfer: bool,
     replay: Replay,
     copy_kernel: CopyKernel,
     /// Why a run could not be started. The commands that were in it have returned, so every later
@@ -53,6 +57,8 @@ impl NvidiaContext {
             fences: VecDeque::new(),
             anchor: None,
             pending: Steps::default(),
+            last_time: None,
+            follows_transfer: false,
             replay: Replay::default(),
             copy_kernel: CopyKernel::default(),
             failure: None,
@@ -86,10 +92,24 @@ impl NvidiaContext {
     }
 
     fn submit_run(&mut self) {
-        if let Err(error) = self.replay.submit(&self.pending, &self.context, &self.stream) {
+        let launches = self.pending.launch_count();
+        let follows_transfer = launches > 0 && std::mem::take(&mut self.follows_transfer);
+        // Behind a transfer a graph starts 5 µs later than a plain launch, which one cannot make up.
+        let result = match follows_transfer && launches == 1 && self.stream.is_busy() {
+            true => self.pending.submit_singly(&self.stream),
+            false => self.replay.submit(&self.pending, &self.context, &self.stream),
+        };
+        if let Err(error) = result {
             self.failure.get_or_insert(error);
         }
         self.pending.clear();
+        self.last_time = None;
+    }
+
+    fn add_to_run(&mut self, program: Option<&Arc<dyn Program>>, launch: cuda::Launch) {
+        self.pending.launch(program, launch);
+        self.last_time = None;
+        self.submit_run_if_full();
     }
 
     fn submit_run_if_full(&mut self) {
@@ -101,6 +121,7 @@ impl NvidiaContext {
     /// Gives the address of a transfer's resource. The transfer ends the run of launches before it.
     fn use_resource(&mut self, resource: &Arc<dyn Resource>) -> u64 {
         self.submit_run();
+        self.follows_transfer = true;
         self.hold(resource.clone());
         resource.address()
     }
@@ -127,17 +148,22 @@ impl NvidiaContext {
     }
 
     fn record_time(&mut self) -> cuda::Result<Box<dyn Timestamp>> {
+        // One command's end is the next one's start, as CUDA would get both events together.
+        if let Some(time) = &self.last_time {
+            return Ok(Box::new(time.clone()));
+        }
         // Two times are exactly comparable only under one anchor, so it changes between batches.
         let anchor = match self.anchor.take() {
             Some(anchor) if self.held.is_some() || !anchor.is_old() => anchor,
             _ => Anchor::new(&self.context, &Stream::new(&self.context)?)?,
         };
         self.anchor = Some(anchor.clone());
-        let event = self.time_events.take()?;
+        let time = EventTimestamp::new(anchor, &self.time_events)?;
         self.held();
-        self.pending.record(event.clone());
+        self.pending.record(time.event().clone());
+        self.last_time = Some(time.clone());
         self.submit_run_if_full();
-        Ok(Box::new(EventTimestamp { anchor, event, pool: self.time_events.clone() }))
+        Ok(Box::new(time))
     }
 
     /// Enqueues the copy of a box. Both addresses must come from `use_resource` or `use_host`.
@@ -196,8 +222,7 @@ impl Context for NvidiaContext {
         };
         self.hold(to.clone());
         self.hold(from.clone());
-        self.pending.launch(None, launch);
-        self.submit_run_if_full();
+        self.add_to_run(None, launch);
         Ok(())
     }
 
@@ -255,8 +280,7 @@ impl Context for NvidiaContext {
                 self.submit_run();
                 self.stream.take(&cuda::Step::Launch(grid)).map_err(from_cuda)?;
             } else {
-                self.pending.launch(Some(launch.program), grid);
-                self.submit_run_if_full();
+                self.add_to_run(Some(launch.program), grid);
             }
         }
         Ok(())

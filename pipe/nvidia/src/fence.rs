@@ -110,22 +110,38 @@ impl EventPool {
     }
 }
 
+#[derive(Clone)]
 pub struct EventTimestamp {
-    pub anchor: Arc<Anchor>,
-    pub event: Arc<Event>,
-    pub pool: Arc<EventPool>,
+    anchor: Arc<Anchor>,
+    loan: Arc<Loan>,
 }
 
-impl Drop for EventTimestamp {
+/// An event that goes back to its pool.
+struct Loan {
+    event: Arc<Event>,
+    pool: Arc<EventPool>,
+}
+
+impl Drop for Loan {
     fn drop(&mut self) {
         self.pool.give_back(self.event.clone());
+    }
+}
+
+impl EventTimestamp {
+    pub fn new(anchor: Arc<Anchor>, pool: &Arc<EventPool>) -> cuda::Result<Self> {
+        Ok(Self { anchor, loan: Arc::new(Loan { event: pool.take()?, pool: pool.clone() }) })
+    }
+
+    pub fn event(&self) -> &Arc<Event> {
+        &self.loan.event
     }
 }
 
 impl Timestamp for EventTimestamp {
     fn nanoseconds(&self) -> u64 {
         // After a fault there is no time, and nobody who may ask for it.
-        let milliseconds = self.event.milliseconds_since(&self.anchor.event).unwrap_or(0.0);
+        let milliseconds = self.event().milliseconds_since(&self.anchor.event).unwrap_or(0.0);
         self.anchor.nanoseconds + (f64::from(milliseconds) * 1e6) as u64
     }
 }

@@ -61,6 +61,14 @@ impl Steps {
         self.steps.len() >= LONGEST_RUN && matches!(self.steps[..], [.., Step::Launch(_), _])
     }
 
+    pub fn launch_count(&self) -> usize {
+        self.steps.iter().filter_map(Step::shape).count()
+    }
+
+    pub fn submit_singly(&self, stream: &Stream) -> cuda::Result<()> {
+        self.steps.iter().try_for_each(|step| stream.take(step))
+    }
+
     pub fn clear(&mut self) {
         self.steps.clear();
         self.programs.clear();
@@ -76,7 +84,7 @@ impl Replay {
     ) -> cuda::Result<()> {
         match self.graph(run, context) {
             Some(graph) => stream.launch_graph(graph),
-            None => run.steps.iter().try_for_each(|step| stream.take(step)),
+            None => run.submit_singly(stream),
         }
     }
 
@@ -89,9 +97,7 @@ impl Replay {
         steps.iter().find_map(Step::shape)?;
         let shape: Vec<_> = steps.iter().map(Step::shape).collect();
         // On an idle stream the first event would fire while the host still prepares the launch.
-        // Both the application and the tuner may time it.
-        let is_timed_alone =
-            matches!(shape[..], [None, Some(_), None] | [None, None, Some(_), None, None]);
+        let is_timed_alone = matches!(shape[..], [None, Some(_), None]);
         if !self.runs.contains_key(&shape) {
             let has_room = self.runs.len() < MOST_RUNS;
             self.runs

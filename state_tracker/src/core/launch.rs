@@ -13,7 +13,7 @@ use trefoil_pipe::{self as pipe, ResourceSet, ResourceUse};
 use super::children::Children;
 use super::hostcall::{Hostcalls, Listener};
 use super::kernarg::Kernarg;
-use super::specializer::{Specializer, Trial};
+use super::specializer::{Specializers, Trial};
 use super::transfer::Operand;
 use super::{
     Access, ArgumentValue, Context, Device, Grid, Haste, Indirect, Kernel, KernelCode, Memory,
@@ -304,10 +304,7 @@ fn dispatch(
     }
 }
 
-fn specializer_of<'a>(
-    code: &'a KernelCode,
-    launch: &pipe::Launch<'_>,
-) -> Option<&'a Arc<Specializer>> {
+fn specializer_of<'a>(code: &'a KernelCode, launch: &pipe::Launch<'_>) -> Option<&'a Specializers> {
     code.loaded.specializers.get(launch.entry)?.as_ref()
 }
 

@@ -14,7 +14,7 @@ use trefoil_util::heap;
 use trefoil_util::sync::Mutex;
 
 use super::context::distinct;
-use super::specializer::Specializer;
+use super::specializer::Specializers;
 use super::variables::Variables;
 use super::{Context, Device, KernelCode};
 use crate::error::{Error, Result, catch_panic};
@@ -66,7 +66,7 @@ pub struct Loaded {
     pub kernels: Vec<KernelInfo>,
     pub variables: Arc<Variables>,
     /// By entry.
-    pub(super) specializers: Vec<Option<Arc<Specializer>>>,
+    pub(super) specializers: Vec<Option<Specializers>>,
     /// The kernels with other sizes of sub-group.
     others: Vec<Arc<Self>>,
 }
@@ -83,7 +83,7 @@ impl Loaded {
             program: device.screen.create_program(executable)?,
             kernels: executable.kernels.clone(),
             variables: variables.clone(),
-            specializers: Specializer::for_entries(device, executable, options),
+            specializers: Specializers::for_entries(device, executable, options),
             others: others.collect::<pipe::Result<_>>()?,
         }))
     }

@@ -24,8 +24,14 @@ static FORCED: Lazy<Option<Coarsening>> = Lazy::new(|| {
 /// Held while a specialization is made, so that they take one core between them.
 static TURN: PerProcess<Mutex<()>> = PerProcess::new();
 
-/// The specializations of one variant.
-pub struct Specializer {
+/// The specializations of one variant. Small grids have their own, or the short launches of a
+/// kernel would keep its long ones from being tuned.
+pub struct Specializers {
+    small: Arc<Specializer>,
+    large: Arc<Specializer>,
+}
+
+struct Specializer {
     device: Arc<Device>,
     options: CodeOptions,
     /// The kernel, with only that variant.
@@ -53,33 +59,49 @@ pub struct Trial {
     ends: [Box<dyn Timestamp>; 2],
 }
 
-impl Specializer {
-    /// Gives one for each entry that has a template.
+impl Specializers {
+    /// Gives them for each entry that has a template.
     pub fn for_entries(
         device: &Arc<Device>,
         executable: &Executable,
         options: CodeOptions,
-    ) -> Vec<Option<Arc<Self>>> {
+    ) -> Vec<Option<Self>> {
         let new = |(entry, (_, info)): (usize, (usize, &KernelInfo))| {
             let variant =
                 info.variants.iter().find(|it| it.entry == entry && it.template.is_some());
             let kernel = Arc::new(KernelInfo { variants: vec![variant?.clone()], ..info.clone() });
-            let (tuner, compiled, made) = Default::default();
-            Some(Arc::new(Self { device: device.clone(), options, kernel, tuner, compiled, made }))
+            let [small, large] = [kernel.clone(), kernel].map(|kernel| {
+                let ((tuner, compiled, made), device) = (Default::default(), device.clone());
+                Arc::new(Specializer { device, options, kernel, tuner, compiled, made })
+            });
+            Some(Self { small, large })
         };
         executable.entries().enumerate().map(new).collect()
     }
 
-    /// Whether a launch on a grid may ever get a specialization.
+    /// Whether a launch on a grid may gain more from a specialization than from being recorded once.
     pub fn may_replace(&self, grid: &LaunchHeader) -> bool {
-        FORCED.is_some() || tuner::fills(grid, Coarsening::NONE, self.device.caps().compute_units)
+        FORCED.is_some() || tuner::is_large(grid, self.large.device.caps().compute_units)
     }
 
     /// Records a launch of the variant, or of a specialization in its place.
     pub fn launch(
+        &self,
+        context: &mut dyn pipe::Context,
+        launch: pipe::Launch<'_>,
+    ) -> Result<Option<Trial>> {
+        let grid = launch.header();
+        let specializer = if self.may_replace(&grid) { &self.large } else { &self.small };
+        specializer.launch(context, launch, &grid)
+    }
+}
+
+impl Specializer {
+    fn launch(
         self: &Arc<Self>,
         context: &mut dyn pipe::Context,
         launch: pipe::Launch<'_>,
+        grid: &LaunchHeader,
     ) -> Result<Option<Trial>> {
         let template = self.kernel.variants[0].template.iter();
         let scalars = template.flat_map(|it| &it.scalars).map(|&at| (at, launch.read(at)));
@@ -89,16 +111,17 @@ impl Specializer {
             context.launch(code.take_over(launch).unwrap_or(launch))?;
             return Ok(None);
         }
-        let (grid, units) = (launch.header(), self.device.caps().compute_units);
-        if !self.may_replace(&grid) || exit::has_begun() {
+        if exit::has_begun() {
             context.launch(launch)?;
             return Ok(None);
         }
         let compiled = self.compiled.lock().take();
         compiled.into_iter().for_each(|compiled| self.deliver(compiled));
-        let advice = self.tuner.lock().advise(&grid, scalars, units);
+        let units = self.device.caps().compute_units;
+        let advice = self.tuner.lock().advise(grid, scalars, units);
         advice.request.into_iter().for_each(|(ticket, wanted)| self.order(ticket, wanted));
-        let code = advice.code.filter(|code| tuner::fills(&grid, code.variant().coarsening, units));
+        let suits = |by| by == Coarsening::NONE || tuner::fills(grid, by, units);
+        let code = advice.code.filter(|code| suits(code.variant().coarsening));
         let launch = code.as_ref().and_then(|code| code.take_over(launch)).unwrap_or(launch);
         let Some(ticket) = advice.timed else {
             context.launch(launch)?;

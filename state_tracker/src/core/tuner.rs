@@ -105,6 +105,11 @@ pub fn fills(grid: &LaunchHeader, coarsening: Coarsening, units: u32) -> bool {
         && counts.all(|(count, factor)| count % factor == 0 || count > 8 * factor)
 }
 
+/// Whether a grid fills a device as it is. A smaller one can gain only by constants.
+pub fn is_large(grid: &LaunchHeader, units: u32) -> bool {
+    fills(grid, Coarsening::NONE, units)
+}
+
 /// The squarest coarsening of up to so many copies that a grid allows.
 fn shape(grid: &LaunchHeader, copies: usize, units: u32) -> Coarsening {
     let double = |Coarsening([x, y]): Coarsening| {
@@ -117,7 +122,7 @@ fn shape(grid: &LaunchHeader, copies: usize, units: u32) -> Coarsening {
 }
 
 impl<C: Clone> Tuner<C> {
-    /// Takes note of a launch on a grid that [`fills`] the device.
+    /// Takes note of a launch. Either all grids are [large](is_large), or none is.
     pub fn advise(
         &mut self,
         grid: &LaunchHeader,
@@ -298,6 +303,12 @@ mod tests {
         assert_eq!(tune([32, 1], |_| 1, time).0, ["2x1", "1x1"]);
         assert_eq!(tune([64, 1], |_| 1, time).0, ["4x1", "2x1", "1x1"]);
         assert_eq!(tune([64, 3], |_| 1, time).0, ["4x1", "8x1"]);
+    }
+
+    #[test]
+    fn a_small_grid_gets_constants_alone() {
+        let (asked, last) = tune([2, 1], |_| 1, |copies| copies.map_or(100.0, |_| 80.0));
+        assert_eq!((asked.join(" ").as_str(), last.unwrap().constants.len()), ("1x1", 2));
     }
 
     #[test]

@@ -150,6 +150,7 @@ functions! {
     cuEventDestroy_v2(Handle);
     cuEventRecord(Handle, Handle);
     cuEventQuery(Handle);
+    cuStreamQuery(Handle);
     cuEventSynchronize(Handle);
     cuEventElapsedTime(&mut f32, Handle, Handle);
 }
