@@ -17,4 +17,4 @@ user=()
 ((EUID != 0)) || user=(setpriv --reuid nobody --regid nogroup --clear-groups)
 cd "$home"
 "${user[@]}" env -i PATH=/usr/bin HOME="$home" OCL_ICD_VENDORS="$1" \
-    sh -ec 'clinfo --list | grep Trefoil; ./program picture.png'
+    sh -ec 'clinfo | grep "Platform Version.*Trefoil"; ./program picture.png'

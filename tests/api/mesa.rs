@@ -141,3 +141,23 @@ fn under_its_own_name_it_leaves_them_to_mesa() {
         },
     );
 }
+
+fn check_name(name: &str) {
+    assert_eq!(query!(clGetPlatformInfo(platform(), CL_PLATFORM_NAME)).text(), name);
+    assert!(query!(clGetPlatformInfo(platform(), CL_PLATFORM_VERSION)).text().contains("Trefoil"));
+}
+
+#[test]
+fn in_clovers_place_the_platform_has_its_name() {
+    as_clover(&[], || check_name("Clover"));
+}
+
+#[test]
+fn in_rusticls_place_the_platform_has_its_name() {
+    as_rusticl(&[], || check_name("rusticl"));
+}
+
+#[test]
+fn the_users_name_for_the_platform_comes_first() {
+    as_rusticl(&[("TREFOIL_PLATFORM_NAME", "Shamrock")], || check_name("Shamrock"));
+}

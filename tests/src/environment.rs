@@ -20,7 +20,7 @@ static PLATFORM: LazyLock<usize> = LazyLock::new(|| {
     let (mut platforms, mut count) = ([null_mut(); 16], 0);
     crate::ok!(clGetPlatformIDs(16, platforms.as_mut_ptr(), &raw mut count));
     let is_trefoil = |platform: &_| {
-        crate::query!(clGetPlatformInfo(*platform, CL_PLATFORM_NAME)).text() == "Trefoil"
+        crate::query!(clGetPlatformInfo(*platform, CL_PLATFORM_VENDOR)).text() == "Trefoil"
     };
     platforms.into_iter().take(count as usize).find(is_trefoil).expect("the loader finds Trefoil")
         as usize

@@ -5,13 +5,16 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::fork::Lazy;
 
-/// Beside Mesa's own platforms, their variables are meant for them alone.
-static IN_MESAS_PLACE: Lazy<bool> = Lazy::new(|| {
-    let name = crate::library::path().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
-    name.is_some_and(|name| {
-        name.starts_with("libMesaOpenCL.") || name.starts_with("libRusticlOpenCL.")
-    })
-});
+/// The name of the platform of Mesa's whose library this one is installed as.
+pub fn replaced_platform() -> Option<&'static str> {
+    static NAME: Lazy<Option<&str>> =
+        Lazy::new(|| match crate::library::path()?.file_name()?.to_str()?.split_once('.')?.0 {
+            "libMesaOpenCL" => Some("Clover"),
+            "libRusticlOpenCL" => Some("rusticl"),
+            _ => None,
+        });
+    *NAME
+}
 
 /// Something that users can set in the environment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +33,8 @@ pub enum Setting {
     ExtraLinkOptions,
     /// The type that all devices claim.
     DeviceType,
+    /// The name that the platform claims.
+    PlatformName,
     /// The OpenCL version that the platform claims, as `major.minor`.
     PlatformVersion,
     /// The same for all devices.
@@ -87,6 +92,7 @@ impl Setting {
             Self::DeviceType => {
                 &["TREFOIL_DEVICE_TYPE", "CLOVER_DEVICE_TYPE", "RUSTICL_DEVICE_TYPE"]
             }
+            Self::PlatformName => &["TREFOIL_PLATFORM_NAME"],
             Self::PlatformVersion => {
                 &["TREFOIL_PLATFORM_VERSION", "CLOVER_PLATFORM_VERSION_OVERRIDE"]
             }
@@ -117,8 +123,10 @@ impl Setting {
 
     /// The variable that gives it, and its value.
     fn source(self) -> Option<(&'static str, OsString)> {
+        // Beside Mesa's own platforms, their variables are meant for them alone.
         let is_ours = |name: &&&str| {
-            *IN_MESAS_PLACE || !name.starts_with("CLOVER_") && !name.starts_with("RUSTICL_")
+            replaced_platform().is_some()
+                || !name.starts_with("CLOVER_") && !name.starts_with("RUSTICL_")
         };
         self.variables().iter().filter(is_ours).find_map(|&name| Some((name, variable(name)?)))
     }

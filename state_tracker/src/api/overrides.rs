@@ -1,7 +1,7 @@
-//! Versions that the user has the platform claim, for programs that refuse the true ones.
+//! The name and the versions that the user has the platform claim, for programs that refuse the true ones.
 
 use trefoil_compiler::dotted;
-use trefoil_util::settings::Setting;
+use trefoil_util::settings::{Setting, replaced_platform};
 
 use super::prelude::*;
 use crate::core::features::packed;
@@ -16,6 +16,10 @@ fn number(version: u32) -> Info {
 
 pub fn platform(name: cl_platform_info) -> Option<Info> {
     match name {
+        CL_PLATFORM_NAME => match Setting::PlatformName.value() {
+            Some(name) => Some(Info::text(name.as_encoded_bytes())),
+            None => replaced_platform().map(Info::of),
+        },
         CL_PLATFORM_VERSION => Some(text(Setting::PlatformVersion.version()?, "OpenCL", "Trefoil")),
         CL_PLATFORM_NUMERIC_VERSION => Setting::PlatformVersion.version().map(number),
         _ => None,
