@@ -7,6 +7,7 @@ mod alignment;
 mod buffers;
 mod builtins;
 mod children;
+mod clocks;
 mod command_buffers;
 mod contexts;
 mod control_flow;

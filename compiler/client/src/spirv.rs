@@ -113,6 +113,7 @@ const EXTENSIONS: &[(&str, Option<&str>)] = &[
     ("SPV_KHR_linkonce_odr", None),
     ("SPV_KHR_no_integer_wrap_decoration", None),
     ("SPV_KHR_non_semantic_info", None),
+    ("SPV_KHR_shader_clock", Some("cl_khr_kernel_clock")),
     ("SPV_KHR_subgroup_rotate", Some("cl_khr_subgroup_rotate")),
     ("SPV_KHR_uniform_group_instructions", Some("__opencl_c_subgroups")),
 ];
@@ -142,6 +143,7 @@ const CAPABILITIES: &[(Option<&str>, &[Capability])] = {
         (Some("__opencl_c_subgroups"), &[SubgroupShuffleINTEL, SubgroupBufferBlockIOINTEL]),
         (Some("__opencl_c_subgroups"), &[GroupUniformArithmeticKHR]),
         (Some("cl_intel_subgroups"), &[SubgroupImageBlockIOINTEL]),
+        (Some("cl_khr_kernel_clock"), &[ShaderClockKHR]),
         (Some("cl_khr_subgroup_rotate"), &[GroupNonUniformRotateKHR]),
         (Some("cl_ext_float_atomics"), &[AtomicFloat32AddEXT, AtomicFloat32MinMaxEXT]),
         (

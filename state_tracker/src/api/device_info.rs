@@ -160,6 +160,11 @@ fn execution(device: &Device, name: cl_device_info) -> Option<Info> {
     Some(match name {
         CL_DEVICE_MAX_COMPUTE_UNITS => Info::of(caps.compute_units),
         CL_DEVICE_MAX_CLOCK_FREQUENCY => Info::of(caps.clock_mhz),
+        CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR => Info::of(
+            CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR
+                | CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR,
+        ),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => Info::of(3u32),
         CL_DEVICE_MAX_WORK_ITEM_SIZES => Info::of(caps.max_block_size.map(|size| size as usize)),
         CL_DEVICE_MAX_WORK_GROUP_SIZE => Info::of(caps.max_threads_per_block as usize),

@@ -70,6 +70,9 @@ CONST bool __trefoil_shifts_lanes(void);
 // Whether a shuffle stays within each half of 32 lanes.
 CONST bool __trefoil_shuffles_halves(void);
 CONST bool __trefoil_has_image_descriptors(void);
+// Whether each of LLVM's two counters works, with all 64 bits. One of them does.
+CONST bool __trefoil_has_steady_counter(void);
+CONST bool __trefoil_has_cycle_counter(void);
 CONST bool __trefoil_keeps_denormals(void);
 CONST bool __trefoil_is_debugged(void);
 CONST bool __trefoil_needs_uniform_groups(void);

@@ -182,7 +182,8 @@ pub fn prelude(version: u32, Job { language, options, target, .. }: &Job) -> Str
     }
     // Extensions that every version has need these: only with them does Clang declare the functions.
     let is_defined = |name: &&String| {
-        version >= 300 || *name == "__opencl_c_subgroups" || name.contains("integer_dot_product")
+        let parts = ["_subgroups", "_integer_dot_product", "_kernel_clock", "_ext_image"];
+        version >= 300 || parts.iter().any(|part| name.contains(part))
     };
     let features = language.features.iter().filter(is_defined);
     for name in language.extensions.iter().chain(features) {
@@ -207,6 +208,16 @@ pub fn prelude(version: u32, Job { language, options, target, .. }: &Job) -> Str
     if version < 200 && language.has("cl_khr_subgroups") {
         // Clang declares the extension's other functions in every version.
         text += "__attribute__((overloadable)) uint get_enqueued_num_sub_groups(void);\n";
+    }
+    if language.has("cl_khr_kernel_clock") {
+        // Clang has them only in its long header.
+        for scope in ["device", "work_group", "sub_group"] {
+            let _ = writeln!(text, "__attribute__((overloadable)) ulong clock_read_{scope}(void);");
+            let _ = writeln!(
+                text,
+                "__attribute__((overloadable)) uint2 clock_read_hilo_{scope}(void);"
+            );
+        }
     }
     if language.has("cl_intel_subgroups") {
         text += include_str!("intel_subgroups.h");

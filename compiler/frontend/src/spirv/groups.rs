@@ -19,6 +19,17 @@ impl Site<'_> {
         }
     }
 
+    fn read_clock(&self) -> Result<Value> {
+        let is_device =
+            self.reader.number(self.instruction.word(0)?)? as u32 == Scope::Device as u32;
+        let scope = if is_device { "device" } else { self.group_name(0)? };
+        let (halves, ty) = match self.result()?.lanes() {
+            1 => ("", Type::int(64)),
+            _ => ("hilo_", Type::int(32).vector(2)),
+        };
+        self.call(&format!("clock_read_{halves}{scope}"), ty, &[])
+    }
+
     pub fn group(&self) -> Emitted {
         use Op::*;
         let value = || self.data(1, true);
@@ -26,6 +37,7 @@ impl Site<'_> {
         let mask = |index| signed(self.operand(index)?, false);
         let (name, arguments) = match self.op() {
             GroupAsyncCopy => return self.async_copy().map(Some),
+            ReadClockKHR => return self.read_clock().map(Some),
             GroupWaitEvents => {
                 let events = Mangled::named("ocl_event").behind(self.generic(2)?, "");
                 let arguments = [signed(self.int(1)?, true)?, events];

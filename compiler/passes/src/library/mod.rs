@@ -216,6 +216,9 @@ fn answer_queries(library: &Module, target: &Target, options: CodeOptions) {
         ("__trefoil_has_global_ids", matches!(target, Target::Cpu(_))),
         ("__trefoil_shifts_lanes", matches!(target, Target::Amdgpu(_))),
         ("__trefoil_has_image_descriptors", matches!(target, Target::Amdgpu(_))),
+        ("__trefoil_has_steady_counter", !matches!(target, Target::Cpu(_))),
+        // GFX11's has 20 bits.
+        ("__trefoil_has_cycle_counter", !matches!(target, Target::Amdgpu(_))),
         ("__trefoil_is_debugged", options.contains(CodeOptions::DEBUG)),
         ("__trefoil_needs_uniform_groups", options.contains(CodeOptions::UNIFORM_GROUPS)),
     ];

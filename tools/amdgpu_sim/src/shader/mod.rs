@@ -145,6 +145,7 @@ pub fn run(
                         (caches.wave, caches.barriers) = (index, barriers);
                     }
                     let before = wave.executed;
+                    wave.clock = timer.clock.ticks();
                     wave.state = program
                         .run(wave, &mut group)
                         .map_err(|violation| format!("group {id:?}: {violation}"))?;

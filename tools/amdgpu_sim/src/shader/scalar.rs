@@ -279,6 +279,12 @@ fn control(name: &str, operands: &[Operand]) -> Option<Operation> {
             let result = register(0)?;
             return Operation::simple(move |wave| wave.set_pair(result, wave.pc));
         }
+        "memrealtime" | "sendmsg_rtn_b64" => {
+            let is_clock =
+                |it: &Operand| matches!(it.value, Value::Other("sendmsg(MSG_RTN_GET_REALTIME)"));
+            let result = register(0).filter(|_| operands[1..].iter().all(is_clock))?;
+            return Operation::simple(move |wave| wave.set_pair(result, wave.clock));
+        }
         "setpc_b64" => {
             let target = register(0)?;
             return Operation::jump(move |wave| Some(wave.pair(target)));

@@ -48,6 +48,8 @@ pub struct Wave {
     pub state: State,
     /// The instructions that it has run.
     pub executed: u64,
+    /// The GPU's timestamp counter at the start of the wave's turn.
+    pub clock: u64,
 }
 
 impl Wave {
@@ -64,6 +66,7 @@ impl Wave {
             pc: 0,
             state: State::Ended,
             executed: 0,
+            clock: 0,
         }
     }
 
