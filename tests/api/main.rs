@@ -29,6 +29,7 @@ mod names;
 mod new_memory;
 mod plain_code;
 mod printf;
+mod priorities;
 mod programs;
 mod queues;
 mod reductions;

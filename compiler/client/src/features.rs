@@ -25,6 +25,7 @@ bitflags::bitflags! {
         const AMD = 1 << 9;
         const NVIDIA = 1 << 10;
         const DMA_BUFS = 1 << 11;
+        const QUEUE_PRIORITIES = 1 << 12;
         const DEVICE_POINTERS = 1 << 16;
         /// A sub-group may wait for any other of its group.
         const INDEPENDENT_SUB_GROUPS = 1 << 18;
@@ -83,6 +84,7 @@ const EXTENSIONS: &[Row] = &[
     ("cl_khr_local_int32_base_atomics", 100, ALWAYS),
     ("cl_khr_local_int32_extended_atomics", 100, ALWAYS),
     ("cl_khr_pci_bus_info", 100, Features::PCI_ADDRESS),
+    ("cl_khr_priority_hints", 100, Features::QUEUE_PRIORITIES),
     ("cl_khr_semaphore", 100, ALWAYS),
     ("cl_khr_spirv_linkonce_odr", 100, ALWAYS),
     ("cl_khr_spirv_no_integer_wrap_decoration", 100, ALWAYS),

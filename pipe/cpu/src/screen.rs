@@ -8,7 +8,7 @@ use trefoil_abi::cpu::MAX_GROUP_SIZE;
 use trefoil_abi::{CpuTarget, Executable, Target};
 use trefoil_pipe::{
     Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, HostMemoryAccess, Identity,
-    ImageCaps, Program, Resource, Result, Screen,
+    ImageCaps, Priority, Program, Resource, Result, Screen,
 };
 use trefoil_util::clock;
 
@@ -82,6 +82,7 @@ fn compute_caps(target: &CpuTarget) -> ComputeCaps {
         pipes: true,
         device_enqueue: true,
         has_watchdog: false,
+        queue_priorities: false,
         partitionable: true,
         imports_dma_bufs: true,
         exports_sync_files: false,
@@ -123,7 +124,7 @@ impl Screen for CpuScreen {
         Ok(Arc::new(CpuProgram::load(executable, compiler.clone(), self.caps.compute_units)?))
     }
 
-    fn create_context(&self) -> Result<Box<dyn Context>> {
+    fn create_context(&self, _: Priority) -> Result<Box<dyn Context>> {
         Ok(Box::new(CpuContext::new(self.pool.clone())))
     }
 

@@ -100,6 +100,8 @@ pub struct ComputeCaps {
     pub device_enqueue: bool,
     /// Whether the system ends kernels that run for long, so that the host must not hold one up.
     pub has_watchdog: bool,
+    /// Whether a context's [priority](crate::Priority) has an effect.
+    pub queue_priorities: bool,
     /// Whether [`Screen::partition`](crate::Screen::partition) works.
     pub partitionable: bool,
     /// Whether [`Screen::import_dma_buf`](crate::Screen::import_dma_buf) works.
@@ -130,5 +132,6 @@ pub struct ImageCaps {
     /// An image over a buffer is fastest if its pitch and its address are multiples of this.
     pub alignment: u32,
     /// Whether it has the formats whose channels share their bytes, such as `CL_UNORM_SHORT_565`.
+    /// Every device has `CL_UNORM_INT_2_101010_EXT`.
     pub packed_formats: bool,
 }

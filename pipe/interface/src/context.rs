@@ -79,6 +79,15 @@ pub trait Context: Send {
     fn is_idle(&self) -> bool;
 }
 
+/// Which context's work a device takes first, when several have some.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Priority {
+    Low,
+    #[default]
+    Medium,
+    High,
+}
+
 /// One run of a kernel. Its grid is not empty and is within the caps.
 #[derive(Clone, Copy)]
 pub struct Launch<'a> {

@@ -7,7 +7,8 @@ use trefoil_abi::{Executable, Target};
 
 use crate::{
     CommandList, Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Image,
-    ImageDescription, Launch, LaunchList, Layout, LibrarySampler, LinearImage, Result, Sampler,
+    ImageDescription, Launch, LaunchList, Layout, LibrarySampler, LinearImage, Priority, Result,
+    Sampler,
 };
 
 /// A screen is one device. Making it must be cheap, since applications list devices that they never
@@ -143,7 +144,7 @@ pub trait Screen: Send + Sync {
         Ok(Arc::new(launches))
     }
 
-    fn create_context(&self) -> Result<Box<dyn Context>>;
+    fn create_context(&self, priority: Priority) -> Result<Box<dyn Context>>;
 
     /// The device's clock, in nanoseconds.
     fn timestamp(&self) -> u64;

@@ -97,6 +97,7 @@ pub fn compute_caps(device: Device) -> Result<ComputeCaps> {
         pipes: true,
         device_enqueue: false,
         has_watchdog: device.attribute(HasTimeLimit)? != 0,
+        queue_priorities: true,
         partitionable: false,
         imports_dma_bufs: false,
         exports_sync_files: false,

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use trefoil_pipe::{
-    CommandList, Context, Extent, Fence, HostMemory, Launch, Layout, Program, Resource,
+    CommandList, Context, Extent, Fence, HostMemory, Launch, Layout, Priority, Program, Resource,
     ResourceSet, Result, Timestamp, Transfer,
 };
 use trefoil_util::clock;
@@ -46,9 +46,19 @@ pub struct NvidiaContext {
 }
 
 impl NvidiaContext {
-    pub fn new(context: Arc<cuda::Context>, max_groups: [u32; 3]) -> Result<Self> {
+    pub fn new(
+        context: Arc<cuda::Context>,
+        max_groups: [u32; 3],
+        priority: Priority,
+    ) -> Result<Self> {
+        let [lowest, highest] = Stream::priorities(&context).map_err(from_cuda)?;
+        let priority = match priority {
+            Priority::Low => lowest,
+            Priority::Medium => lowest.midpoint(highest),
+            Priority::High => highest,
+        };
         Ok(Self {
-            stream: Arc::new(Stream::new(&context).map_err(from_cuda)?),
+            stream: Arc::new(Stream::with_priority(&context, priority).map_err(from_cuda)?),
             fence_events: EventPool::new(&context, false),
             time_events: EventPool::new(&context, true),
             context,

@@ -7,7 +7,7 @@ use trefoil_abi::PAGE_SIZE;
 use trefoil_abi::{Executable, NvptxTarget, Target};
 use trefoil_pipe::{
     CommandList, Compiler, ComputeCaps, Context, HostMemory, Identity, Image, ImageDescription,
-    LaunchList, Layout, LinearImage, Program, Resource, Result, Screen,
+    LaunchList, Layout, LinearImage, Priority, Program, Resource, Result, Screen,
 };
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, MemoryType, Pinned};
@@ -142,8 +142,8 @@ impl Screen for NvidiaScreen {
         NvidiaList::record(launches, self.max_groups).map_err(from_cuda)
     }
 
-    fn create_context(&self) -> Result<Box<dyn Context>> {
-        Ok(Box::new(NvidiaContext::new(self.context()?, self.max_groups)?))
+    fn create_context(&self, priority: Priority) -> Result<Box<dyn Context>> {
+        Ok(Box::new(NvidiaContext::new(self.context()?, self.max_groups, priority)?))
     }
 
     /// Reads the host's clock, against which the card's events are measured.

@@ -102,6 +102,7 @@ pub fn compute_caps(card: &Card) -> ComputeCaps {
         pipes: true,
         device_enqueue: false,
         has_watchdog: true,
+        queue_priorities: true,
         partitionable: false,
         imports_dma_bufs: true,
         exports_sync_files: true,

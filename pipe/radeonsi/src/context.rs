@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rangemap::RangeSet;
 use trefoil_pipe::{
-    CommandList, Compiler, Context, Error, Extent, Fence, HostMemory, Launch, Layout, Resource,
-    ResourceSet, Result, Timestamp, Transfer,
+    CommandList, Compiler, Context, Error, Extent, Fence, HostMemory, Launch, Layout, Priority,
+    Resource, ResourceSet, Result, Timestamp, Transfer,
 };
 use trefoil_winsys_amdgpu::{Engine, Heap, KeptBuffer};
 
@@ -42,7 +42,7 @@ pub struct AmdContext {
 }
 
 impl AmdContext {
-    pub fn new(card: &Arc<Card>, compiler: &Arc<dyn Compiler>) -> Result<Self> {
+    pub fn new(card: &Arc<Card>, compiler: &Arc<dyn Compiler>, priority: Priority) -> Result<Self> {
         Ok(Self {
             card: card.clone(),
             compiler: compiler.clone(),
@@ -50,7 +50,7 @@ impl AmdContext {
             scratch: KeptBuffer::new(&card.device, Heap::Vram),
             awaiting_readback: RangeSet::new(),
             shared_with_gpu: RangeSet::new(),
-            timeline: Timeline::new(card)?,
+            timeline: Timeline::new(card, priority)?,
             last_submission: 0,
             last_sdma: 0,
             awaited_sdma: 0,
@@ -176,7 +176,7 @@ impl AmdContext {
     /// meanwhile, since it has lost no work.
     fn start_afresh(&mut self) -> Result<()> {
         if self.timeline.ring.is_outdated() {
-            *self = Self::new(&self.card, &self.compiler)?;
+            *self = Self::new(&self.card, &self.compiler, self.timeline.priority)?;
         }
         self.awaiting_readback.clear();
         self.shared_with_gpu.clear();

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use trefoil_abi::{AmdgpuTarget, Executable, Target};
 use trefoil_pipe::{
     CommandList, Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Image,
-    ImageDescription, LaunchList, Layout, Program, Resource, Result, Screen,
+    ImageDescription, LaunchList, Layout, Priority, Program, Resource, Result, Screen,
 };
 use trefoil_util::fork::PerProcess;
 use trefoil_winsys_amdgpu::{self as winsys, Buffer, Heap};
@@ -163,9 +163,9 @@ impl Screen for AmdScreen {
         Ok(Arc::new(AmdList::record(self.card()?, launches)?))
     }
 
-    fn create_context(&self) -> Result<Box<dyn Context>> {
+    fn create_context(&self, priority: Priority) -> Result<Box<dyn Context>> {
         let compiler = self.compiler.get().expect("the compiler comes before any context");
-        Ok(Box::new(AmdContext::new(self.card()?, compiler)?))
+        Ok(Box::new(AmdContext::new(self.card()?, compiler, priority)?))
     }
 
     /// The host's clock, which the GPU's timestamps are converted to.

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, OnceLock};
 
-use trefoil_pipe::{Error, Fence, Result};
+use trefoil_pipe::{Error, Fence, Priority, Result};
 use trefoil_util::clock;
 use trefoil_util::sync::{Mutex, MutexGuard};
 use trefoil_winsys_amdgpu::{self as winsys, Buffer, Engine, Heap, Ring};
@@ -22,6 +22,7 @@ pub struct Timeline {
     card: Arc<Card>,
     /// The ring that runs shaders.
     pub ring: Ring,
+    pub priority: Priority,
     sdma_ring: OnceLock<Ring>,
     state: Mutex<State>,
 }
@@ -55,12 +56,13 @@ struct Submission {
 }
 
 impl Timeline {
-    pub fn new(card: &Arc<Card>) -> Result<Arc<Self>> {
+    pub fn new(card: &Arc<Card>, priority: Priority) -> Result<Arc<Self>> {
         let correlation = Correlation::new(card);
         let state = State { running: VecDeque::new(), last_number: 0, failure: None, correlation };
         Ok(Arc::new(Self {
             card: card.clone(),
-            ring: new_ring(card, card.engine())?,
+            ring: new_ring(card, card.engine(), priority)?,
+            priority,
             sdma_ring: OnceLock::new(),
             state: Mutex::new(state),
         }))
@@ -69,9 +71,8 @@ impl Timeline {
     fn ring_of(&self, engine: Engine) -> Result<&Ring> {
         match (engine, self.sdma_ring.get()) {
             (Engine::Sdma, Some(ring)) => Ok(ring),
-            (Engine::Sdma, None) => {
-                new_ring(&self.card, engine).map(|ring| self.sdma_ring.get_or_init(|| ring))
-            }
+            (Engine::Sdma, None) => new_ring(&self.card, engine, self.priority)
+                .map(|ring| self.sdma_ring.get_or_init(|| ring)),
             _ => Ok(&self.ring),
         }
     }
@@ -141,8 +142,14 @@ impl Timeline {
     }
 }
 
-fn new_ring(card: &Card, engine: Engine) -> Result<Ring> {
-    Ring::new(&card.device, engine, !Switch::NoUserFence.is_set()).map_err(from_winsys)
+fn new_ring(card: &Card, engine: Engine, priority: Priority) -> Result<Ring> {
+    let priority = match priority {
+        Priority::Low => Ring::LOW_PRIORITY,
+        Priority::Medium => 0,
+        Priority::High => Ring::HIGH_PRIORITY,
+    };
+    Ring::with_priority(&card.device, engine, !Switch::NoUserFence.is_set(), priority)
+        .map_err(from_winsys)
 }
 
 impl State {

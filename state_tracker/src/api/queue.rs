@@ -25,15 +25,34 @@ fn clCreateCommandQueueWithProperties(
     properties: In<cl_queue_properties>,
 ) -> Result<Arc<Queue>> {
     let properties = properties.properties(CL_INVALID_VALUE)?;
-    let (mut flags, mut size) = (0, None);
+    let (mut flags, mut size, mut has_priority) = (0, None, false);
     for (name, value) in pairs(&properties) {
         match cl_uint::try_from(name) {
             Ok(CL_QUEUE_PROPERTIES) => flags = value,
             Ok(CL_QUEUE_SIZE) => size = Some(value),
+            _ if name == CL_QUEUE_PRIORITY_KHR => {
+                let known = [
+                    CL_QUEUE_PRIORITY_HIGH_KHR,
+                    CL_QUEUE_PRIORITY_MED_KHR,
+                    CL_QUEUE_PRIORITY_LOW_KHR,
+                ];
+                ensure!(
+                    known.map(u64::from).contains(&value),
+                    CL_INVALID_VALUE,
+                    "{value:#x} is not a priority"
+                );
+                has_priority = true;
+            }
             _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a queue property"),
         }
     }
     check_flags(flags, HOST_QUEUE_FLAGS | DEVICE_QUEUE_FLAGS)?;
+    ensure!(
+        !has_priority || device.caps().queue_priorities && flags & CL_QUEUE_ON_DEVICE == 0,
+        CL_INVALID_QUEUE_PROPERTIES,
+        "such a queue on {} has no priority",
+        device.name()
+    );
     if size.is_some() || flags & DEVICE_QUEUE_FLAGS != 0 {
         const NEEDED: cl_command_queue_properties =
             CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;

@@ -15,7 +15,7 @@ use crate::error::Result;
 pub fn run(device: &Device, loaded: &Arc<Loaded>) -> Result<()> {
     if let Some(index) = loaded.kernels.iter().position(|kernel| kernel.is_constructor) {
         let code = KernelCode { loaded: loaded.clone(), index };
-        let context = &mut *device.screen.create_context()?;
+        let context = &mut *device.screen.create_context(trefoil_pipe::Priority::Medium)?;
         let mut header = Grid::new(1, [0; 3], [1; 3])?.header([1; 3], device.caps())?;
         let mut resources = Vec::from_iter(loaded.variables.resource.clone());
         let hostcalls = code.info().usage.calls_host.then(Hostcalls::default);

@@ -202,7 +202,8 @@ impl Device {
     ) -> Result<()> {
         let mut mover = self.mover.get_or_default().lock();
         // It is put back only on success: a context that has failed may be lost for good.
-        let mut context = mover.take().map_or_else(|| self.screen.create_context(), Ok)?;
+        let mut context =
+            mover.take().map_or_else(|| self.screen.create_context(pipe::Priority::Medium), Ok)?;
         let recorded = record(&mut *context);
         drain(&mut *context)?;
         recorded?;

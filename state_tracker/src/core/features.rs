@@ -21,6 +21,7 @@ pub fn features(device: &Device) -> Features {
         (caps.opencl_c_2, Features::OPENCL_C_2),
         (caps.imports_dma_bufs, Features::DMA_BUFS),
         (caps.device_pointers, Features::DEVICE_POINTERS),
+        (caps.queue_priorities, Features::QUEUE_PRIORITIES),
         (caps.pipes, Features::PIPES),
         (caps.device_enqueue, Features::DEVICE_ENQUEUE),
         (identity.pci_address.is_some(), Features::PCI_ADDRESS),

@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
 use smallvec::SmallVec;
+use trefoil_pipe::Priority;
 
 use super::event::Dependency;
 use super::hostcall::Hostcalls;
@@ -60,11 +61,18 @@ impl Queue {
     ) -> Result<Arc<Self>> {
         context.check_has(&device)?;
         let domain = device.root().index_in(&context.domains).unwrap_or_default();
+        let hint = properties.chunks(2).find(|pair| pair[0] == CL_QUEUE_PRIORITY_KHR);
+        let priority = match hint.map(|pair| pair[1] as cl_queue_priority_khr) {
+            Some(CL_QUEUE_PRIORITY_HIGH_KHR) => Priority::High,
+            Some(CL_QUEUE_PRIORITY_LOW_KHR) => Priority::Low,
+            _ => Priority::Medium,
+        };
         Ok(Arc::new(Self {
             header: Header::new::<Self>(),
             scheduler: Scheduler::new(
                 &device,
                 flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0,
+                priority,
             )?,
             context,
             device,

@@ -140,10 +140,14 @@ impl State {
 }
 
 impl Scheduler {
-    pub fn new(device: &Device, is_out_of_order: bool) -> Result<Arc<Self>> {
+    pub fn new(
+        device: &Device,
+        is_out_of_order: bool,
+        priority: pipe::Priority,
+    ) -> Result<Arc<Self>> {
         let runs_on_host = device.screen.identity().kind == trefoil_pipe::DeviceKind::Cpu;
         let width = if runs_on_host && is_out_of_order { device.caps().compute_units } else { 1 };
-        let contexts = (0..width.max(1)).map(|_| device.screen.create_context());
+        let contexts = (0..width.max(1)).map(|_| device.screen.create_context(priority));
         let contexts = contexts.collect::<pipe::Result<Vec<_>>>()?;
         let threads = Threads::new().map_err(|cause| {
             error!(CL_OUT_OF_HOST_MEMORY, "starting a thread for queues: {cause}")

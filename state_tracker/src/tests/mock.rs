@@ -44,6 +44,7 @@ pub fn caps() -> ComputeCaps {
         pipes: false,
         device_enqueue: false,
         has_watchdog: true,
+        queue_priorities: false,
         partitionable: false,
         imports_dma_bufs: false,
         exports_sync_files: false,
@@ -146,7 +147,7 @@ impl Screen for MockScreen {
         Ok(Arc::new(MockProgram))
     }
 
-    fn create_context(&self) -> Result<Box<dyn Context>> {
+    fn create_context(&self, _: Priority) -> Result<Box<dyn Context>> {
         let screen = self.this.upgrade().unwrap();
         Ok(Box::new(MockContext(Arc::new(Stream { screen, jobs: Mutex::default() }))))
     }

@@ -49,7 +49,7 @@ impl Screen {
         0
     }
 
-    pub fn create_context(&self) -> Result<Box<dyn Context>> {
+    pub fn create_context(&self, _: Priority) -> Result<Box<dyn Context>> {
         Ok(Box::new(*self))
     }
 }

@@ -49,10 +49,30 @@ pub struct Ring {
 }
 
 impl Ring {
+    pub const LOW_PRIORITY: i32 = -512;
+    pub const HIGH_PRIORITY: i32 = 512;
+
     pub fn new(device: &Arc<Device>, engine: Engine, has_user_fences: bool) -> Result<Self> {
+        Self::with_priority(device, engine, has_user_fences, 0)
+    }
+
+    /// Without `CAP_SYS_NICE` the kernel refuses a priority above 0, and the ring gets that one.
+    pub fn with_priority(
+        device: &Arc<Device>,
+        engine: Engine,
+        has_user_fences: bool,
+        priority: i32,
+    ) -> Result<Self> {
         let user_fences = has_user_fences.then(|| UserFences::new(device)).transpose()?;
         device.look_for_vram_loss();
-        let id = control(device, uapi::CTX_OP_ALLOC_CTX, 0)
+        let allocate = |priority| {
+            request(device, Ctx { op: uapi::CTX_OP_ALLOC_CTX, priority, ..Ctx::default() })
+        };
+        let id = allocate(priority)
+            .or_else(|cause| match cause.kind() {
+                io::ErrorKind::PermissionDenied if priority > 0 => allocate(0),
+                _ => Err(cause),
+            })
             .map_err(|cause| Error::Failed(format!("making a context: {cause}")))?;
         Ok(Self {
             device: device.clone(),
@@ -210,8 +230,12 @@ impl Drop for Ring {
 }
 
 fn control<T: Pod>(device: &Device, op: u32, ctx_id: u32) -> io::Result<T> {
+    request(device, Ctx { op, ctx_id, ..Ctx::default() })
+}
+
+fn request<T: Pod>(device: &Device, request: Ctx) -> io::Result<T> {
     // SAFETY: the request holds no address.
-    unsafe { device.node().call(Ctx { op, ctx_id, ..Ctx::default() }) }.map(answer)
+    unsafe { device.node().call(request) }.map(answer)
 }
 
 fn chunk<T: Pod>(chunk_id: u32, data: &T) -> Chunk {

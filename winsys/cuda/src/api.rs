@@ -128,7 +128,8 @@ functions! {
     cuFuncSetAttribute(Handle, c_int, c_int);
     cuTexObjectCreate(&mut u64, &ResourceDescriptor, &TextureDescriptor, *const c_void);
     cuTexObjectDestroy(u64);
-    cuStreamCreate(&mut Handle, c_uint);
+    cuCtxGetStreamPriorityRange(&mut c_int, &mut c_int);
+    cuStreamCreateWithPriority(&mut Handle, c_uint, c_int);
     cuStreamDestroy_v2(Handle);
     cuStreamSynchronize(Handle);
     cuStreamWaitEvent(Handle, Handle, c_uint);

@@ -15,9 +15,20 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
+        Self::with_priority(context, 0)
+    }
+
+    /// The lowest priority and the highest, which is the smaller number.
+    pub fn priorities(context: &Context) -> Result<[i32; 2]> {
+        let (mut lowest, mut highest) = (0, 0);
+        call_in!(context, cuCtxGetStreamPriorityRange(&mut lowest, &mut highest))?;
+        Ok([lowest, highest])
+    }
+
+    pub fn with_priority(context: &Arc<Context>, priority: i32) -> Result<Self> {
         const NON_BLOCKING: u32 = 1;
         let mut handle = Handle::default();
-        call_in!(context, cuStreamCreate(&mut handle, NON_BLOCKING))?;
+        call_in!(context, cuStreamCreateWithPriority(&mut handle, NON_BLOCKING, priority))?;
         Ok(Self { context: context.clone(), handle })
     }
 
