@@ -19,6 +19,7 @@ mod forks;
 mod host;
 mod image_layouts;
 mod images;
+mod immutable;
 mod kernels;
 mod language;
 mod large;

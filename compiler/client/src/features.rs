@@ -53,6 +53,7 @@ const EXTENSIONS: &[Row] = &[
     ("cl_ext_buffer_device_address", 102, Features::DEVICE_POINTERS),
     ("cl_ext_cxx_for_opencl", 100, Features::OPENCL_C_2),
     ("cl_ext_float_atomics", 100, Features::OPENCL_C_2),
+    ("cl_ext_immutable_memory_objects", 100, ALWAYS),
     ("cl_intel_required_subgroup_size", 100, Features::SUB_GROUPS),
     ("cl_intel_subgroups", 100, Features::NARROW_SUB_GROUPS),
     ("cl_intel_unified_shared_memory", 120, Features::DEVICE_POINTERS),

@@ -173,6 +173,7 @@ fn clEnqueueFillBuffer(
     offset: usize,
     size: usize,
 ) -> Result<Command> {
+    buffer.flags.check_is_mutable()?;
     let to = buffer_operand(&queue, buffer, Region::linear(offset, size)?)?;
     let pattern = fill_pattern(pattern, pattern_size, offset, size)?;
     Ok(Command::new(CL_COMMAND_FILL_BUFFER, transfer::fill(to, pattern)))

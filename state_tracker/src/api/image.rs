@@ -142,6 +142,11 @@ fn create_image(
         let parent = embedded::<Memory>(description.buffer)
             .map_err(|cause| Error { code: CL_INVALID_IMAGE_DESCRIPTOR, ..cause })?;
         context.check_owns(&parent)?;
+        ensure!(
+            flags.has_any(CL_MEM_IMMUTABLE_EXT) || !parent.flags.has_any(CL_MEM_IMMUTABLE_EXT),
+            CL_INVALID_VALUE,
+            "an image over an immutable object needs CL_MEM_IMMUTABLE_EXT too"
+        );
         let inherited = flags.within(parent.flags)?;
         check_host_pointer(flags, host)?;
         let image = image_over(&parent, image, pitches.0)?;

@@ -152,6 +152,7 @@ fn clEnqueueFillImage(
     region: In<usize>,
 ) -> Result<Command> {
     let format = image.image()?.format;
+    image.flags.check_is_mutable()?;
     let colour: Vec<u32> =
         colour.required("the colour")?.cast().iter(format.colour_components()).collect();
     let pixels = image_region(&image, origin, region)?;

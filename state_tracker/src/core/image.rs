@@ -186,9 +186,9 @@ impl Image {
             "the kernel reads an image that was made with CL_MEM_WRITE_ONLY"
         );
         ensure!(
-            access == ReadOnly || !flags.has_any(CL_MEM_READ_ONLY),
+            access == ReadOnly || flags.kernels_may_write(),
             CL_INVALID_ARG_VALUE,
-            "the kernel writes an image that was made with CL_MEM_READ_ONLY"
+            "the kernel writes an image that was made with CL_MEM_READ_ONLY or is immutable"
         );
         ensure!(
             access == ReadOnly || self.format.kernels_can_write(),

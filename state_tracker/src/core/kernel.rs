@@ -165,7 +165,13 @@ impl Kernel {
     pub fn memory_value(&self, argument: &Argument, memory: &Arc<Memory>) -> Result<ArgumentValue> {
         self.program.context.check_owns(memory)?;
         match (argument.kind, memory.kind) {
-            (ArgumentKind::Global | ArgumentKind::Constant, MemoryKind::Buffer)
+            (ArgumentKind::Global, MemoryKind::Buffer) => ensure!(
+                argument.is_const || !memory.flags.has_any(CL_MEM_IMMUTABLE_EXT),
+                CL_INVALID_ARG_VALUE,
+                "the buffer is immutable, and '{}' does not point to const",
+                argument.name
+            ),
+            (ArgumentKind::Constant, MemoryKind::Buffer)
             | (ArgumentKind::Pipe, MemoryKind::Pipe { .. }) => {}
             (ArgumentKind::Image(kind), MemoryKind::Image(image)) if image.kind() == kind => {
                 image.check_access(

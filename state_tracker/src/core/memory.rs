@@ -27,13 +27,17 @@ impl Flags {
         CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
     pub fn new(bits: cl_mem_flags) -> Result<Self> {
-        let unknown = bits & !(Self::KERNEL_ACCESS | Self::HOST_ACCESS | Self::HOST_POINTER);
+        let known =
+            Self::KERNEL_ACCESS | Self::HOST_ACCESS | Self::HOST_POINTER | CL_MEM_IMMUTABLE_EXT;
+        let unknown = bits & !known;
         ensure!(unknown == 0, CL_INVALID_VALUE, "{unknown:#x} are not memory flags");
         let exclusive = [
             Self::KERNEL_ACCESS,
             Self::HOST_ACCESS,
             CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR,
             CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR,
+            CL_MEM_IMMUTABLE_EXT | CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY,
+            CL_MEM_IMMUTABLE_EXT | CL_MEM_HOST_WRITE_ONLY,
         ];
         for clash in exclusive.map(|group| bits & group) {
             ensure!(
@@ -60,7 +64,8 @@ impl Flags {
             CL_INVALID_VALUE,
             "an object that is made from another takes its host pointer flags from that"
         );
-        let mut bits = self.0 | parent.0 & Self::HOST_POINTER;
+        let mut bits =
+            Self::new(self.0 | parent.0 & (Self::HOST_POINTER | CL_MEM_IMMUTABLE_EXT))?.0;
         for group in [Self::KERNEL_ACCESS, Self::HOST_ACCESS] {
             let (own, given) = (self.0 & group, parent.0 & group);
             let is_open = given == 0 || given == CL_MEM_READ_WRITE;
@@ -69,7 +74,8 @@ impl Flags {
                 CL_INVALID_VALUE,
                 "the flag {own:#x} allows more than the parent object's {given:#x}"
             );
-            bits |= if own == 0 { given } else { 0 };
+            // An immutable part of a writable object takes none of its rights to write.
+            bits |= if own == 0 && Self::new(bits | given).is_ok() { given } else { 0 };
         }
         Ok(Self(bits))
     }
@@ -83,7 +89,20 @@ impl Flags {
     pub fn check_host_may_write(self) -> Result<()> {
         let denied = self.has_any(CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS);
         ensure!(!denied, CL_INVALID_OPERATION, "the object's flags forbid the host to write it");
+        self.check_is_mutable()
+    }
+
+    pub fn check_is_mutable(self) -> Result<()> {
+        ensure!(
+            !self.has_any(CL_MEM_IMMUTABLE_EXT),
+            CL_INVALID_OPERATION,
+            "the object is immutable"
+        );
         Ok(())
+    }
+
+    pub fn kernels_may_write(self) -> bool {
+        !self.has_any(CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT)
     }
 }
 
@@ -138,6 +157,11 @@ impl Memory {
         host: Option<(HostMemory, Transfer)>,
         properties: Vec<cl_mem_properties>,
     ) -> Result<Arc<Self>> {
+        ensure!(
+            host.is_some() || !flags.has_any(CL_MEM_IMMUTABLE_EXT),
+            CL_INVALID_VALUE,
+            "an immutable object needs CL_MEM_USE_HOST_PTR or CL_MEM_COPY_HOST_PTR"
+        );
         let domains = &context.domains;
         let flagged = host.as_ref().filter(|_| flags.has_any(Flags::HOST_POINTER));
         let allocation = flagged.map(|(memory, _)| allocation_under(&context, flags, memory));
@@ -196,7 +220,7 @@ impl Memory {
         import: Import,
         properties: Vec<cl_mem_properties>,
     ) -> Result<Arc<Self>> {
-        let is_written = !flags.has_any(CL_MEM_READ_ONLY);
+        let is_written = flags.kernels_may_write();
         let storage = Storage::new(&context.domains, size).for_kind(kind);
         let storage = Arc::new(storage.importing(import, is_written)?);
         Ok(Arc::new(Self::over(context, kind, flags, size, storage, properties)))

@@ -54,7 +54,7 @@ impl Operand {
     }
 
     pub fn is_read_only(&self) -> bool {
-        self.memory.flags.has_any(CL_MEM_READ_ONLY)
+        !self.memory.flags.kernels_may_write()
     }
 
     /// The driver's image for the whole object, which must be an image.
@@ -167,6 +167,7 @@ pub(super) fn upload(to: Operand, from: HostMemory, region: Region) -> Option<Bo
 }
 
 pub fn copy(to: Operand, from: Operand) -> Result<Option<Box<dyn Work>>> {
+    to.memory.flags.check_is_mutable()?;
     ensure!(!to.overlaps(&from), CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
     Ok(to.work(Haste::Record, move |to, context| {
         from.acquire(Access::Read)?;
