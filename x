@@ -11,6 +11,8 @@ build_packages=(g++ "clang-$llvm" "llvm-$llvm-dev" "libclang-$llvm-dev" "libclan
     ocl-icd-opencl-dev libgbm-dev clinfo glslang-dev spirv-tools pkg-config)
 # Producers of SPIR-V, beside clang-$llvm.
 spirv_packages=(clang-15 llvm-spirv-15 spirv-tools glslang-tools)
+# EGL with llvmpipe, for the tests of sharing.
+gl_packages=(libegl1 libegl-mesa0 libgl1-mesa-dri)
 
 usage() {
     cat <<'END'
@@ -39,6 +41,8 @@ Usage: ./x COMMAND
                          time any program's kernels and builds on Trefoil and its peers; see --help
   apps                   check that hashcat and CLBlast give the right results
   neighbours             use Trefoil, PoCL and OpenGL in one process, with Mesa's OpenCL loaded
+  particles              run examples/particles in a window, or write its picture where there is no display
+  frames PLATFORM        time a kernel that writes a 4K texture of OpenGL, on the platform of that name
   mpi                    run examples/mpi on four ranks, and check what they print
   leaks                  run the API tests under LeakSanitizer
   fuzz SUBJECT [ARGS...] fuzz a parser for 10 minutes; see --help
@@ -97,7 +101,7 @@ unpack_package() {
 }
 
 unpack_rusticl() {
-    [[ -d $target/rusticl ]] && return
+    [[ -d $target/rusticl/usr/share/glvnd ]] && return
     say "unpacking Rusticl into $target/rusticl"
     # Debian 13's key came with an update of Debian 12.
     update_package_lists
@@ -235,6 +239,12 @@ neighbours() {
         "$scratch/neighbours"
 }
 
+# Builds a program that shares with OpenGL, into the release folder.
+build_with_gl() {
+    build "${gl_packages[@]}" libegl-dev libgles-dev libgl-dev libx11-dev
+    cc -O2 -Wall -Werror "$root/$1" -o "$release/$(basename "$1" .c)" -lOpenCL -lEGL "${@:2}"
+}
+
 # Far from the checkout, and readable by any user.
 make_scratch() {
     scratch=$(mktemp -d)
@@ -269,16 +279,18 @@ check_install() {
 }
 
 leaks() {
-    build liblsan0 "${spirv_packages[@]}"
+    build liblsan0 "${gl_packages[@]}" "${spirv_packages[@]}"
     show_only_trefoil
     use_test_cache
     # The checker starts at the first allocation, which libstdc++ makes early enough for Rust's runtime.
     # The skipped tests measure or cap memory, which its allocator upsets.
+    # A context of OpenGL that outlives its display cannot be destroyed.
     # GCC 12's checker can crash if one thread allocates while a new one makes its table of threads grow.
     # It also holds its locks across a fork, so no test may fork beside busy threads.
     CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env LD_PRELOAD=liblsan.so.0:libstdc++.so.6" \
         in_root cargo test --release --workspace --test api -- \
-        --test-threads 1 --skip _flat --skip out_of_memory --skip whatever_other_threads "$@"
+        --test-threads 1 --skip _flat --skip out_of_memory --skip whatever_other_threads \
+        --skip display_is_closed "$@"
 }
 
 lint() {
@@ -314,7 +326,7 @@ build)
     build
     ;;
 test)
-    build mesa-opencl-icd libdrm-dev "${spirv_packages[@]}"
+    build mesa-opencl-icd libdrm-dev "${gl_packages[@]}" "${spirv_packages[@]}"
     unpack_rusticl
     show_only_trefoil
     use_test_cache
@@ -369,6 +381,16 @@ ptx)
     ;;
 apps)
     apps
+    ;;
+particles)
+    build_with_gl examples/particles/particles.c -lGLESv2 -lX11
+    show_only_trefoil
+    exec "$release/particles" "$target/particles.ppm"
+    ;;
+frames)
+    build_with_gl tests/applications/gl_frames.c -lOpenGL
+    [[ ${1:-} != Trefoil ]] || show_only_trefoil
+    exec "$release/gl_frames" "$@"
     ;;
 mpi)
     build openmpi-bin libopenmpi-dev libhwloc-dev

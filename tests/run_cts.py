@@ -32,7 +32,8 @@ class Suite:
 WHOLE = """computeinfo basic api compiler spirv_new device_execution buffers events atomics printf
     profiling vectors relationals commonfns geometrics contractions generic_address_space
     non_uniform_work_group multiples mem_host_flags device_partition device_timer svm pipes
-    workgroups subgroups cl_ext_buffer_device_address cl_khr_command_buffer cl_khr_mutable_dispatch"""
+    workgroups subgroups cl_ext_buffer_device_address cl_khr_command_buffer cl_khr_mutable_dispatch
+    cl_khr_kernel_clock gl"""
 SUITES = [
     *(Suite(name) for name in WHOLE.split()),
     Suite("c11_atomics"),

@@ -2,13 +2,13 @@
 
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering::Relaxed};
 
-use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 use trefoil_util::fork::Generation;
 use trefoil_util::sync::Mutex;
 
+use crate::api::Table;
 use crate::core::{
     CommandBuffer, Context, Device, Event, Kernel, Memory, MutableCommand, Platform, Program,
     Queue, Sampler, Semaphore,
@@ -19,18 +19,30 @@ use crate::error::Result;
 #[repr(C)]
 pub struct Header {
     /// The ICD loader reads this through the handle.
-    dispatch: &'static cl_icd_dispatch,
+    dispatch: &'static Table,
+    /// A loader that knows version 2 of `cl_khr_icd` goes by this instead.
+    dispatch_data: AtomicPtr<c_void>,
     tag: AtomicU32,
     /// The application's references. Each owns one count of the object's `Arc`.
     references: AtomicU32,
     made_in: Generation,
 }
 
+/// What the loader wants in the header of every object.
+static DISPATCH_DATA: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
 impl Header {
     pub fn new<T: Object>() -> Self {
         let tag = AtomicU32::new(T::TAG);
         let (references, made_in) = (AtomicU32::new(0), Generation::current());
-        Self { dispatch: &crate::api::DISPATCH, tag, references, made_in }
+        let dispatch_data = AtomicPtr::new(DISPATCH_DATA.load(Relaxed));
+        Self { dispatch: &crate::api::DISPATCH, dispatch_data, tag, references, made_in }
+    }
+
+    /// Gives the loader's data to this object, and to all that are made later.
+    pub fn set_dispatch_data(&self, data: *mut c_void) {
+        DISPATCH_DATA.store(data, Relaxed);
+        self.dispatch_data.store(data, Relaxed);
     }
 }
 
@@ -109,7 +121,7 @@ pub unsafe trait Object: Sized {
         let is_ours = !header.is_null()
             && header.is_aligned()
             && unsafe {
-                header.cast::<*const cl_icd_dispatch>().read() == &crate::api::DISPATCH
+                header.cast::<*const Table>().read() == &crate::api::DISPATCH
                     && (*header).tag.load(Relaxed) == Self::TAG
             };
         ensure!(is_ours, Self::INVALID, "{handle:p} is not a valid {}", Self::NAME);

@@ -293,3 +293,30 @@ fn a_launch_keeps_its_images_and_samplers_alive_and_apart() {
     assert_eq!(wait(&launched), CL_COMPLETE);
     assert_eq!(fixture.read::<u32>(&out), [32, 160, 0, 163]);
 }
+
+#[test]
+fn ten_bit_channels_have_red_in_the_lowest_bits() {
+    let Some(fixture) = Fixture::with("cl_ext_image_unorm_int_2_101010") else { return };
+    let (packed, size) =
+        (format(CL_ABGR, CL_UNORM_INT_2_101010_EXT), description(CL_MEM_OBJECT_IMAGE2D, [3, 1, 0]));
+    let pixel = |[r, g, b, a]: [u32; 4]| a << 30 | b << 20 | g << 10 | r;
+    let mut first = [pixel([1023, 341, 0, 3]); 3];
+    let image = image(&fixture, CL_MEM_COPY_HOST_PTR, packed, size, output(&mut first)).unwrap();
+    let source = "kernel void test(read_write image2d_t image) {
+        float4 c = read_imagef(image, (int2)0);
+        if (get_image_channel_data_type(image) == CLK_UNORM_INT_2_101010_EXT && c.x == 1 && c.w == 1)
+            write_imagef(image, (int2)(1, 0), (float4)(c.z, 2, c.yy));
+    }";
+    fixture.run(&fixture.kernel(source, "-cl-std=CL3.0"), &[Arg::Object(&image)], &[1], &[]);
+    let (colour, third, one) = ([0.0f32, 0.0, 1.0, 0.7], [2, 0, 0], [1; 3]);
+    enqueue!(clEnqueueFillImage(
+        *fixture.queue,
+        *image,
+        input(&colour),
+        third.as_ptr(),
+        one.as_ptr()
+    ))
+    .unwrap();
+    let expected = [first[0], pixel([0, 1023, 341, 1]), pixel([0, 0, 1023, 2])];
+    assert_eq!(read(&fixture, &image, [0; 3], [3, 1, 1]).unwrap(), bytemuck::cast_slice(&expected));
+}

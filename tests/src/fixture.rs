@@ -72,8 +72,15 @@ impl Fixture {
     }
 
     pub fn over(devices: &[cl_device_id]) -> Self {
+        Self::with_properties(devices, null())
+    }
+
+    pub fn with_properties(
+        devices: &[cl_device_id],
+        properties: *const cl_context_properties,
+    ) -> Self {
         let context = create!(clCreateContext(
-            null(),
+            properties,
             devices.len() as u32,
             devices.as_ptr(),
             None,

@@ -11,6 +11,7 @@ mod calls;
 mod command_buffers;
 mod environment;
 mod fixture;
+pub mod gl;
 pub mod images;
 mod pointers;
 mod producers;

@@ -67,6 +67,8 @@ pub enum Setting {
     SvmOnHost,
     /// Comma-separated switches of the AMD driver.
     AmdDebug,
+    /// Has OpenGL's objects copied through the host, even where a driver can reach them.
+    GlCopy,
     /// The root of a ROCm installation.
     RocmRoot,
     /// The folder of ROCm's device libraries.
@@ -115,6 +117,7 @@ impl Setting {
             Self::GpuCoarsening => &["TREFOIL_GPU_COARSENING"],
             Self::SvmOnHost => &["TREFOIL_SVM_ON_HOST"],
             Self::AmdDebug => &["TREFOIL_AMD_DEBUG"],
+            Self::GlCopy => &["TREFOIL_GL_COPY"],
             Self::RocmRoot => &["ROCM_PATH"],
             Self::RocmLibraries => &["HIP_DEVICE_LIB_PATH"],
             Self::RocmDisable => &["TREFOIL_ROCM_DISABLE"],

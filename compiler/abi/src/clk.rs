@@ -23,6 +23,8 @@ pub const ARGB: u32 = 0x10b7;
 pub const INTENSITY: u32 = 0x10b8;
 pub const LUMINANCE: u32 = 0x10b9;
 pub const DEPTH: u32 = 0x10bd;
+/// Only the depth is stored, as a float, whatever the type.
+pub const DEPTH_STENCIL: u32 = 0x10be;
 pub const SRGBA: u32 = 0x10c1;
 pub const SBGRA: u32 = 0x10c2;
 pub const ABGR: u32 = 0x10c3;
@@ -42,4 +44,6 @@ pub const UNSIGNED_INT16: u32 = 0x10db;
 pub const UNSIGNED_INT32: u32 = 0x10dc;
 pub const HALF_FLOAT: u32 = 0x10dd;
 pub const FLOAT: u32 = 0x10de;
+pub const UNORM_INT24: u32 = 0x10df;
 pub const UNORM_INT_101010_2: u32 = 0x10e0;
+pub const UNORM_INT_2_101010: u32 = 0x10e5;

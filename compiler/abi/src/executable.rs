@@ -135,6 +135,10 @@ pub enum ImageKind {
     D2Depth,
     D2ArrayDepth,
     D3,
+    D2Msaa,
+    D2ArrayMsaa,
+    D2MsaaDepth,
+    D2ArrayMsaaDepth,
 }
 
 /// The access qualifier of an image or a pipe.

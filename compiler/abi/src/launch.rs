@@ -7,7 +7,7 @@ use crate::c::shared;
 
 /// The ABI's version, which any change to this file's layouts must raise. Code made for another
 /// version is compiled again.
-pub const VERSION: u32 = 8;
+pub const VERSION: u32 = 9;
 
 /// The alignment of the largest OpenCL type, `long16`. Buffers, local memory
 /// arguments and the start of dynamic local memory all have it.
@@ -71,6 +71,9 @@ shared! {
         pub channel_order: u32,
         /// The `CLK_*` value that `get_image_channel_data_type` returns.
         pub channel_type: u32,
+        /// Zero unless it is a multisample image. Each sample of each layer then counts in `depth`.
+        pub samples: u32,
+        pub unused: u32,
     }
 
     /// A sampler, as the `CLK_*` bits that initialise a `sampler_t` in OpenCL C.
@@ -221,5 +224,5 @@ impl EnqueueRecord {
 
 const _: () = assert!(size_of::<LaunchHeader>() == 144);
 const _: () = assert!(size_of::<HostcallPacket>() == 64);
-const _: () = assert!(size_of::<ImageArgument>() == 72);
+const _: () = assert!(size_of::<ImageArgument>() == 80);
 const _: () = assert!(size_of::<PipeHeader>() == MAX_ALIGNMENT);

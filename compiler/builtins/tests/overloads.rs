@@ -11,6 +11,7 @@ const ALWAYS: &str = "
     cl_khr_global_int32_base_atomics cl_khr_global_int32_extended_atomics
     cl_khr_local_int32_base_atomics cl_khr_local_int32_extended_atomics
     cl_khr_int64_base_atomics cl_khr_int64_extended_atomics cl_khr_extended_bit_ops
+    cl_khr_gl_msaa_sharing
     __opencl_c_3d_image_writes __opencl_c_fp64 __opencl_c_images __opencl_c_int64";
 
 const OPENCL_C_3: &str = "

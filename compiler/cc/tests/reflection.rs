@@ -64,14 +64,7 @@ fn types_adds_variables_and_sees_through_typedefs() {
 
 #[test]
 fn a_type_that_the_device_lacks_names_its_extension() {
-    for (source, extension) in [
-        ("kernel void k(image2d_msaa_t i) {}", "cl_khr_gl_msaa_sharing"),
-        (
-            "void f() { intel_sub_group_avc_sic_result_t r; }",
-            "cl_intel_device_side_avc_motion_estimation",
-        ),
-    ] {
-        let errors = emit("asm", "cpu", source).unwrap_err();
-        assert!(errors.contains(&format!("needs {extension}")), "{errors}");
-    }
+    let errors =
+        emit("asm", "cpu", "void f() { intel_sub_group_avc_sic_result_t r; }").unwrap_err();
+    assert!(errors.contains("needs cl_intel_device_side_avc_motion_estimation"), "{errors}");
 }

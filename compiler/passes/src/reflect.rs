@@ -12,7 +12,7 @@ use trefoil_llvm::{Attribute, Function, Module, Place, TypeKind, Value};
 
 use crate::{blocks, constructors, spir, symbols, trap};
 
-const IMAGES: [(&str, ImageKind); 8] = [
+const IMAGES: [(&str, ImageKind); 12] = [
     ("image1d_t", ImageKind::D1),
     ("image1d_array_t", ImageKind::D1Array),
     ("image1d_buffer_t", ImageKind::D1Buffer),
@@ -21,6 +21,10 @@ const IMAGES: [(&str, ImageKind); 8] = [
     ("image2d_depth_t", ImageKind::D2Depth),
     ("image2d_array_depth_t", ImageKind::D2ArrayDepth),
     ("image3d_t", ImageKind::D3),
+    ("image2d_msaa_t", ImageKind::D2Msaa),
+    ("image2d_array_msaa_t", ImageKind::D2ArrayMsaa),
+    ("image2d_msaa_depth_t", ImageKind::D2MsaaDepth),
+    ("image2d_array_msaa_depth_t", ImageKind::D2ArrayMsaaDepth),
 ];
 
 const INTEL_SUB_GROUP_SIZE: &str = "intel_reqd_sub_group_size";

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use trefoil_abi::Coarsening;
 
 use crate::{
-    Binding, CommandList, Extent, HostMemory, Image, Layout, Program, Resource, Result, Sampler,
-    Transfer,
+    Binding, CommandList, Extent, GlRegistration, HostMemory, Image, Layout, Program, Resource,
+    Result, Sampler, Transfer,
 };
 
 /// Runs commands as if one after another: each sees all that earlier ones wrote. Those that share
@@ -52,6 +52,24 @@ pub trait Context: Send {
     /// Runs a list of this screen's. `indirect` holds for each of its launches.
     fn run(&mut self, list: &Arc<dyn CommandList>, indirect: Option<&ResourceSet>) -> Result<()> {
         list.launches().iter(indirect).try_for_each(|launch| self.launch(launch))
+    }
+
+    /// Takes an object that this screen has registered from OpenGL, and copies it into a resource.
+    fn acquire_gl_object(
+        &mut self,
+        _to: &Arc<dyn Resource>,
+        _from: &dyn GlRegistration,
+    ) -> Result<()> {
+        unreachable!("the screen registers no objects")
+    }
+
+    /// Copies a resource into the object, if one is given, and gives the object back to OpenGL.
+    fn release_gl_object(
+        &mut self,
+        _to: &dyn GlRegistration,
+        _from: Option<&Arc<dyn Resource>>,
+    ) -> Result<()> {
+        unreachable!("the screen registers no objects")
     }
 
     /// Notes the screen's clock once all earlier commands have finished.

@@ -17,6 +17,8 @@ pub struct ImageDescription {
     pub kind: ImageKind,
     /// The pixels in a row, the rows, and the slices or layers. A 1D array's layers come third too.
     pub size: [u32; 3],
+    /// Zero unless it is a multisample image. Each sample of each layer then counts as a slice.
+    pub samples: u32,
     /// The order of its channels, as a [`clk`](trefoil_abi::clk) constant.
     pub channel_order: u32,
     /// The type of its channels, as a [`clk`](trefoil_abi::clk) constant.
@@ -37,8 +39,16 @@ impl ImageDescription {
 
     /// The argument for such an image, but for where it lies.
     pub fn argument(self) -> ImageArgument {
-        let Self { size: [width, height, depth], channel_order, channel_type, .. } = self;
-        ImageArgument { width, height, depth, channel_order, channel_type, ..Default::default() }
+        let Self { size: [width, height, depth], channel_order, channel_type, samples, .. } = self;
+        ImageArgument {
+            width,
+            height,
+            depth,
+            channel_order,
+            channel_type,
+            samples,
+            ..Default::default()
+        }
     }
 }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use trefoil_abi::{Executable, Target};
 
 use crate::{
-    CommandList, Compiler, ComputeCaps, Context, DmaBuf, Error, HostMemory, Identity, Image,
-    ImageDescription, Launch, LaunchList, Layout, LibrarySampler, LinearImage, Priority, Result,
-    Sampler,
+    CommandList, Compiler, ComputeCaps, Context, DmaBuf, Error, GlObject, GlRegistration,
+    HostMemory, Identity, Image, ImageDescription, Launch, LaunchList, Layout, LibrarySampler,
+    LinearImage, Priority, Result, Sampler,
 };
 
 /// A screen is one device. Making it must be cheap, since applications list devices that they never
@@ -117,6 +117,12 @@ pub trait Screen: Send + Sync {
         _is_written: bool,
     ) -> Result<Arc<dyn Resource>> {
         self.import_dma_buf(memory)
+    }
+
+    /// Prepares to copy an object of an OpenGL that runs on this device. Without a registration, the
+    /// object is copied through the host.
+    fn register_gl_object(&self, _object: GlObject) -> Result<Option<Box<dyn GlRegistration>>> {
+        Ok(None)
     }
 
     /// Makes an image whose pixels lie at `layout` in one of this screen's resources. The image is

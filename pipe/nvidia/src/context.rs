@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use trefoil_pipe::{
-    CommandList, Context, Extent, Fence, HostMemory, Launch, Layout, Priority, Program, Resource,
-    ResourceSet, Result, Timestamp, Transfer,
+    CommandList, Context, Extent, Fence, GlRegistration, HostMemory, Launch, Layout, Priority,
+    Program, Resource, ResourceSet, Result, Timestamp, Transfer,
 };
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, MemoryType, Stream};
@@ -14,6 +14,7 @@ use trefoil_winsys_cuda::{self as cuda, MemoryType, Stream};
 use crate::copy::CopyKernel;
 use crate::error::from_cuda;
 use crate::fence::{Anchor, EventPool, EventTimestamp, Held, HostTimestamp, StreamFence};
+use crate::gl::NvidiaGlObject;
 use crate::list::NvidiaList;
 use crate::program::NvidiaProgram;
 use crate::replay::{Replay, Steps};
@@ -308,6 +309,29 @@ impl Context for NvidiaContext {
         indirect.into_iter().for_each(|set| self.hold_once(set, |set| set));
         self.submit_run();
         self.replay.submit(steps, &self.context, &self.stream).map_err(from_cuda)
+    }
+
+    fn acquire_gl_object(
+        &mut self,
+        to: &Arc<dyn Resource>,
+        from: &dyn GlRegistration,
+    ) -> Result<()> {
+        let address = self.use_resource(to);
+        NvidiaGlObject::of(from).copy(&self.stream, address, false).map_err(from_cuda)
+    }
+
+    fn release_gl_object(
+        &mut self,
+        to: &dyn GlRegistration,
+        from: Option<&Arc<dyn Resource>>,
+    ) -> Result<()> {
+        let object = NvidiaGlObject::of(to);
+        self.submit_run();
+        self.held();
+        if let Some(address) = from.map(|resource| self.use_resource(resource)) {
+            object.copy(&self.stream, address, true).map_err(from_cuda)?;
+        }
+        object.unmap(&self.stream).map_err(from_cuda)
     }
 
     fn timestamp(&mut self) -> Result<Box<dyn Timestamp>> {

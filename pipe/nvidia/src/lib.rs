@@ -5,6 +5,7 @@ mod context;
 mod copy;
 mod error;
 mod fence;
+mod gl;
 mod image;
 mod list;
 mod program;

@@ -6,8 +6,9 @@ use std::thread::JoinHandle;
 use trefoil_abi::PAGE_SIZE;
 use trefoil_abi::{Executable, NvptxTarget, Target};
 use trefoil_pipe::{
-    CommandList, Compiler, ComputeCaps, Context, HostMemory, Identity, Image, ImageDescription,
-    LaunchList, Layout, LinearImage, Priority, Program, Resource, Result, Screen,
+    CommandList, Compiler, ComputeCaps, Context, GlObject, GlRegistration, HostMemory, Identity,
+    Image, ImageDescription, LaunchList, Layout, LinearImage, Priority, Program, Resource, Result,
+    Screen,
 };
 use trefoil_util::clock;
 use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, MemoryType, Pinned};
@@ -15,6 +16,7 @@ use trefoil_winsys_cuda::{self as cuda, Allocation, Attribute, Device, MemoryTyp
 use crate::caps;
 use crate::context::NvidiaContext;
 use crate::error::from_cuda;
+use crate::gl::NvidiaGlObject;
 use crate::image::NvidiaImage;
 use crate::list::NvidiaList;
 use crate::program::NvidiaProgram;
@@ -118,6 +120,10 @@ impl Screen for NvidiaScreen {
 
     fn is_pinned(&self, memory: &HostMemory) -> bool {
         self.context().is_ok_and(|context| MemoryType::of(&context, memory) == MemoryType::Pinned)
+    }
+
+    fn register_gl_object(&self, object: GlObject) -> Result<Option<Box<dyn GlRegistration>>> {
+        Ok(Some(Box::new(NvidiaGlObject::new(&self.context()?, object).map_err(from_cuda)?)))
     }
 
     fn create_image(

@@ -25,58 +25,18 @@ fn clSetCommandQueueProperty(
     bail!(CL_INVALID_OPERATION, "a queue's properties cannot be changed")
 }
 
-fn no_graphics(code: cl_int) -> Error {
-    error!(code, "nothing is shared with OpenGL or EGL")
+fn no_egl_objects() -> Error {
+    error!(CL_INVALID_OPERATION, "EGL's own images and sync objects cannot be shared")
 }
 
-#[apply(create)]
-fn clCreateFromGLBuffer(
-    _context: Arc<Context>,
-    _flags: cl_mem_flags,
-    _name: cl_uint,
-) -> Result<Arc<Memory>> {
-    Err(no_graphics(CL_INVALID_CONTEXT))
-}
-
-#[apply(create)]
-fn clCreateFromGLTexture(
-    _context: Arc<Context>,
-    _flags: cl_mem_flags,
-    _target: cl_uint,
-    _level: cl_int,
-    _name: cl_uint,
-) -> Result<Arc<Memory>> {
-    Err(no_graphics(CL_INVALID_CONTEXT))
-}
-
-#[apply(create)]
-fn clCreateEventFromGLsyncKHR(_context: Arc<Context>, _sync: UserData) -> Result<Arc<Event>> {
-    Err(no_graphics(CL_INVALID_CONTEXT))
-}
-
-#[apply(status)]
-fn clGetGLObjectInfo(_memory: Arc<Memory>, _kind: Out<cl_uint>, _name: Out<cl_uint>) -> Result<()> {
-    Err(no_graphics(CL_INVALID_GL_OBJECT))
-}
-
-#[apply(query)]
-fn clGetGLTextureInfo(_memory: Arc<Memory>, _name: cl_uint) -> Result<Info> {
-    Err(no_graphics(CL_INVALID_GL_OBJECT))
-}
-
-#[apply(query)]
-fn clGetGLContextInfoKHR(_properties: In<cl_context_properties>, _name: cl_uint) -> Result<Info> {
-    Err(no_graphics(CL_INVALID_OPERATION))
-}
-
-/// Also stands for the release, and for both of EGL.
+/// Also stands for the release.
 #[apply(enqueue)]
-fn clEnqueueAcquireGLObjects(
+fn clEnqueueAcquireEGLObjectsKHR(
     _queue: Arc<Queue>,
     _count: cl_uint,
     _objects: In<cl_mem>,
 ) -> Result<Command> {
-    Err(no_graphics(CL_INVALID_CONTEXT))
+    Err(no_egl_objects())
 }
 
 #[apply(create)]
@@ -87,7 +47,7 @@ fn clCreateFromEGLImageKHR(
     _flags: cl_mem_flags,
     _properties: In<isize>,
 ) -> Result<Arc<Memory>> {
-    Err(no_graphics(CL_INVALID_OPERATION))
+    Err(no_egl_objects())
 }
 
 #[apply(create)]
@@ -96,7 +56,7 @@ fn clCreateEventFromEGLSyncKHR(
     _sync: UserData,
     _display: UserData,
 ) -> Result<Arc<Event>> {
-    Err(no_graphics(CL_INVALID_OPERATION))
+    Err(no_egl_objects())
 }
 
 /// Of `cl_ext_device_fission`, which OpenCL 1.2 replaced.

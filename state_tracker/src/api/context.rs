@@ -45,24 +45,33 @@ fn create_context(
     devices: impl FnOnce() -> Result<Vec<Arc<Device>>>,
 ) -> Result<Arc<Context>> {
     let properties = properties.properties(CL_INVALID_PROPERTY)?;
-    for property in pairs(&properties) {
-        match property {
-            (CL_CONTEXT_PLATFORM, platform) => drop(embedded::<Platform>(platform as _)?),
-            (CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) => {}
-            (name, value) => {
-                bail!(CL_INVALID_PROPERTY, "{name:#x} = {value:#x} is not a context property")
-            }
-        }
-    }
+    check_properties(&properties, CL_INVALID_PROPERTY)?;
     user_data.check_has_callback(notify)?;
     let listener = notify.map(|notify| {
         Box::new(move |text: &str| {
             let text = CString::new(text.replace('\0', " ")).unwrap_or_default();
             // SAFETY: the application gave this function for such calls.
             unsafe { notify(text.as_ptr(), std::ptr::null(), 0, user_data.get()) }
-        }) as Box<_>
+        }) as Box<dyn Fn(&str) + Send + Sync>
     });
-    Context::new(&devices()?, properties, listener)
+    let devices = devices()?;
+    // Without a context, only the callback can tell why there is none.
+    let gl = super::gl::share_group(&properties)
+        .inspect_err(|error| listener.iter().for_each(|it| it(&error.message)))?;
+    Context::new(&devices, properties, gl, listener)
+}
+
+/// A name or a value that is not known is the error `code`.
+pub fn check_properties(properties: &[cl_context_properties], code: cl_int) -> Result<()> {
+    for property in pairs(properties) {
+        match property {
+            (CL_CONTEXT_PLATFORM, platform) => drop(embedded::<Platform>(platform as _)?),
+            (CL_CONTEXT_INTEROP_USER_SYNC, 0 | 1) => {}
+            (name, _) if super::gl::PROPERTIES.contains(&name) => {}
+            (name, value) => bail!(code, "{name:#x} = {value:#x} is not a context property"),
+        }
+    }
+    Ok(())
 }
 
 #[apply(status)]

@@ -227,8 +227,22 @@ pub fn submit(
     Ok(())
 }
 
-/// Checks a wait list.
+/// Checks the wait list of any command but an acquire of OpenGL's objects.
 pub fn events_of(
+    queue: &Queue,
+    count: cl_uint,
+    wait_list: In<cl_event>,
+) -> Result<Vec<Arc<Event>>> {
+    let wait_list = any_events_of(queue, count, wait_list)?;
+    ensure!(
+        wait_list.iter().all(|event| event.command_type != CL_COMMAND_GL_FENCE_SYNC_OBJECT_KHR),
+        CL_INVALID_EVENT,
+        "only clEnqueueAcquireGLObjects can wait for the event of a sync object"
+    );
+    Ok(wait_list)
+}
+
+pub fn any_events_of(
     queue: &Queue,
     count: cl_uint,
     wait_list: In<cl_event>,

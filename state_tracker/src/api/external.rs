@@ -91,7 +91,7 @@ pub fn devices_in(context: &Context, handles: &[cl_properties]) -> Result<Vec<Ar
     handles.iter().map(device).collect()
 }
 
-fn listed_objects(count: cl_uint, objects: In<cl_mem>) -> Result<Vec<Arc<Memory>>> {
+pub fn listed_objects(count: cl_uint, objects: In<cl_mem>) -> Result<Vec<Arc<Memory>>> {
     if count == 0 && objects.is_null() { Ok(Vec::new()) } else { objects.required_objects(count) }
 }
 

@@ -1,26 +1,80 @@
 //! `cl_khr_icd`: the dispatch table, and the three symbols that the library exports.
 
+use std::mem::{ManuallyDrop, offset_of};
+
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
 use super::prelude::*;
 use super::{absent, device, kernel_info, launch, platform, program, queue};
 
-macro_rules! dispatch_table {
-    ($($module:ident: $($name:ident),*;)* + $($alias:ident = $target:path,)*) => {
-        cl_icd_dispatch {
-            $($($name: Some(super::$module::$name),)*)*
-            $($alias: Some($target),)*
-            // SAFETY: what is left are Windows' entry points, each an `Option` of a function.
-            ..unsafe { std::mem::zeroed() }
+macro_rules! by_name {
+    ($wanted:expr; $($module:ident: $($name:ident),*;)* + $($alias:ident = $target:path,)*) => {
+        match str::from_utf8($wanted) {
+            $($(Ok(stringify!($name)) => super::$module::$name as _,)*)*
+            $(Ok(stringify!($alias)) => $target as _,)*
+            _ => std::ptr::null_mut(),
         }
     };
 }
 
-pub static DISPATCH: cl_icd_dispatch = dispatch_table! {
+/// `CL_ICD2_TAG_KHR`. It takes the places of two functions that loaders never call through the table.
+const VERSION_2_TAG: usize = 0x4f50_454e_434c_3331;
+
+/// The dispatch table, some of whose entries are numbers.
+#[repr(C)]
+pub union Table {
+    functions: ManuallyDrop<cl_icd_dispatch>,
+    words: [usize; size_of::<cl_icd_dispatch>() / size_of::<usize>()],
+}
+
+impl Table {
+    const fn tagged(functions: cl_icd_dispatch) -> Self {
+        let mut table = Self { functions: ManuallyDrop::new(functions) };
+        // SAFETY: the words are only written, and Trefoil never reads the table.
+        unsafe {
+            table.words[offset_of!(cl_icd_dispatch, clGetPlatformIDs) / size_of::<usize>()] =
+                VERSION_2_TAG;
+            table.words[offset_of!(cl_icd_dispatch, clUnloadCompiler) / size_of::<usize>()] =
+                VERSION_2_TAG;
+        }
+        table
+    }
+}
+
+#[cfg(test)]
+impl std::ops::Deref for Table {
+    type Target = cl_icd_dispatch;
+
+    fn deref(&self) -> &cl_icd_dispatch {
+        // SAFETY: a tag is no null pointer, and no test calls one.
+        unsafe { &self.functions }
+    }
+}
+
+macro_rules! dispatch_table {
+    ($($module:ident: $($name:ident),*;)* + $($alias:ident = $target:path,)*) => {
+        pub static DISPATCH: Table = Table::tagged(cl_icd_dispatch {
+            $($($name: Some(super::$module::$name),)*)*
+            $($alias: Some($target),)*
+            // SAFETY: what is left are the tags and Windows' entry points, each an `Option` of a function.
+            ..unsafe { std::mem::zeroed() }
+        });
+
+        fn find_dispatched(name: In<c_char>) -> *mut c_void {
+            by_name! {
+                name.text();
+                $($module: $($name),*;)*
+                platform: clGetPlatformIDs, clUnloadCompiler;
+                + $($alias = $target,)*
+            }
+        }
+    };
+}
+
+dispatch_table! {
     absent: clSetProgramReleaseCallback, clSetCommandQueueProperty,
-        clCreateFromGLBuffer, clCreateFromGLTexture, clCreateEventFromGLsyncKHR,
-        clGetGLObjectInfo, clGetGLTextureInfo, clGetGLContextInfoKHR, clEnqueueAcquireGLObjects,
-        clCreateFromEGLImageKHR, clCreateEventFromEGLSyncKHR, clCreateSubDevicesEXT;
+        clCreateFromEGLImageKHR, clCreateEventFromEGLSyncKHR, clEnqueueAcquireEGLObjectsKHR,
+        clCreateSubDevicesEXT;
     buffer: clEnqueueReadBuffer, clEnqueueWriteBuffer, clEnqueueReadBufferRect,
         clEnqueueWriteBufferRect, clEnqueueCopyBuffer, clEnqueueCopyBufferRect,
         clEnqueueFillBuffer, clEnqueueMapBuffer;
@@ -32,6 +86,10 @@ pub static DISPATCH: cl_icd_dispatch = dispatch_table! {
     device_info: clGetDeviceInfo;
     event: clCreateUserEvent, clSetUserEventStatus, clRetainEvent, clReleaseEvent,
         clWaitForEvents, clSetEventCallback, clGetEventInfo, clGetEventProfilingInfo;
+    gl: clCreateFromGLBuffer, clCreateFromGLTexture, clCreateFromGLTexture2D,
+        clCreateFromGLTexture3D, clCreateFromGLRenderbuffer, clGetGLObjectInfo, clGetGLTextureInfo,
+        clGetGLContextInfoKHR, clEnqueueAcquireGLObjects, clEnqueueReleaseGLObjects,
+        clCreateEventFromGLsyncKHR;
     image: clCreateImage, clCreateImageWithProperties, clCreateImage2D, clCreateImage3D,
         clGetSupportedImageFormats, clGetImageInfo;
     image_transfer: clEnqueueReadImage, clEnqueueWriteImage, clEnqueueCopyImage,
@@ -46,7 +104,7 @@ pub static DISPATCH: cl_icd_dispatch = dispatch_table! {
     memory: clCreateBuffer, clCreateBufferWithProperties, clCreateSubBuffer, clCreatePipe,
         clGetPipeInfo, clRetainMemObject, clReleaseMemObject, clSetMemObjectDestructorCallback,
         clGetMemObjectInfo, clEnqueueUnmapMemObject, clEnqueueMigrateMemObjects;
-    platform: clGetPlatformIDs, clGetPlatformInfo, clUnloadPlatformCompiler, clUnloadCompiler;
+    platform: clGetPlatformInfo, clUnloadPlatformCompiler;
     program: clCreateProgramWithSource, clCreateProgramWithBinary,
         clCreateProgramWithBuiltInKernels, clRetainProgram, clReleaseProgram, clGetProgramInfo,
         clGetProgramBuildInfo, clCreateProgramWithIL, clSetProgramSpecializationConstant;
@@ -64,13 +122,8 @@ pub static DISPATCH: cl_icd_dispatch = dispatch_table! {
     clGetKernelSubGroupInfoKHR = kernel_info::clGetKernelSubGroupInfo,
     clRetainDeviceEXT = device::clRetainDevice,
     clReleaseDeviceEXT = device::clReleaseDevice,
-    clCreateFromGLRenderbuffer = absent::clCreateFromGLBuffer,
-    clCreateFromGLTexture2D = absent::clCreateFromGLTexture,
-    clCreateFromGLTexture3D = absent::clCreateFromGLTexture,
-    clEnqueueReleaseGLObjects = absent::clEnqueueAcquireGLObjects,
-    clEnqueueAcquireEGLObjectsKHR = absent::clEnqueueAcquireGLObjects,
-    clEnqueueReleaseEGLObjectsKHR = absent::clEnqueueAcquireGLObjects,
-};
+    clEnqueueReleaseEGLObjectsKHR = absent::clEnqueueAcquireEGLObjectsKHR,
+}
 
 #[apply(plain)]
 fn extension_function(name: In<c_char>) -> Result<*mut c_void> {
@@ -85,14 +138,19 @@ fn clGetExtensionFunctionAddressForPlatform(
     Ok(find_function(name))
 }
 
-macro_rules! by_name {
-    ($wanted:expr; $($module:ident: $($name:ident),*;)* + $($alias:ident = $target:path,)*) => {
-        match str::from_utf8($wanted) {
-            $($(Ok(stringify!($name)) => super::$module::$name as _,)*)*
-            $(Ok(stringify!($alias)) => $target as _,)*
-            _ => std::ptr::null_mut(),
-        }
-    };
+#[apply(plain)]
+fn clIcdGetFunctionAddressForPlatformKHR(
+    _platform: Arc<Platform>,
+    name: In<c_char>,
+) -> Result<*mut c_void> {
+    Ok(find_dispatched(name))
+}
+
+#[apply(status)]
+fn clIcdSetPlatformDispatchDataKHR(platform: Arc<Platform>, data: UserData) -> Result<()> {
+    platform.header.set_dispatch_data(data.get());
+    platform.listed_devices().iter().for_each(|it| it.header.set_dispatch_data(data.get()));
+    Ok(())
 }
 
 fn find_function(name: In<c_char>) -> *mut c_void {
@@ -104,6 +162,11 @@ fn find_function(name: In<c_char>) -> *mut c_void {
             clGetCommandBufferInfoKHR, clCommandBarrierWithWaitListKHR, clCommandSVMMemcpyKHR,
             clCommandSVMMemFillKHR;
         external: clEnqueueAcquireExternalMemObjectsKHR, clEnqueueReleaseExternalMemObjectsKHR;
+        gl: clCreateFromGLBuffer, clCreateFromGLTexture, clCreateFromGLRenderbuffer,
+            clGetGLObjectInfo, clGetGLTextureInfo, clGetGLContextInfoKHR,
+            clEnqueueAcquireGLObjects, clEnqueueReleaseGLObjects, clCreateEventFromGLsyncKHR,
+            clCreateFromGLTexture2D, clCreateFromGLTexture3D;
+        icd: clIcdGetFunctionAddressForPlatformKHR, clIcdSetPlatformDispatchDataKHR;
         image_transfer: clCommandCopyImageKHR, clCommandCopyImageToBufferKHR,
             clCommandCopyBufferToImageKHR, clCommandFillImageKHR;
         kernel: clSetKernelArgDevicePointerEXT, clSetKernelArgMemPointerINTEL;

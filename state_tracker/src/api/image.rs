@@ -190,8 +190,7 @@ fn packed_image(context: &Context, format: Format, description: &cl_image_desc) 
         _ => 1,
     };
     let image = Image::packed(image_type, format, [description.image_width, rows, slices]);
-    let devices = context.devices.iter().filter(|device| device.has_images());
-    devices.map(|device| image.check_usable_on(device)).reduce(Result::or).transpose()?;
+    image.check_usable_in(context)?;
     Ok(image)
 }
 
@@ -249,7 +248,8 @@ fn clGetSupportedImageFormats(
     let Some(image_type) = ImageType::new(image_type) else {
         bail!(CL_INVALID_VALUE, "{image_type:#x} is not a type of image");
     };
-    let supported: Vec<_> = Format::all()
+    let of_gl = Format::depth_stencil().into_iter().filter(|_| context.gl.is_some());
+    let supported: Vec<_> = (Format::all().chain(of_gl))
         .filter(|format| {
             let mut caps = context.devices.iter().filter_map(|device| device.caps().images);
             caps.any(|caps| format.suits(caps)) && image_type.supports(*format, flags)
@@ -264,20 +264,22 @@ fn clGetSupportedImageFormats(
 
 #[apply(query)]
 fn clGetImageInfo(memory: Arc<Memory>, name: cl_image_info) -> Result<Info> {
-    let Image { image_type, format, size: [width, rows, slices], row_pitch, slice_pitch } =
-        memory.image()?;
+    let image = memory.image()?;
+    let Image { image_type, format, size: [width, rows, slices], samples, .. } = image;
+    let as_told = |pitch: usize| pitch / format.pixel_size() * format.element_size();
     let size_if = |applies: bool, size: usize| Info::of(if applies { size } else { 0 });
     Ok(match name {
         CL_IMAGE_FORMAT => Info::of([format.order, format.channel_type]),
-        CL_IMAGE_ELEMENT_SIZE => Info::of(format.pixel_size()),
-        CL_IMAGE_ROW_PITCH => Info::of(row_pitch),
-        CL_IMAGE_SLICE_PITCH => size_if(image_type.has_slices(), slice_pitch),
+        CL_IMAGE_ELEMENT_SIZE => Info::of(format.element_size()),
+        CL_IMAGE_ROW_PITCH => Info::of(as_told(image.row_pitch)),
+        CL_IMAGE_SLICE_PITCH => size_if(image_type.has_slices(), as_told(image.slice_pitch)),
         CL_IMAGE_WIDTH => Info::of(width),
         CL_IMAGE_HEIGHT => size_if(image_type.has_rows(), rows),
         CL_IMAGE_DEPTH => size_if(image_type == ImageType::D3, slices),
-        CL_IMAGE_ARRAY_SIZE => size_if(image_type.is_array(), slices),
+        CL_IMAGE_ARRAY_SIZE => size_if(image_type.is_array(), slices / samples.max(1)),
         CL_IMAGE_BUFFER => Info::of(memory.parent.as_ref()),
-        CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => Info::of(0u32),
+        CL_IMAGE_NUM_MIP_LEVELS => Info::of(0u32),
+        CL_IMAGE_NUM_SAMPLES => Info::of(samples as cl_uint),
         _ => return Err(Info::unknown(name)),
     })
 }

@@ -15,6 +15,7 @@ mod device;
 mod device_info;
 mod event;
 mod external;
+mod gl;
 mod icd;
 mod image;
 mod image_transfer;
@@ -34,7 +35,7 @@ mod svm;
 mod usm;
 mod vendor_info;
 
-pub use icd::DISPATCH;
+pub use icd::{DISPATCH, Table};
 
 /// What every file of entry points needs.
 mod prelude {

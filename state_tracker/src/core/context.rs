@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use opencl_sys::*;
 use trefoil_util::debug;
 use trefoil_util::sync::Mutex;
+use trefoil_winsys_gl::ShareGroup;
 
 use super::addresses::AddressBook;
 use super::heap::Heap;
@@ -25,6 +26,8 @@ pub struct Context {
     pub domains: Arc<[Arc<Device>]>,
     /// The properties, as the application gave them.
     pub properties: Vec<cl_context_properties>,
+    /// The share group of the OpenGL context that it was made from.
+    pub gl: Option<Arc<ShareGroup>>,
     pub heap: Heap,
     pub(super) addresses: AddressBook,
     /// The default on-device queues, of which each device has at most one.
@@ -39,6 +42,7 @@ impl Context {
     pub fn new(
         devices: &[Arc<Device>],
         properties: Vec<cl_context_properties>,
+        gl: Option<ShareGroup>,
         listener: Option<Listener>,
     ) -> Result<Arc<Self>> {
         let domains = distinct(devices.iter().map(Device::root));
@@ -59,6 +63,7 @@ impl Context {
             heap: Heap::new(&domains),
             domains,
             properties,
+            gl: gl.map(Arc::new),
             addresses: AddressBook::default(),
             default_device_queues: Mutex::default(),
             listener,

@@ -110,7 +110,12 @@ impl Notice {
 
 impl Event {
     pub fn user(context: Arc<Context>) -> Arc<Self> {
-        Self::new(context, None, CL_COMMAND_USER, CL_SUBMITTED, State::default())
+        Self::linked(context, CL_COMMAND_USER)
+    }
+
+    /// Makes an event of no queue, which lasts until [`Self::end_from_outside`].
+    pub fn linked(context: Arc<Context>, command_type: cl_command_type) -> Arc<Self> {
+        Self::new(context, None, command_type, CL_SUBMITTED, State::default())
     }
 
     /// Makes the event of a command, which does not start before [`Self::unblock`].
@@ -197,14 +202,22 @@ impl Event {
     }
 
     pub fn set_user_status(self: Arc<Self>, status: cl_int) -> Result<()> {
-        ensure!(self.queue.is_none(), CL_INVALID_EVENT, "the event is not a user event");
+        ensure!(
+            self.command_type == CL_COMMAND_USER,
+            CL_INVALID_EVENT,
+            "the event is not a user event"
+        );
         ensure!(status <= CL_COMPLETE, CL_INVALID_VALUE, "{status} is not a final status");
         let was_set = self.recorded.swap(true, AcqRel);
         ensure!(!was_set, CL_INVALID_OPERATION, "the user event's status is already set");
+        self.end_from_outside(status);
+        Ok(())
+    }
+
+    pub fn end_from_outside(self: &Arc<Self>, status: cl_int) {
         let notice = self.end(status, None);
         self.user_status_set.notify_all();
         notice.into_iter().for_each(Notice::deliver);
-        Ok(())
     }
 
     /// Makes this command, which is not enqueued yet, wait for `earlier`.

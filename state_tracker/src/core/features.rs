@@ -34,7 +34,7 @@ pub fn features(device: &Device) -> Features {
 /// The platform's extensions, which are those that all its devices have.
 pub fn platform_extensions(devices: &[Arc<Device>]) -> Vec<Feature> {
     let common = devices.iter().map(|device| features(device)).reduce(Features::intersection);
-    common.map_or(vec![Feature { name: "cl_khr_icd", version: 100 }], Features::extensions)
+    common.map_or(vec![Feature { name: "cl_khr_icd", version: 200 }], Features::extensions)
 }
 
 pub fn intermediate_languages() -> Vec<Feature> {

@@ -2,6 +2,7 @@
 
 use half::f16;
 use opencl_sys::*;
+use trefoil_abi::clk::{DEPTH_STENCIL as CL_DEPTH_STENCIL, UNORM_INT24 as CL_UNORM_INT24};
 use trefoil_pipe::ImageCaps;
 
 use crate::error::Result;
@@ -47,12 +48,13 @@ const ORDERS: [Order; 13] = [
 ];
 
 /// The formats whose channels share a short or a word: the order, the type, and the bits of the
-/// colour's components, of which the first has the highest.
-const PACKED: [(cl_channel_order, cl_channel_type, &[u32]); 4] = [
+/// channels in the order's sequence, of which the first has the highest.
+const PACKED: [(cl_channel_order, cl_channel_type, &[u32]); 5] = [
     (CL_RGB, CL_UNORM_SHORT_565, &[5, 6, 5]),
     (CL_RGB, CL_UNORM_SHORT_555, &[5, 5, 5]),
     (CL_RGB, CL_UNORM_INT_101010, &[10, 10, 10]),
     (CL_RGBA, CL_UNORM_INT_101010_2, &[10, 10, 10, 2]),
+    (CL_ABGR, CL_UNORM_INT_2_101010_EXT, &[2, 10, 10, 10]),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +93,16 @@ impl Format {
         plain.chain(PACKED.map(packed))
     }
 
+    /// The formats that only OpenGL's textures have. No command but a launch takes such an image, so
+    /// its pixels hold only what kernels see: the depth, as a float.
+    pub fn depth_stencil() -> [Self; 2] {
+        [CL_UNORM_INT24, CL_FLOAT].map(|channel_type| Self {
+            order: CL_DEPTH_STENCIL,
+            channel_type,
+            channels: Channels::Plain(&[0], 4),
+        })
+    }
+
     pub fn new(order: cl_channel_order, channel_type: cl_channel_type) -> Result<Self> {
         let is_it = |format: &Self| (format.order, format.channel_type) == (order, channel_type);
         Self::all().find(is_it).ok_or_else(|| {
@@ -110,16 +122,29 @@ impl Format {
         }
     }
 
+    /// The size of a pixel as the specification has it.
+    pub fn element_size(self) -> usize {
+        if self.has_stencil() && self.channel_type == CL_FLOAT { 8 } else { self.pixel_size() }
+    }
+
+    pub fn is_depth(self) -> bool {
+        self.order == CL_DEPTH || self.has_stencil()
+    }
+
+    pub fn has_stencil(self) -> bool {
+        self.order == CL_DEPTH_STENCIL
+    }
+
     pub fn is_packed(self) -> bool {
         matches!(self.channels, Channels::Packed(_))
     }
 
     pub fn suits(self, caps: ImageCaps) -> bool {
-        caps.packed_formats || !self.is_packed()
+        caps.packed_formats || !self.is_packed() || self.channel_type == CL_UNORM_INT_2_101010_EXT
     }
 
     pub fn kernels_can_write(self) -> bool {
-        !self.is_srgb()
+        !self.is_srgb() && !self.has_stencil()
     }
 
     fn is_srgb(self) -> bool {
@@ -151,7 +176,8 @@ impl Format {
                     .collect()
             }
             Channels::Packed(widths) => {
-                let append = |high: u32, (component, &width)| {
+                let append = |high: u32, (index, &width)| {
+                    let component = if self.order == CL_ABGR { 3 - index } else { index };
                     high << width | self.channel(colour, component, width)
                 };
                 let pixel = widths.iter().enumerate().fold(0, append);
@@ -197,6 +223,7 @@ fn exists_unsupported(order: cl_channel_order, channel_type: cl_channel_type) ->
         CL_RGBx => {
             matches!(channel_type, CL_UNORM_SHORT_565 | CL_UNORM_SHORT_555 | CL_UNORM_INT_101010)
         }
+        CL_DEPTH_STENCIL => matches!(channel_type, CL_UNORM_INT24 | CL_FLOAT),
         CL_sRGB | CL_sRGBx => channel_type == CL_UNORM_INT8,
         _ => false,
     }

@@ -6,7 +6,7 @@ use opencl_sys::*;
 use trefoil_abi::ImageKind;
 use trefoil_pipe::{ImageCaps, ImageDescription, Layout};
 
-use super::{Device, Flags, Format, Region};
+use super::{Context, Device, Flags, Format, Region};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ impl ImageType {
             Self::D2 | Self::D2Array => true,
             // No GPU reads a packed short from a buffer.
             Self::D1Buffer if format.is_packed() => format.pixel_size() == 4,
-            _ => format.order != CL_DEPTH,
+            _ => !format.is_depth(),
         };
         // As in the specification's tables, CL_MEM_READ_WRITE asks only that one of the two works.
         let must_write = flags & (CL_MEM_WRITE_ONLY | CL_MEM_KERNEL_READ_AND_WRITE) != 0;
@@ -72,6 +72,8 @@ pub struct Image {
     /// The pixels in a row, the rows, and the slices or layers. The layers of a 1D array count as
     /// slices.
     pub size: [usize; 3],
+    /// Zero unless it is a multisample image. Each sample of each layer then counts as a slice.
+    pub samples: usize,
     pub row_pitch: usize,
     pub slice_pitch: usize,
 }
@@ -80,7 +82,8 @@ impl Image {
     /// An image without gaps. The pitches saturate if no device could hold it.
     pub fn packed(image_type: ImageType, format: Format, size: [usize; 3]) -> Self {
         let row_pitch = size[0].saturating_mul(format.pixel_size());
-        Self { image_type, format, size, row_pitch, slice_pitch: row_pitch.saturating_mul(size[1]) }
+        let slice_pitch = row_pitch.saturating_mul(size[1]);
+        Self { image_type, format, size, samples: 0, row_pitch, slice_pitch }
     }
 
     /// The same image in the application's memory. A pitch of zero means that there is no gap.
@@ -108,6 +111,12 @@ impl Image {
         self.slice_pitch.saturating_mul(self.size[2])
     }
 
+    /// Checks that some device of a context with images can have it.
+    pub fn check_usable_in(self, context: &Context) -> Result<()> {
+        let devices = context.devices.iter().filter(|device| device.has_images());
+        devices.map(|device| self.check_usable_on(device)).reduce(Result::or).unwrap_or(Ok(()))
+    }
+
     pub fn check_usable_on(self, device: &Device) -> Result<()> {
         let Some(caps) = device.caps().images else {
             bail!(CL_INVALID_OPERATION, "{} has no images", device.name());
@@ -119,7 +128,8 @@ impl Image {
             device.name(),
             self.format.channel_type
         );
-        let max = self.image_type.max_size(caps);
+        let stored_as = if self.samples > 0 { ImageType::D2Array } else { self.image_type };
+        let max = stored_as.max_size(caps);
         ensure!(
             self.size.iter().zip(max).all(|(size, max)| (1..=max as usize).contains(size)),
             CL_INVALID_IMAGE_SIZE,
@@ -145,6 +155,11 @@ impl Image {
 
     /// The bytes of an origin and a region, as the API gives them.
     pub fn region(self, mut origin: [usize; 3], mut region: [usize; 3]) -> Result<Region> {
+        ensure!(
+            self.samples == 0 && !self.format.has_stencil(),
+            CL_INVALID_OPERATION,
+            "only kernels can read a multisample or a depth-stencil image"
+        );
         if self.image_type == ImageType::D1Array {
             origin.swap(1, 2);
             region.swap(1, 2);
@@ -165,7 +180,11 @@ impl Image {
 
     /// The OpenCL C type that takes this image.
     pub fn kind(self) -> ImageKind {
-        match (self.image_type, self.format.order == CL_DEPTH) {
+        match (self.image_type, self.format.is_depth()) {
+            (ImageType::D2, false) if self.samples > 0 => ImageKind::D2Msaa,
+            (ImageType::D2, true) if self.samples > 0 => ImageKind::D2MsaaDepth,
+            (ImageType::D2Array, false) if self.samples > 0 => ImageKind::D2ArrayMsaa,
+            (ImageType::D2Array, true) if self.samples > 0 => ImageKind::D2ArrayMsaaDepth,
             (ImageType::D1, _) => ImageKind::D1,
             (ImageType::D1Array, _) => ImageKind::D1Array,
             (ImageType::D1Buffer, _) => ImageKind::D1Buffer,
@@ -203,6 +222,7 @@ impl Image {
         ImageDescription {
             kind: self.kind(),
             size: self.size.map(|pixels| pixels as u32),
+            samples: self.samples as u32,
             // OpenCL C gives the CLK_* constants the values of the API's.
             channel_order: self.format.order,
             channel_type: self.format.channel_type,

@@ -9,6 +9,7 @@ use trefoil_pipe::{self as pipe, HostMemory, HostMemoryAccess, Transfer};
 use trefoil_util::sync::Mutex;
 
 use super::addresses::DeviceAddresses;
+use super::gl::Shared;
 use super::storage::{Storage, get_or_make};
 use super::{Allocation, AllocationKind, Context, Image, Import, Region};
 use crate::error::{Error, Result};
@@ -136,6 +137,8 @@ pub struct Memory {
     pub(super) allocation: Option<Arc<Allocation>>,
     /// A buffer's, if the application has asked for them.
     device_addresses: OnceLock<DeviceAddresses>,
+    /// The object of OpenGL's that it was made from.
+    pub(super) gl: OnceLock<Box<Shared>>,
     /// The properties, as the application gave them.
     pub properties: Vec<cl_mem_properties>,
     mappings: Mutex<Vec<Mapping>>,
@@ -257,6 +260,7 @@ impl Memory {
             driver_images,
             allocation: None,
             device_addresses: OnceLock::new(),
+            gl: OnceLock::new(),
             properties,
             mappings: Mutex::default(),
             destructors: Destructors::default(),

@@ -13,6 +13,7 @@ pub mod exit;
 mod external;
 pub mod features;
 mod format;
+pub mod gl;
 mod grid;
 mod heap;
 mod hostcall;

@@ -39,6 +39,11 @@ impl Platform {
         })
     }
 
+    /// The devices, if they have been listed.
+    pub fn listed_devices(&self) -> &[Arc<Device>] {
+        self.devices.get().map_or(&[], Vec::as_slice)
+    }
+
     /// Lists the devices of any type that is in `types`, and fails if there is none.
     pub fn devices_of_type(&self, types: cl_device_type) -> Result<Vec<Arc<Device>>> {
         const KNOWN: cl_device_type = CL_DEVICE_TYPE_DEFAULT

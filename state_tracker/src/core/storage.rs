@@ -7,8 +7,8 @@
 //! cleared when a command first uses it, unless that command overwrites it.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
@@ -57,6 +57,8 @@ pub struct Storage {
     current: Mutex<RangeMap<usize, Places>>,
     /// The one place where all bytes are current, or none. Commands there need not look at `current`.
     sole_place: AtomicU64,
+    /// Whether a write, a copy, a fill or a mapping for writing has ever been made for it.
+    is_transfer_target: AtomicBool,
 }
 
 impl Storage {
@@ -75,6 +77,7 @@ impl Storage {
             has_copies,
             current: Mutex::default(),
             sole_place: AtomicU64::new(0),
+            is_transfer_target: AtomicBool::new(false),
         }
     }
 
@@ -193,6 +196,19 @@ impl Storage {
         if let Some((_, place)) = self.imported {
             self.set_current(place);
         }
+    }
+
+    /// Marks all copies but the host's as stale, since all of that has been written.
+    pub fn replaced_on_host(&self) {
+        self.set_current(HOST);
+    }
+
+    pub fn note_transfer_target(&self) {
+        self.is_transfer_target.store(true, Release);
+    }
+
+    pub fn is_transfer_target(&self) -> bool {
+        self.is_transfer_target.load(Acquire)
     }
 
     pub fn size(&self) -> usize {

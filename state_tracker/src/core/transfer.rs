@@ -158,6 +158,7 @@ pub fn write(to: Operand, from: HostMemory, region: Region) -> Result<Option<Box
 }
 
 pub(super) fn upload(to: Operand, from: HostMemory, region: Region) -> Option<Box<dyn Work>> {
+    to.memory.storage.note_transfer_target();
     let is_short = region.span().len().max(to.region.span().len()) <= LONGEST_BRIEF_WRITE;
     let haste = if is_short || to.reaches_directly(&from) { Haste::Record } else { Haste::None };
     to.work(haste, move |to, context| {
@@ -168,6 +169,7 @@ pub(super) fn upload(to: Operand, from: HostMemory, region: Region) -> Option<Bo
 
 pub fn copy(to: Operand, from: Operand) -> Result<Option<Box<dyn Work>>> {
     to.memory.flags.check_is_mutable()?;
+    to.memory.storage.note_transfer_target();
     ensure!(!to.overlaps(&from), CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
     Ok(to.work(Haste::Record, move |to, context| {
         from.acquire(Access::Read)?;
@@ -179,6 +181,7 @@ pub fn copy(to: Operand, from: Operand) -> Result<Option<Box<dyn Work>>> {
 /// Fills a region with a pattern, whose length is a power of two that divides the region's offset
 /// and sizes.
 pub fn fill(to: Operand, pattern: Vec<u8>) -> Option<Box<dyn Work>> {
+    to.memory.storage.note_transfer_target();
     let Region { layout, extent } = to.region;
     let is_aligned = layout.offset.is_multiple_of(pattern.len());
     to.work(if is_aligned { Haste::Record } else { Haste::None }, move |to, context| {
@@ -217,6 +220,7 @@ pub fn unmap(
     Ok(Operand::new(queue, memory, mapping.region)?.work(Haste::None, move |operand, context| {
         operand.memory.allocation.iter().for_each(|it| it.take_back(&operand.region.span()));
         if mapping.writable {
+            operand.memory.storage.note_transfer_target();
             operand.acquire_on_host(Access::Overwrite)?;
             // Exit handlers unmap after a device has shut down. The host keeps the bytes then.
             if operand.memory.context.domains[operand.domain].screen.check_available().is_ok() {

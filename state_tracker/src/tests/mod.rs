@@ -27,7 +27,7 @@ impl Rig {
     fn new(caps: impl IntoIterator<Item = ComputeCaps>) -> Self {
         let screens: Vec<_> = caps.into_iter().map(MockScreen::new).collect();
         let devices: Vec<_> = screens.iter().map(|screen| Device::new(screen.clone())).collect();
-        let context = Context::new(&devices, Vec::new(), None).unwrap();
+        let context = Context::new(&devices, Vec::new(), None, None).unwrap();
         let queue = |device| Queue::new(context.clone(), device, 0, Vec::new()).unwrap();
         Self { screens, queues: devices.into_iter().map(queue).collect(), context }
     }

@@ -37,6 +37,24 @@ impl Side {
     pub fn unified(address: u64, pitch: usize, height: usize) -> Self {
         Self { memory_type: 4, address, pitch, height, ..Self::default() }
     }
+
+    pub fn device(address: u64, pitch: usize, height: usize) -> Self {
+        Self { memory_type: 2, ..Self::unified(address, pitch, height) }
+    }
+
+    pub fn array(array: Handle) -> Self {
+        Self { memory_type: 3, array, ..Self::default() }
+    }
+}
+
+/// `CUDA_ARRAY3D_DESCRIPTOR`.
+#[repr(C)]
+#[derive(Default)]
+pub struct ArrayDescriptor {
+    pub size: [usize; 3],
+    pub format: c_uint,
+    pub channel_count: c_uint,
+    flags: c_uint,
 }
 
 #[repr(C)]
@@ -138,6 +156,14 @@ functions! {
     cuMemsetD8Async(u64, u8, usize, Handle);
     cuMemsetD32Async(u64, u32, usize, Handle);
     cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, &[*const u8; 1], *const c_void);
+    cuArray3DGetDescriptor_v2(&mut ArrayDescriptor, Handle);
+    cuGraphicsGLRegisterBuffer(&mut Handle, c_uint, c_uint);
+    cuGraphicsGLRegisterImage(&mut Handle, c_uint, c_uint, c_uint);
+    cuGraphicsUnregisterResource(Handle);
+    cuGraphicsMapResources(c_uint, &Handle, Handle);
+    cuGraphicsUnmapResources(c_uint, &Handle, Handle);
+    cuGraphicsResourceGetMappedPointer_v2(&mut u64, &mut usize, Handle);
+    cuGraphicsSubResourceGetMappedArray(&mut Handle, Handle, c_uint, c_uint);
     cuGraphCreate(&mut Handle, c_uint);
     cuGraphDestroy(Handle);
     cuGraphAddKernelNode(&mut Handle, Handle, *const Handle, usize, &KernelNodeParams<'_>);

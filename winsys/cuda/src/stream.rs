@@ -10,7 +10,7 @@ use crate::{Context, Graph, Launch, Result, Step};
 
 pub struct Stream {
     context: Arc<Context>,
-    handle: Handle,
+    pub(crate) handle: Handle,
 }
 
 impl Stream {

@@ -102,3 +102,20 @@ ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, ui, uint4, ui, , )
 ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, h, half4, f, convert_half4, convert_float4)
 ALL(EACH_COLOR_IMAGE, EACH_SAMPLED_COLOR_IMAGE, _int, int4, _int, , )
 ALL(EACH_DEPTH_IMAGE, EACH_DEPTH_IMAGE, f, float, f, FIRST, (float4))
+
+// A multisample image is stored as an array, with a slice for each sample of each layer.
+#define READ_SAMPLE(Type, dimensions, n, layered, access, name, Color, kind, finish) \
+    OVERLOAD Color read_image##name(access Type image, int##n at, int sample) { \
+        int3 pixel = place(at, layered); \
+        pixel.z = pixel.z * IMAGE(image)->samples + sample; \
+        TRY_DESCRIPTOR(hardware_load(IMAGE(image), pixel, 2, true, true), 2, kind, finish) \
+        return finish(__image_read##kind(IMAGE(image), CLK_ADDRESS_NONE, to_edge(IMAGE(image), pixel))); \
+    }
+
+#define ALL_SAMPLES(EACH, ...) EACH(READ_SAMPLE, read_only, __VA_ARGS__) EACH(READ_SAMPLE, read_write, __VA_ARGS__)
+ALL_SAMPLES(EACH_MSAA_COLOR_IMAGE, f, float4, f, )
+ALL_SAMPLES(EACH_MSAA_COLOR_IMAGE, i, int4, i, )
+ALL_SAMPLES(EACH_MSAA_COLOR_IMAGE, ui, uint4, ui, )
+ALL_SAMPLES(EACH_MSAA_COLOR_IMAGE, h, half4, f, convert_half4)
+ALL_SAMPLES(EACH_MSAA_COLOR_IMAGE, _int, int4, _int, )
+ALL_SAMPLES(EACH_MSAA_DEPTH_IMAGE, f, float, f, FIRST)

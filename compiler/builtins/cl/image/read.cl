@@ -18,6 +18,8 @@ HELPER uint4 fetch(Image image, int3 at) {
         if (size > 3)
             return (uint4)(words.xy, word[2], word[3]);
     }
+    if (RARELY(is_packed(image)))
+        return words.xxxx >> PACKED_SHIFTS & PACKED_MAX;
     if (channel_shift(image) == 0)
         return words.xxxx >> (uint4)(0, 8, 16, 24) & 0xff;
     if (channel_shift(image) == 1)
@@ -39,7 +41,7 @@ HELPER int4 extend_sign(Image image, uint4 channels) {
 
 // The reciprocals are near enough to give exactly 1 for the largest value.
 HELPER float4 decode(Image image, uint4 channels) {
-    if (has_type(image, TYPE(FLOAT)))
+    if (has_type(image, FLOAT_TYPES))
         return as_float4(channels);
     if (has_type(image, TYPE(HALF_FLOAT)))
         return __decode_half(__builtin_convertvector(channels, ushort4));
@@ -47,7 +49,9 @@ HELPER float4 decode(Image image, uint4 channels) {
         int4 value = __builtin_elementwise_max(extend_sign(image, channels), (int4)-signed_max(image));
         return __builtin_convertvector(value, float4) * (1.0f / signed_max(image));
     }
-    float4 c = __builtin_convertvector(as_int4(channels), float4) * (1.0f / unsigned_max(image));
+    float4 packed_scale = 1.0f / __builtin_convertvector(PACKED_MAX, float4);
+    float4 scale = is_packed(image) ? packed_scale : 1.0f / unsigned_max(image);
+    float4 c = __builtin_convertvector(as_int4(channels), float4) * scale;
     return RARELY(is_srgb(image)) ? from_srgb(c) : c;
 }
 

@@ -17,7 +17,10 @@ HELPER uint4 arrange(Image image, uint4 c) {
 
 HELPER void store(Image image, int3 at, uint4 color) {
     uint4 words = arrange(image, color);
-    if (channel_shift(image) == 0)
+    if (RARELY(is_packed(image))) {
+        words <<= PACKED_SHIFTS;
+        words.x |= words.y | words.z | words.w;
+    } else if (channel_shift(image) == 0)
         words.x = (words.x & 0xff) | (words.y & 0xff) << 8 | (words.z & 0xff) << 16 | words.w << 24;
     if (channel_shift(image) == 1)
         words.xy = (words.xz & 0xffff) | words.yw << 16;
@@ -44,7 +47,8 @@ void __image_writef(Image image, int3 at, float4 color) {
         channels = __builtin_convertvector(__encode_half(color), uint4);
     } else if (!has_type(image, TYPE(FLOAT))) {
         bool is_signed = has_type(image, TYPE(SNORM_INT8) | TYPE(SNORM_INT16));
-        float high = is_signed ? signed_max(image) : unsigned_max(image);
+        float4 high = is_signed ? signed_max(image) : unsigned_max(image);
+        high = is_packed(image) ? __builtin_convertvector(PACKED_MAX, float4).wzyx : high;
         float4 scaled = clamp(color == color ? color * high : 0, is_signed ? -high - 1 : 0, high);
         channels = as_uint4(__builtin_convertvector(__builtin_elementwise_rint(scaled), int4));
     }

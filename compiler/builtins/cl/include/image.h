@@ -5,6 +5,9 @@
 
 typedef constant struct image_argument *Image;
 
+// Clang's header has it only under the feature's macro.
+#define CLK_UNORM_INT_2_101010 0x10e5
+
 // Each gets the type, its dimensions, the length of its coordinates and whether it has layers.
 // An image over a buffer counts as having no dimension.
 #define EACH_SAMPLED_COLOR_IMAGE(F, ...) \
@@ -18,10 +21,21 @@ typedef constant struct image_argument *Image;
     F(image2d_array_depth_t, 2, 4, true, ##__VA_ARGS__)
 #define EACH_IMAGE(F, ...) EACH_COLOR_IMAGE(F, ##__VA_ARGS__) EACH_DEPTH_IMAGE(F, ##__VA_ARGS__)
 
+#define EACH_MSAA_COLOR_IMAGE(F, ...) \
+    F(image2d_msaa_t, 2, 2, false, ##__VA_ARGS__) F(image2d_array_msaa_t, 2, 4, true, ##__VA_ARGS__)
+#define EACH_MSAA_DEPTH_IMAGE(F, ...) \
+    F(image2d_msaa_depth_t, 2, 2, false, ##__VA_ARGS__) \
+    F(image2d_array_msaa_depth_t, 2, 4, true, ##__VA_ARGS__)
+#define EACH_MSAA_IMAGE(F, ...) \
+    EACH_MSAA_COLOR_IMAGE(F, ##__VA_ARGS__) EACH_MSAA_DEPTH_IMAGE(F, ##__VA_ARGS__)
+
 #define DECLARE_IMAGE_HANDLE(Type, dimensions, n, layered, access) DECLARE_HANDLE(access Type)
 EACH_IMAGE(DECLARE_IMAGE_HANDLE, read_only)
 EACH_IMAGE(DECLARE_IMAGE_HANDLE, write_only)
 EACH_IMAGE(DECLARE_IMAGE_HANDLE, read_write)
+EACH_MSAA_IMAGE(DECLARE_IMAGE_HANDLE, read_only)
+EACH_MSAA_IMAGE(DECLARE_IMAGE_HANDLE, write_only)
+EACH_MSAA_IMAGE(DECLARE_IMAGE_HANDLE, read_write)
 DECLARE_HANDLE(sampler_t)
 
 #define IMAGE(image) ((Image)__trefoil_handle(image))
@@ -48,16 +62,25 @@ HELPER bool has_type(Image image, uint set) {
 
 HELPER bool has_order(Image image, uint set) { return set >> (image->channel_order - CLK_R) & 1; }
 HELPER bool is_srgb(Image image) { return has_order(image, ORDER(sRGBA) | ORDER(sBGRA)); }
+// A depth of 24 bits is stored as a float.
+#define FLOAT_TYPES (TYPE(FLOAT) | TYPE(UNORM_INT24))
+
+// The one type whose channels share their bytes. Its order is ABGR, from the highest bits down.
+HELPER bool is_packed(Image image) { return image->channel_type == CLK_UNORM_INT_2_101010; }
+#define PACKED_SHIFTS (uint4)(30, 20, 10, 0)
+#define PACKED_MAX (uint4)(3, 1023, 1023, 1023)
 
 // These sizes are powers of two, in bytes, and are given by their exponents.
 HELPER uint channel_shift(Image image) {
-    uint bytes = TYPE(SNORM_INT8) | TYPE(UNORM_INT8) | TYPE(SIGNED_INT8) | TYPE(UNSIGNED_INT8);
-    uint words = TYPE(SIGNED_INT32) | TYPE(UNSIGNED_INT32) | TYPE(FLOAT);
+    uint bytes = TYPE(SNORM_INT8) | TYPE(UNORM_INT8) | TYPE(SIGNED_INT8) | TYPE(UNSIGNED_INT8) |
+                 TYPE(UNORM_INT_2_101010);
+    uint words = TYPE(SIGNED_INT32) | TYPE(UNSIGNED_INT32) | FLOAT_TYPES;
     return 1 + has_type(image, words) - has_type(image, bytes);
 }
 
 HELPER uint pixel_shift(Image image) {
-    uint single = ORDER(R) | ORDER(A) | ORDER(INTENSITY) | ORDER(LUMINANCE) | ORDER(DEPTH);
+    uint single = ORDER(R) | ORDER(A) | ORDER(INTENSITY) | ORDER(LUMINANCE) | ORDER(DEPTH) |
+                  ORDER(DEPTH_STENCIL);
     uint pairs = ORDER(RG) | ORDER(RA);
     return channel_shift(image) + 2 - 2 * has_order(image, single) - has_order(image, pairs);
 }

@@ -22,15 +22,21 @@ pub struct ImageType {
     dim: Dim,
     is_depth: bool,
     is_array: bool,
+    is_multisample: bool,
 }
 
 impl ImageType {
     pub fn new(ty: Instruction<'_>) -> Result<Self> {
         require(ty.op == Op::TypeImage, "an operand is not an image")?;
-        require(ty.word(4)? == 0, "the device lacks cl_khr_gl_msaa_sharing")?;
+        let is_multisample = ty.word(4)? != 0;
         let (dim, is_depth, is_array) =
             (ty.choice(1, Dim::from_u32)?, ty.word(2)? == 1, ty.word(3)? == 1);
         let name = match (dim, is_array, is_depth) {
+            (Dim::Dim2D, false, false) if is_multisample => "image2d_msaa",
+            (Dim::Dim2D, true, false) if is_multisample => "image2d_array_msaa",
+            (Dim::Dim2D, false, true) if is_multisample => "image2d_msaa_depth",
+            (Dim::Dim2D, true, true) if is_multisample => "image2d_array_msaa_depth",
+            _ if is_multisample => return Err("only 2D images have samples".into()),
             (Dim::Dim1D, false, false) => "image1d",
             (Dim::Dim1D, true, false) => "image1d_array",
             (Dim::DimBuffer, false, false) => "image1d_buffer",
@@ -41,7 +47,8 @@ impl ImageType {
             (Dim::Dim3D, false, false) => "image3d",
             _ => return Err("OpenCL has no such image".into()),
         };
-        Ok(Self { name, access: ty.choice(7, AccessQualifier::from_u32)?, dim, is_depth, is_array })
+        let access = ty.choice(7, AccessQualifier::from_u32)?;
+        Ok(Self { name, access, dim, is_depth, is_array, is_multisample })
     }
 
     pub fn ty(self) -> Type {
@@ -49,7 +56,7 @@ impl ImageType {
             self.dim as u32,
             self.is_depth.into(),
             self.is_array.into(),
-            0,
+            self.is_multisample.into(),
             0,
             0,
             self.access as u32,
@@ -108,6 +115,7 @@ impl Site<'_> {
                 self.b.sub(query("channel_data_type", int)?, Value::i32(CLK_SNORM_INT8))
             }
             Op::ImageQueryOrder => self.b.sub(query("channel_order", int)?, Value::i32(CLK_R)),
+            Op::ImageQuerySamples if image_type()?.is_multisample => query("num_samples", int)?,
             Op::ImageQueryLevels | Op::ImageQuerySamples => Value::i32(1),
             Op::ImageQuerySize | Op::ImageQuerySizeLod => {
                 let (ty, result) = (image_type()?, self.result()?);
@@ -135,6 +143,10 @@ impl Site<'_> {
         let mut arguments = vec![ty.argument(image)];
         arguments.extend(sampler.map(|sampler| named(sampler, "ocl_sampler")));
         arguments.push(self.coordinates(ty)?);
+        if ty.is_multisample {
+            // No operand that comes before `Sample` is allowed with it.
+            arguments.push(signed(self.int(3)?, true)?);
+        }
         let name = format!("read_image{}", self.texel_kind(result, 2).0);
         self.with_length(self.call(&name, ty.color(result), &arguments)?, result)
     }

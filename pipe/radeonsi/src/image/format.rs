@@ -7,7 +7,7 @@ use trefoil_pipe::ImageDescription;
 pub fn of(ImageDescription { channel_order, channel_type, .. }: ImageDescription) -> Format {
     use {DataFormat::*, NumberFormat::*, Select::*};
     let (channels, swizzle) = match channel_order {
-        clk::R | clk::DEPTH => (1, [X, Zero, Zero, One]),
+        clk::R | clk::DEPTH | clk::DEPTH_STENCIL => (1, [X, Zero, Zero, One]),
         clk::A => (1, [Zero, Zero, Zero, X]),
         clk::INTENSITY => (1, [X, X, X, X]),
         clk::LUMINANCE => (1, [X, X, X, One]),
@@ -19,6 +19,7 @@ pub fn of(ImageDescription { channel_order, channel_type, .. }: ImageDescription
         clk::RGBA | clk::SRGBA => (4, [X, Y, Z, W]),
         clk::BGRA | clk::SBGRA => (4, [Z, Y, X, W]),
         clk::ARGB => (4, [Y, Z, W, X]),
+        clk::ABGR if channel_type == clk::UNORM_INT_2_101010 => (4, [X, Y, Z, W]),
         clk::ABGR => (4, [W, Z, Y, X]),
         _ => unreachable!("the state tracker offers no other order"),
     };
@@ -38,10 +39,10 @@ pub fn of(ImageDescription { channel_order, channel_type, .. }: ImageDescription
         clk::HALF_FLOAT => (of_shorts, Float),
         clk::UNSIGNED_INT32 => (of_words, Uint),
         clk::SIGNED_INT32 => (of_words, Sint),
-        clk::FLOAT => (of_words, Float),
+        clk::FLOAT | clk::UNORM_INT24 => (of_words, Float),
         clk::UNORM_SHORT_565 => (X5_6_5, Unorm),
         clk::UNORM_SHORT_555 => (X1_5_5_5, Unorm),
-        clk::UNORM_INT_101010 => (X2_10_10_10, Unorm),
+        clk::UNORM_INT_101010 | clk::UNORM_INT_2_101010 => (X2_10_10_10, Unorm),
         clk::UNORM_INT_101010_2 => (X10_10_10_2, Unorm),
         _ => unreachable!("the state tracker offers no other type"),
     };

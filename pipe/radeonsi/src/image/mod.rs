@@ -102,6 +102,8 @@ fn dimension(kind: ImageKind) -> Dimension {
     match kind {
         ImageKind::D1 | ImageKind::D1Buffer | ImageKind::D2 | ImageKind::D2Depth => Dimension::D2,
         ImageKind::D1Array | ImageKind::D2Array | ImageKind::D2ArrayDepth => Dimension::D2Array,
+        ImageKind::D2Msaa | ImageKind::D2ArrayMsaa => Dimension::D2Array,
+        ImageKind::D2MsaaDepth | ImageKind::D2ArrayMsaaDepth => Dimension::D2Array,
         ImageKind::D3 => Dimension::D3,
     }
 }
