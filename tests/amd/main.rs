@@ -7,6 +7,7 @@ mod blits;
 mod devices;
 mod differences;
 mod faults;
+mod gl;
 mod images;
 mod latency;
 mod launches;

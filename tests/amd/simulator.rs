@@ -23,6 +23,8 @@ pub enum Driver {
     Clover,
     /// That of Mesa 26.1, which `./x test` unpacks.
     Rusticl,
+    /// Trefoil, with the OpenGL of that Mesa.
+    TrefoilWithGl,
 }
 
 /// Runs the calling test again with these cards, and there gives `body` all devices.
@@ -48,10 +50,11 @@ pub fn ask(
     let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
     let program = env::current_exe().unwrap();
     let mut command = Command::new(&program);
-    if let Driver::Rusticl = driver {
+    if let Driver::Rusticl | Driver::TrefoilWithGl = driver {
         let launcher = library().parent().unwrap().with_file_name("rusticl/run");
         assert!(launcher.exists(), "{} is missing; ./x test unpacks it", launcher.display());
         command = Command::new(launcher);
+        command.args(matches!(driver, Driver::TrefoilWithGl).then_some("--gl"));
         // Our size of wave, so that the registers can be compared.
         command.arg(&program).env("AMD_DEBUG", "w32cs");
     }

@@ -1,6 +1,7 @@
 #!/bin/bash
-# Unpacks Rusticl from Debian 13's backports into FOLDER, with all its libraries, and installs nothing.
-# `FOLDER/run PROGRAM ARGS...` then runs a program with Rusticl as its one OpenCL platform.
+# Unpacks Rusticl and Mesa's EGL from Debian 13's backports into FOLDER, with all their libraries, and
+# installs nothing. `FOLDER/run PROGRAM ARGS...` then runs a program with Rusticl as its one OpenCL
+# platform. `FOLDER/run --gl PROGRAM ARGS...` leaves the platforms as they are.
 set -euo pipefail
 
 folder=$(realpath -m "$1")
@@ -29,7 +30,8 @@ private_apt() {
         -o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=true "$@" >&2
 }
 private_apt update --error-on=any
-private_apt install -y --download-only --no-install-recommends mesa-opencl-icd/trixie-backports
+private_apt install -y --download-only --no-install-recommends \
+    {mesa-opencl-icd,libegl-mesa0}/trixie-backports libegl1
 for package in "$apt"/archives/*.deb; do
     dpkg -x "$package" "$draft"
 done
@@ -42,11 +44,13 @@ cat >"$draft/run" <<'END'
 #!/bin/bash
 folder=$(dirname "$(realpath "$0")")
 libraries=$folder/usr/lib/$(uname -m)-linux-gnu
+if [[ $1 == --gl ]]; then shift; else export OCL_ICD_VENDORS=$folder/etc/OpenCL/vendors/; fi
 program=$(type -P "$1") || { echo "$1: no such program" >&2 && exit 127; }
-export OCL_ICD_VENDORS=$folder/etc/OpenCL/vendors/ RUSTICL_ENABLE=radeonsi
+export __EGL_VENDOR_LIBRARY_DIRS=$folder/usr/share/glvnd/egl_vendor.d RUSTICL_ENABLE=radeonsi
 export AMDGPU_SIM_LIBCLC=$folder/usr/lib/clc RUSTICL_FEATURES=${RUSTICL_FEATURES-fp64}
 exec "$libraries"/ld-linux-*.so.? --library-path "$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
     "$program" "${@:2}"
 END
 chmod +x "$draft/run"
+rm -rf "$folder"
 mv -T "$draft" "$folder"

@@ -57,21 +57,23 @@ pub fn destroy(file: &File, argument: &mut Argument) -> Result {
     file.state().syncobjs.remove(argument.get(0)).map(drop)
 }
 
-fn refuse_sync_files(flags: u32) {
-    if flags != 0 {
-        fail("sync files of sync objects are not simulated");
-    }
-}
-
 pub fn export(file: &File, argument: &mut Argument) -> Result {
+    const SYNC_FILE: u32 = 1;
     let [handle, flags] = argument.get(0);
-    refuse_sync_files(flags);
     let object = file.state().syncobjs.get(handle)?.clone();
+    if flags != 0 {
+        return match (flags, &object.fences(0).ok_or(INVALID)?[..]) {
+            (SYNC_FILE, [fence]) => argument.set(8, fence.sync_file()?.into_raw_fd()),
+            _ => fail("only a sync object with one fence can be exported as a sync file"),
+        };
+    }
     argument.set(8, descriptors::create(Object::Syncobj(object), 0)?.into_raw_fd())
 }
 
 pub fn import(file: &File, argument: &mut Argument) -> Result {
-    refuse_sync_files(argument.get(4));
+    if argument.get::<u32>(4) != 0 {
+        fail("imports of sync files are not simulated");
+    }
     let Some(Object::Syncobj(object)) = descriptors::find(argument.get(8)) else {
         return Err(INVALID);
     };
