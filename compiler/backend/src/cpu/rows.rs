@@ -1,7 +1,7 @@
 //! Merges the accesses that a work-item makes to adjacent elements, such as the fields of
 //! its struct or the start of its row. One gather each becomes a load for each lane, and a transposition.
 
-use trefoil_llvm::{Block, Layout, Module, Opcode, Value};
+use trefoil_llvm::{Block, Builder, Function, Layout, Module, Opcode, Value};
 use trefoil_passes::analysis::flow::Node;
 use trefoil_passes::analysis::reducible::normalization;
 use trefoil_passes::{Context, Pass, Result, spir};
@@ -60,6 +60,7 @@ fn merge(WorkItem { function }: WorkItem, analysis: &Analysis, cx: &Context<'_>)
     });
     let (wanted, others): (Vec<_>, Vec<_>) = accesses.partition(is_wanted);
     if wanted.windows(2).any(|pair| pair[0].block() == pair[1].block()) {
+        restore_sums(function);
         // The others are best as they are, and LLVM's pass leaves volatile ones alone.
         others.iter().for_each(|access| access.set_volatile(true));
         let count = || function.instructions().into_iter().filter_map(Value::address).count();
@@ -71,6 +72,15 @@ fn merge(WorkItem { function }: WorkItem, analysis: &Analysis, cx: &Context<'_>)
         others.iter().for_each(|access| access.set_volatile(false));
     }
     Ok(())
+}
+
+/// LLVM writes `j + 1` as `j | 1` where `j` is even, and then fails to see that indices are adjacent.
+fn restore_sums(function: Function) {
+    for or in function.instructions().into_iter().filter(|it| it.is(Opcode::Or) && it.is_disjoint())
+    {
+        let sum = Builder::before(or).add(or.operand(0), or.operand(1));
+        or.replace_with(sum.without_signed_wrap().without_unsigned_wrap());
+    }
 }
 
 /// Whether all lanes go round a short loop together, each reading on along a row of its own.
