@@ -241,7 +241,7 @@ neighbours() {
 
 # Builds a program that shares with OpenGL, into the release folder.
 build_with_gl() {
-    build "${gl_packages[@]}" libegl-dev libgles-dev libgl-dev libx11-dev
+    build "${gl_packages[@]}" libegl-dev libgles-dev libopengl-dev libx11-dev
     cc -O2 -Wall -Werror "$root/$1" -o "$release/$(basename "$1" .c)" -lOpenCL -lEGL "${@:2}"
 }
 

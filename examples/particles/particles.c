@@ -97,7 +97,8 @@ static cl_context start_opencl(cl_device_id *device) {
         CL_CONTEXT_PLATFORM, (intptr_t)platform, CL_EGL_DISPLAY_KHR, (intptr_t)eglGetCurrentDisplay(),
         CL_GL_CONTEXT_KHR, (intptr_t)eglGetCurrentContext(), 0,
     };
-    REQUIRE(!clGetGLContextInfoKHR(properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, sizeof *device, device, NULL));
+    clGetGLContextInfoKHR_fn ask = clGetExtensionFunctionAddressForPlatform(platform, "clGetGLContextInfoKHR");
+    REQUIRE(ask && !ask(properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, sizeof *device, device, NULL));
     return clCreateContext(properties, 1, device, NULL, NULL, NULL);
 }
 

@@ -72,10 +72,8 @@ fn each_fault_of_an_object_has_its_error() {
         CL_INVALID_GL_OBJECT
     );
     fails!(CL_INVALID_GL_OBJECT, clGetGLObjectInfo(*plain, null_mut(), null_mut()));
-    assert_eq!(
-        create!(clCreateEventFromGLsyncKHR(*cl.context, null_mut())),
-        Err(CL_INVALID_GL_OBJECT)
-    );
+    let link = extension!(clCreateEventFromGLsyncKHR_t);
+    assert_eq!(create!(link(*cl.context, null_mut())), Err(CL_INVALID_GL_OBJECT));
 }
 
 #[test]

@@ -89,8 +89,8 @@ fn a_thread_with_no_context_follows_a_sync_object() {
     let sharing = Sharing::new(Api::Desktop);
     let (cl, name) = (&sharing.cl, buffer(&[2; 4]));
     let sync = gl!(glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0) -> *mut c_void);
-    let fence =
-        Owned::event(create!(clCreateEventFromGLsyncKHR(*cl.context, sync.cast())).unwrap());
+    let link = extension!(clCreateEventFromGLsyncKHR_t);
+    let fence = Owned::event(create!(link(*cl.context, sync.cast())).unwrap());
     gl!(glDeleteSync(sync));
     std::thread::scope(|scope| {
         scope.spawn(|| {
