@@ -2,6 +2,8 @@
 
 use trefoil_tests::*;
 
+use crate::images::{description, format, image};
+
 #[test]
 fn an_immutable_buffer_needs_contents_and_no_right_to_write() {
     let fixture = Fixture::new();
@@ -51,4 +53,34 @@ fn nothing_writes_an_immutable_buffer_or_a_part_of_it() {
         fixture.run(&kernel, &[Arg::Object(&other), Arg::Object(buffer)], &[1], &[]);
     }
     assert_eq!(fixture.read::<u32>(&other), [14]);
+}
+
+#[test]
+fn an_immutable_image_refuses_a_map_for_writing_before_it_asks_for_pitches() {
+    let (fixture, mut pixel) = (Fixture::new(), [7u32]);
+    let (format, size) =
+        (format(CL_R, CL_UNSIGNED_INT32), description(CL_MEM_OBJECT_IMAGE2D, [1, 1, 0]));
+    let flags = CL_MEM_IMMUTABLE_EXT | CL_MEM_COPY_HOST_PTR;
+    let image = image(&fixture, flags, format, size, output(&mut pixel)).unwrap();
+    let (queue, origin, region) = (*fixture.queue, [0; 3], [1; 3]);
+    let (origin, region, none) = (origin.as_ptr(), region.as_ptr(), null_mut());
+    let map = |flags| {
+        create!(clEnqueueMapImage(
+            queue,
+            *image,
+            CL_TRUE,
+            flags,
+            origin,
+            region,
+            none,
+            none,
+            0,
+            null(),
+            null_mut()
+        ))
+    };
+    assert_eq!(
+        [CL_MAP_WRITE, CL_MAP_READ].map(map),
+        [CL_INVALID_OPERATION, CL_INVALID_VALUE].map(Err)
+    );
 }

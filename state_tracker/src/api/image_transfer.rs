@@ -176,17 +176,18 @@ fn clEnqueueMapImage(
 ) -> Result<*mut c_void> {
     let image = memory.image()?;
     let pixels = image_region(&memory, origin, region)?;
-    row_pitch.required("image_row_pitch")?.write(image.row_pitch);
-    if image.image_type.has_slices() {
-        slice_pitch.required("image_slice_pitch")?.write(image.slice_pitch);
-    } else {
-        slice_pitch.write(0);
-    }
     let call = MapCall {
         command_type: CL_COMMAND_MAP_IMAGE,
         blocking,
         flags,
         events: (count, wait_list, event),
     };
+    call.check_access(&memory)?;
+    row_pitch.required("image_row_pitch")?.write(image.row_pitch);
+    if image.image_type.has_slices() {
+        slice_pitch.required("image_slice_pitch")?.write(image.slice_pitch);
+    } else {
+        slice_pitch.write(0);
+    }
     call.run(&queue, &memory, pixels)
 }

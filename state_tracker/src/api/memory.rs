@@ -209,14 +209,9 @@ pub struct MapCall {
 }
 
 impl MapCall {
-    pub fn run(
-        self,
-        queue: &Arc<Queue>,
-        memory: &Arc<Memory>,
-        region: Region,
-    ) -> Result<*mut c_void> {
+    /// Checks the flags against the object's, and tells whether the mapping is for writing.
+    pub fn check_access(&self, memory: &Memory) -> Result<bool> {
         check_map_flags(self.flags)?;
-        let operand = Operand::new(queue, memory.clone(), region)?;
         if self.flags & CL_MAP_READ != 0 {
             memory.flags.check_host_may_read()?;
         }
@@ -224,6 +219,17 @@ impl MapCall {
         if writes {
             memory.flags.check_host_may_write()?;
         }
+        Ok(writes)
+    }
+
+    pub fn run(
+        self,
+        queue: &Arc<Queue>,
+        memory: &Arc<Memory>,
+        region: Region,
+    ) -> Result<*mut c_void> {
+        let operand = Operand::new(queue, memory.clone(), region)?;
+        let writes = self.check_access(memory)?;
         let address = memory.add_mapping(region, writes)?.address;
         let work = transfer::map(operand, self.flags != CL_MAP_WRITE_INVALIDATE_REGION);
         let command = Command::new(self.command_type, work).blocking(self.blocking);
