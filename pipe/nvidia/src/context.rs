@@ -1,4 +1,4 @@
-//! A context, whose commands go to one CUDA stream. Launches go in runs, which may be replayed.
+//! A context, whose commands go to a CUDA stream. Launches go in runs, which may be replayed.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -19,16 +19,15 @@ use crate::list::NvidiaList;
 use crate::program::NvidiaProgram;
 use crate::replay::{Replay, Steps};
 use crate::staging::{SHORTEST_RUN, Staging};
+use crate::streams::{Engine, Streams};
 
 pub struct NvidiaContext {
     context: Arc<cuda::Context>,
-    stream: Arc<Stream>,
+    stream: Streams,
     /// The steps that the stream has not been given yet.
     pending: Steps,
     /// The time that the last of those steps notes, if it notes one.
     last_time: Option<EventTimestamp>,
-    /// Whether the stream has been given a transfer since its last launch.
-    follows_transfer: bool,
     replay: Replay,
     copy_kernel: CopyKernel,
     /// Why a run could not be started. The commands that were in it have returned, so every later
@@ -59,7 +58,7 @@ impl NvidiaContext {
             Priority::High => highest,
         };
         Ok(Self {
-            stream: Arc::new(Stream::with_priority(&context, priority).map_err(from_cuda)?),
+            stream: Streams::new(&context, priority).map_err(from_cuda)?,
             fence_events: EventPool::new(&context, false),
             time_events: EventPool::new(&context, true),
             context,
@@ -69,7 +68,6 @@ impl NvidiaContext {
             anchor: None,
             pending: Steps::default(),
             last_time: None,
-            follows_transfer: false,
             replay: Replay::default(),
             copy_kernel: CopyKernel::default(),
             failure: None,
@@ -103,18 +101,19 @@ impl NvidiaContext {
     }
 
     fn submit_run(&mut self) {
-        let launches = self.pending.launch_count();
-        let follows_transfer = launches > 0 && std::mem::take(&mut self.follows_transfer);
-        // Behind a transfer a graph starts 5 µs later than a plain launch, which one cannot make up.
-        let result = match follows_transfer && launches == 1 && self.stream.is_busy() {
-            true => self.pending.submit_singly(&self.stream),
-            false => self.replay.submit(&self.pending, &self.context, &self.stream),
-        };
-        if let Err(error) = result {
+        if self.pending.has_launches() {
+            self.prefer(Engine::Compute);
+        }
+        if let Err(error) = self.replay.submit(&self.pending, &self.context, &self.stream) {
             self.failure.get_or_insert(error);
         }
         self.pending.clear();
         self.last_time = None;
+    }
+
+    /// The other stream would do as well, but for the times of commands.
+    fn prefer(&mut self, engine: Engine) {
+        let _ = self.stream.switch_to(engine, &self.fence_events);
     }
 
     fn add_to_run(&mut self, program: Option<&Arc<dyn Program>>, launch: cuda::Launch) {
@@ -131,8 +130,11 @@ impl NvidiaContext {
 
     /// Gives the address of a transfer's resource. The transfer ends the run of launches before it.
     fn use_resource(&mut self, resource: &Arc<dyn Resource>) -> u64 {
+        let is_timed = self.last_time.is_some();
         self.submit_run();
-        self.follows_transfer = true;
+        if is_timed {
+            self.prefer(Engine::Copy);
+        }
         self.hold(resource.clone());
         resource.address()
     }
@@ -169,9 +171,9 @@ impl NvidiaContext {
             _ => Anchor::new(&self.context, &Stream::new(&self.context)?)?,
         };
         self.anchor = Some(anchor.clone());
-        let time = EventTimestamp::new(anchor, &self.time_events)?;
+        let time = EventTimestamp { anchor, loan: self.time_events.lend()? };
         self.held();
-        self.pending.record(time.event().clone());
+        self.pending.record(time.loan.event.clone());
         self.last_time = Some(time.clone());
         self.submit_run_if_full();
         Ok(Box::new(time))
@@ -308,6 +310,7 @@ impl Context for NvidiaContext {
         self.hold_once(list, |list| list);
         indirect.into_iter().for_each(|set| self.hold_once(set, |set| set));
         self.submit_run();
+        self.prefer(Engine::Compute);
         self.replay.submit(steps, &self.context, &self.stream).map_err(from_cuda)
     }
 
@@ -346,6 +349,8 @@ impl Context for NvidiaContext {
         if let (None, Some(last)) = (&self.held, self.fences.back()) {
             return Ok(last.clone());
         }
+        // With launches, the event might be a graph's.
+        let end = self.last_time.take().filter(|_| !self.pending.has_launches()).map(|it| it.loan);
         self.submit_run();
         if let Some(error) = self.failure.clone() {
             // The commands that did start must not outlast their failure.
@@ -357,7 +362,8 @@ impl Context for NvidiaContext {
             |fence: &mut Arc<StreamFence>| Arc::strong_count(fence) == 1 && !fence.is_pending();
         while self.fences.pop_front_if(is_past).is_some() {}
         let (stream, pool) = (self.stream.clone(), self.fence_events.clone());
-        let fence = Arc::new(StreamFence::new(stream, pool, self.held.take().unwrap_or_default()));
+        let held = self.held.take().unwrap_or_default();
+        let fence = Arc::new(StreamFence::new(stream, pool, held, end));
         self.fences.push_back(fence.clone());
         Ok(fence)
     }

@@ -17,7 +17,7 @@ pub type Held = Vec<Arc<dyn Any + Send + Sync>>;
 /// quicker than recording an event and waiting for that.
 pub struct StreamFence {
     stream: Arc<Stream>,
-    event: OnceLock<cuda::Result<Arc<Event>>>,
+    event: OnceLock<cuda::Result<Arc<Loan>>>,
     pool: Arc<EventPool>,
     held: Mutex<Held>,
     /// How the commands ended. It is kept because CUDA may have shut down before a later wait.
@@ -25,9 +25,15 @@ pub struct StreamFence {
 }
 
 impl StreamFence {
-    pub fn new(stream: Arc<Stream>, pool: Arc<EventPool>, held: Held) -> Self {
-        let (event, outcome) = Default::default();
-        Self { stream, event, pool, held: Mutex::new(held), outcome }
+    /// `end` is an event that the stream has been given last, if there is one.
+    pub fn new(
+        stream: Arc<Stream>,
+        pool: Arc<EventPool>,
+        held: Held,
+        end: Option<Arc<Loan>>,
+    ) -> Self {
+        let event = end.map_or_else(OnceLock::new, |end| Ok(end).into());
+        Self { stream, event, pool, held: Mutex::new(held), outcome: OnceLock::new() }
     }
 
     /// Gives an event at the fence's place, or none if the stream is known to be past it.
@@ -36,9 +42,8 @@ impl StreamFence {
         if self.outcome.get().is_some() {
             return Ok(None);
         }
-        let record =
-            || self.pool.take().and_then(|event| self.stream.record(&event).map(|()| event));
-        self.event.get_or_init(record).as_deref().map(Some).map_err(Clone::clone)
+        let record = || self.pool.lend().and_then(|it| self.stream.record(&it.event).map(|()| it));
+        self.event.get_or_init(record).as_ref().map(|it| Some(&*it.event)).map_err(Clone::clone)
     }
 }
 
@@ -49,18 +54,12 @@ impl Fence for StreamFence {
 
     fn wait(&self) -> Result<()> {
         let wait = || match self.event.get() {
-            Some(Ok(event)) => event.wait(),
+            Some(Ok(loan)) => loan.event.wait(),
             _ => self.stream.wait(),
         };
         let result = self.outcome.get_or_init(|| wait().map_err(from_cuda)).clone();
         self.held.lock().unwrap_or_else(PoisonError::into_inner).clear();
         result
-    }
-}
-
-impl Drop for StreamFence {
-    fn drop(&mut self) {
-        self.event.take().into_iter().flatten().for_each(|event| self.pool.give_back(event));
     }
 }
 
@@ -100,48 +99,36 @@ impl EventPool {
         Arc::new(Self { context: context.clone(), notes_time, free: Mutex::default() })
     }
 
-    pub fn take(&self) -> cuda::Result<Arc<Event>> {
+    pub fn lend(self: &Arc<Self>) -> cuda::Result<Arc<Loan>> {
         let free = self.free.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
-        free.map_or_else(|| Event::new(&self.context, self.notes_time).map(Arc::new), Ok)
+        let event =
+            free.map_or_else(|| Event::new(&self.context, self.notes_time).map(Arc::new), Ok)?;
+        Ok(Arc::new(Loan { event, pool: self.clone() }))
     }
-
-    fn give_back(&self, event: Arc<Event>) {
-        self.free.lock().unwrap_or_else(PoisonError::into_inner).push_back(event);
-    }
-}
-
-#[derive(Clone)]
-pub struct EventTimestamp {
-    anchor: Arc<Anchor>,
-    loan: Arc<Loan>,
 }
 
 /// An event that goes back to its pool.
-struct Loan {
-    event: Arc<Event>,
+pub struct Loan {
+    pub event: Arc<Event>,
     pool: Arc<EventPool>,
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        self.pool.give_back(self.event.clone());
+        self.pool.free.lock().unwrap_or_else(PoisonError::into_inner).push_back(self.event.clone());
     }
 }
 
-impl EventTimestamp {
-    pub fn new(anchor: Arc<Anchor>, pool: &Arc<EventPool>) -> cuda::Result<Self> {
-        Ok(Self { anchor, loan: Arc::new(Loan { event: pool.take()?, pool: pool.clone() }) })
-    }
-
-    pub fn event(&self) -> &Arc<Event> {
-        &self.loan.event
-    }
+#[derive(Clone)]
+pub struct EventTimestamp {
+    pub anchor: Arc<Anchor>,
+    pub loan: Arc<Loan>,
 }
 
 impl Timestamp for EventTimestamp {
     fn nanoseconds(&self) -> u64 {
         // After a fault there is no time, and nobody who may ask for it.
-        let milliseconds = self.event().milliseconds_since(&self.anchor.event).unwrap_or(0.0);
+        let milliseconds = self.loan.event.milliseconds_since(&self.anchor.event).unwrap_or(0.0);
         self.anchor.nanoseconds + (f64::from(milliseconds) * 1e6) as u64
     }
 }

@@ -13,6 +13,7 @@ mod replay;
 mod resource;
 mod screen;
 mod staging;
+mod streams;
 
 use std::sync::Arc;
 

@@ -61,12 +61,8 @@ impl Steps {
         self.steps.len() >= LONGEST_RUN && matches!(self.steps[..], [.., Step::Launch(_), _])
     }
 
-    pub fn launch_count(&self) -> usize {
-        self.steps.iter().filter_map(Step::shape).count()
-    }
-
-    pub fn submit_singly(&self, stream: &Stream) -> cuda::Result<()> {
-        self.steps.iter().try_for_each(|step| stream.take(step))
+    pub fn has_launches(&self) -> bool {
+        self.steps.iter().any(|step| step.shape().is_some())
     }
 
     pub fn clear(&mut self) {
@@ -84,7 +80,7 @@ impl Replay {
     ) -> cuda::Result<()> {
         match self.graph(run, context) {
             Some(graph) => stream.launch_graph(graph),
-            None => run.submit_singly(stream),
+            None => run.steps.iter().try_for_each(|step| stream.take(step)),
         }
     }
 

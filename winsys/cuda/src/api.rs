@@ -177,7 +177,6 @@ functions! {
     cuEventDestroy_v2(Handle);
     cuEventRecord(Handle, Handle);
     cuEventQuery(Handle);
-    cuStreamQuery(Handle);
     cuEventSynchronize(Handle);
     cuEventElapsedTime(&mut f32, Handle, Handle);
 }

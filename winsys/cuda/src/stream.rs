@@ -107,12 +107,6 @@ impl Stream {
     pub fn wait(&self) -> Result<()> {
         call_in!(self.context, cuStreamSynchronize(self.handle))
     }
-
-    /// Whether [`wait`](Self::wait) would block.
-    pub fn is_busy(&self) -> bool {
-        // SAFETY: the stream is live.
-        self.context.enter(|api| Ok(unsafe { (api.cuStreamQuery)(self.handle) })) == Ok(NOT_READY)
-    }
 }
 
 impl Drop for Stream {
