@@ -388,7 +388,7 @@ particles)
     exec "$release/particles" "$target/particles.ppm"
     ;;
 frames)
-    build_with_gl tests/applications/gl_frames.c -lOpenGL
+    build_with_gl tests/applications/gl_frames.c -lOpenGL -lGLX -lX11
     [[ ${1:-} != Trefoil ]] || show_only_trefoil
     exec "$release/gl_frames" "$@"
     ;;

@@ -1,11 +1,12 @@
 // Times frames in which a kernel writes a 4K texture and OpenGL reads it, and checks the pixels.
-// Usage: gl_frames PLATFORM_NAME [FRAMES]. OpenGL is that of EGL's first device.
+// Usage: gl_frames PLATFORM_NAME [FRAMES]. OpenGL is that of GLX, or with no display that of EGL's
+// first device. NVIDIA's OpenCL shares only through GLX.
 #define CL_TARGET_OPENCL_VERSION 300
 #define GL_GLEXT_PROTOTYPES
 #include <CL/cl_gl.h>
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
-#include <GL/gl.h>
+#include <GL/glx.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,19 +30,33 @@ static double seconds(void) {
 
 static int ascending(const void *a, const void *b) { return *(double *)a < *(double *)b ? -1 : 1; }
 
-static EGLDisplay start_gl(void) {
+// The properties that name the context which has been made current.
+struct names {
+    cl_context_properties display_kind, display, context;
+};
+
+static struct names start_glx(Display *x) {
+    XVisualInfo *visual = glXChooseVisual(x, DefaultScreen(x), (int[]){GLX_RGBA, GLX_DOUBLEBUFFER, None});
+    REQUIRE(visual);
+    XSetWindowAttributes attributes = {.colormap = XCreateColormap(x, DefaultRootWindow(x), visual->visual, AllocNone)};
+    Window window = XCreateWindow(x, DefaultRootWindow(x), 0, 0, 16, 16, 0, visual->depth, InputOutput, visual->visual,
+                                  CWColormap | CWBorderPixel, &attributes);
+    REQUIRE(glXMakeCurrent(x, window, glXCreateContext(x, visual, NULL, True)));
+    return (struct names){CL_GLX_DISPLAY_KHR, (intptr_t)x, (intptr_t)glXGetCurrentContext()};
+}
+
+static struct names start_egl(void) {
     EGLDeviceEXT device;
     EGLint count;
     REQUIRE(((PFNEGLQUERYDEVICESEXTPROC)eglGetProcAddress("eglQueryDevicesEXT"))(1, &device, &count) && count);
     EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, device, NULL);
     REQUIRE(eglInitialize(display, NULL, NULL) && eglBindAPI(EGL_OPENGL_API));
-    // NVIDIA's OpenCL makes a context like this one, so this one gets a config and a surface.
     EGLConfig config;
     EGLint wanted[] = {EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RENDERABLE_TYPE, EGL_OPENGL_BIT, EGL_NONE};
     REQUIRE(eglChooseConfig(display, wanted, &config, 1, &count) && count);
     EGLSurface surface = eglCreatePbufferSurface(display, config, (EGLint[]){EGL_WIDTH, 1, EGL_HEIGHT, 1, EGL_NONE});
     REQUIRE(eglMakeCurrent(display, surface, surface, eglCreateContext(display, config, NULL, NULL)));
-    return display;
+    return (struct names){CL_EGL_DISPLAY_KHR, (intptr_t)display, (intptr_t)eglGetCurrentContext()};
 }
 
 static cl_platform_id find_platform(const char *wanted) {
@@ -84,7 +99,8 @@ static size_t count_wrong_pixels(GLuint screen, int frame) {
 int main(int count, char **arguments) {
     REQUIRE(count > 1);
     int frames = count > 2 ? atoi(arguments[2]) : 200, frame = 0;
-    EGLDisplay display = start_gl();
+    Display *x = XOpenDisplay(NULL);
+    struct names gl = x ? start_glx(x) : start_egl();
     GLuint texture = attach_texture(GL_READ_FRAMEBUFFER), screen = attach_texture(GL_DRAW_FRAMEBUFFER);
     glFinish();
 
@@ -92,14 +108,13 @@ int main(int count, char **arguments) {
     cl_device_id device;
     REQUIRE(platform && !clGetDeviceIDs(platform, CL_DEVICE_TYPE_DEFAULT, 1, &device, NULL));
     cl_context_properties properties[] = {
-        CL_CONTEXT_PLATFORM, (intptr_t)platform, CL_EGL_DISPLAY_KHR, (intptr_t)display,
-        CL_GL_CONTEXT_KHR, (intptr_t)eglGetCurrentContext(), 0,
+        CL_CONTEXT_PLATFORM, (intptr_t)platform, gl.display_kind, gl.display, CL_GL_CONTEXT_KHR, gl.context, 0,
     };
     cl_int error;
     cl_context context = clCreateContext(properties, 1, &device, NULL, NULL, &error);
     cl_mem image = error ? NULL : clCreateFromGLTexture(context, CL_MEM_WRITE_ONLY, GL_TEXTURE_2D, 0, texture, &error);
     if (error)
-        return fprintf(stderr, "%s cannot share: error %d\n", arguments[1], error), 1;
+        return fprintf(stderr, "%s cannot share the %s: error %d\n", arguments[1], context ? "texture" : "context", error), 1;
     cl_command_queue queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     REQUIRE(!clBuildProgram(program, 0, NULL, "", NULL, NULL));
@@ -124,7 +139,7 @@ int main(int count, char **arguments) {
         wrong += count_wrong_pixels(screen, frame);
     }
     qsort(rates, ROUNDS, sizeof *rates, ascending);
-    printf("%s with %s: %.0f frames a second (%.0f to %.0f), %zu wrong pixels\n", arguments[1],
-           glGetString(GL_RENDERER), rates[ROUNDS / 2], rates[0], rates[ROUNDS - 1], wrong);
+    printf("%s with %s through %s: %.0f frames a second (%.0f to %.0f), %zu wrong pixels\n", arguments[1],
+           glGetString(GL_RENDERER), x ? "GLX" : "EGL", rates[ROUNDS / 2], rates[0], rates[ROUNDS - 1], wrong);
     return wrong || glGetError();
 }
