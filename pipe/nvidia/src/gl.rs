@@ -12,7 +12,7 @@ use trefoil_winsys_cuda::{Context, GraphicsResource, Result, Stream};
 
 pub struct NvidiaGlObject {
     resource: GraphicsResource,
-    /// Only the thread of OpenGL's context uses it.
+    /// An acquire and a release of one object never run at once.
     is_mapped: AtomicBool,
     /// For a map outside any queue.
     stream: Stream,

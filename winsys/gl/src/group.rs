@@ -77,6 +77,11 @@ impl ShareGroup {
         self.system.current() != 0
     }
 
+    /// Whether the calling thread has the context that is shared with, and the object is alive there.
+    pub fn has_here(&self, object: &Object) -> bool {
+        self.system.current() == self.theirs && object.exists(&self.gl)
+    }
+
     /// Waits for the commands of the calling thread's context, if it has one.
     pub fn finish_current(&self) {
         if self.is_current() {

@@ -2,6 +2,7 @@
 //!
 //! Trefoil reaches them from a context of its own in the application's share group, which is current
 //! on a thread of its own. So the application's bindings, errors and current context stay as they are.
+//! Only calls that change none of those are made in the application's context.
 //! No library is linked or loaded: the functions come from those that the application has loaded.
 
 #[macro_use]

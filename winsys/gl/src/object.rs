@@ -114,6 +114,15 @@ impl Object {
         self.samples == 0 && self.format.is_none_or(|it| it.channels != Channels::DepthStencil)
     }
 
+    /// Asks the current context, which gets no error and keeps its state.
+    pub(crate) fn exists(&self, gl: &Gl) -> bool {
+        0 != match self.target {
+            Target::Buffer => call!(gl, glIsBuffer(self.name)),
+            Target::Renderbuffer => call!(gl, glIsRenderbuffer(self.name)),
+            _ => call!(gl, glIsTexture(self.name)),
+        }
+    }
+
     fn error(&self, fault: &str) -> Error {
         let kind = match self.target {
             Target::Buffer => "buffer",
@@ -161,12 +170,12 @@ impl Context {
 
     pub(crate) fn bind_object(&self, object: &Object) -> Result<Undo<'_>> {
         let (gl, name) = (&self.gl, object.name);
-        let (exists, bind) = match object.target {
-            Target::Buffer => (call!(gl, glIsBuffer(name)), gl.glBindBuffer),
-            Target::Renderbuffer => (call!(gl, glIsRenderbuffer(name)), gl.glBindRenderbuffer),
-            _ => (call!(gl, glIsTexture(name)), gl.glBindTexture),
+        let bind = match object.target {
+            Target::Buffer => gl.glBindBuffer,
+            Target::Renderbuffer => gl.glBindRenderbuffer,
+            _ => gl.glBindTexture,
         };
-        if exists == 0 {
+        if !object.exists(gl) {
             return Err(object.error("does not exist, or has been deleted"));
         }
         self.forget_errors();

@@ -1,12 +1,13 @@
 //! Hands shared objects between OpenGL and OpenCL, and orders the work of the two.
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 use opencl_sys::*;
 use trefoil_pipe as pipe;
 
 use super::{Route, Shared, group_of};
+use crate::core::command::{Haste, Work};
 use crate::core::device::drain;
 use crate::core::threads::Threads;
 use crate::core::{Access, Command, Context, Event, Memory, Queue};
@@ -38,11 +39,27 @@ pub fn acquire(queue: &Queue, objects: Vec<Arc<Memory>>) -> Result<Command> {
     if sync_file.is_none() {
         group.finish_current();
     }
-    let work = move |context: &mut dyn pipe::Context| {
-        sync_file.iter().for_each(|file| _ = os::poll(file.as_fd(), true));
-        objects.iter().try_for_each(|memory| take(memory, context, sync_file.is_some()))
-    };
+    let work = Acquire { objects, sync_file };
     Ok(Command::new(CL_COMMAND_ACQUIRE_GL_OBJECTS, Some(Box::new(work))))
+}
+
+struct Acquire {
+    objects: Vec<Arc<Memory>>,
+    sync_file: Option<OwnedFd>,
+}
+
+impl Work for Acquire {
+    fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()> {
+        self.sync_file.iter().for_each(|file| _ = os::poll(file.as_fd(), true));
+        self.objects.iter().try_for_each(|memory| take(memory, context, self.sync_file.is_some()))
+    }
+
+    /// A driver's copy is best recorded by the thread that has the application's context.
+    fn haste(&self) -> Haste {
+        let is_by_driver =
+            |it: &Arc<Memory>| it.shared().is_ok_and(|it| matches!(it.route, Route::Driver(_)));
+        if self.objects.iter().all(is_by_driver) { Haste::Record } else { Haste::None }
+    }
 }
 
 fn take(memory: &Memory, context: &mut dyn pipe::Context, is_flushed: bool) -> Result<()> {
@@ -65,10 +82,11 @@ fn take(memory: &Memory, context: &mut dyn pipe::Context, is_flushed: bool) -> R
         Route::Driver(registration) => {
             storage.acquire_region(0, memory.whole()?, Access::Overwrite)?;
             let resource = storage.resource(0)?;
-            group.run(|gl| {
-                gl.check_unchanged(object)?;
-                Result::Ok(context.acquire_gl_object(resource, registration.as_ref())?)
-            })??;
+            let mut copy = || context.acquire_gl_object(resource, registration.as_ref());
+            // In Trefoil's own context, the device would have to switch between three.
+            let copied = group.has_here(object).then(&mut copy);
+            group
+                .run(|gl| gl.check_unchanged(object).map(|()| copied.unwrap_or_else(copy)))???;
         }
     }
     Ok(())
@@ -105,9 +123,12 @@ fn give_back(memory: &Memory, context: &mut dyn pipe::Context) -> Result<()> {
         Route::Driver(registration) => {
             storage.acquire_region(0, memory.whole()?, Access::Read)?;
             let from = may_differ.then_some(storage.resource(0)?);
-            group.run(|gl| {
-                context.release_gl_object(registration.as_ref(), from).map(|()| gl.finish())
-            })??;
+            let mut copy = || context.release_gl_object(registration.as_ref(), from);
+            if group.has_here(object) {
+                copy()?;
+            } else {
+                group.run(|gl| copy().map(|()| gl.finish()))??;
+            }
         }
     }
     Ok(())
