@@ -34,13 +34,18 @@ const NARROW_GANGS: Optimization = Optimization {
     summary: "Halves the lanes of code that would spill 64-bit values",
 };
 
+const ONE_WIDTH: Optimization = Optimization {
+    name: "one-width",
+    summary: "Builds a long kernel that gathers in divergent loops only once, with masks",
+};
+
 const AUTOTUNE: Optimization = Optimization {
     name: "autotune",
     summary: "Has the driver time scalar code against vector code that goes lane by lane",
 };
 
-pub const OPTIMIZATIONS: [Optimization; 5] =
-    [FULL_GANGS, WIDE_GANGS, HIDE_LATENCY, NARROW_GANGS, AUTOTUNE];
+pub const OPTIMIZATIONS: [Optimization; 6] =
+    [FULL_GANGS, WIDE_GANGS, HIDE_LATENCY, NARROW_GANGS, ONE_WIDTH, AUTOTUNE];
 
 /// Two-dimensional groups mostly have rows of this length.
 const USUAL_ROW: u32 = 16;
@@ -83,14 +88,21 @@ impl CostModel<'_> {
         let is_narrow =
             !is_fixed && self.overflows_with_doublewords(&analysis, &hot) && applies(&NARROW_GANGS);
         let general = if is_narrow { native / 2 } else { native };
-        let can_copy = size <= budget::COMMON_COPY && cx.allows(&FULL_GANGS);
+        // Gathers take their masks for nothing, and in a divergent loop few gangs stay full.
+        let is_scattered = !is_fixed
+            && size > budget::OCCASIONAL_COPY
+            && has_divergent_loops(&analysis)
+            && self.is_mostly_lane_by_lane(&analysis, &hot)
+            && applies(&ONE_WIDTH);
+        let may_be_full = cx.allows(&FULL_GANGS) && !is_scattered;
+        let can_copy = size <= budget::COMMON_COPY && may_be_full;
         let registers = match can_copy && !is_fixed && !is_narrow {
             true => self.registers_of_lanes(&analysis, &hot, item, cx),
             false => 1,
         };
         let widest = (general * registers).min(MAX_WIDTH);
         // A launch of whole gangs needs only one width.
-        let only = allowed.row.filter(|_| cx.allows(&FULL_GANGS)).and_then(|row| {
+        let only = allowed.row.filter(|_| may_be_full).and_then(|row| {
             let is_short = row.most() == row.multiple() && row.most() >= NARROWEST && !is_fixed;
             (row.multiple() >= general || is_short).then(|| widest.min(row.multiple()))
         });
@@ -173,9 +185,7 @@ impl CostModel<'_> {
         let mut registers = self.bearable_pressure() / pressure(analysis, hot).max(1);
         // With no loop, the core overlaps one short gang with the next by itself. In a divergent
         // loop more lanes wait for the slowest, and lane-by-lane accesses only grow.
-        let gains_little = !flow.has_loops()
-            || scatters
-            || flow.loops().any(|header| analysis.diverges(Node::Loop(header)));
+        let gains_little = !flow.has_loops() || scatters || has_divergent_loops(analysis);
         if gains_little && (flow.has_loops() || !self.is_mostly_locked(analysis, hot)) {
             // But bytes take four times the lanes to fill a register.
             let has_bytes = hot.iter().any(|access| matches!(stride(access), Some(Some(1 | -1))));
@@ -212,6 +222,10 @@ impl CostModel<'_> {
         let nearby = hot.chunks(window / LATENCY as usize).map(|steps| pressure(analysis, steps));
         (self.bearable_pressure() / nearby.fold(1, u32::max)).min(LATENCY)
     }
+}
+
+fn has_divergent_loops(analysis: &Analysis) -> bool {
+    analysis.flow.loops().any(|header| analysis.diverges(Node::Loop(header)))
 }
 
 fn full_widths(allowed: &Constraints, least: u32, widest: u32) -> Vec<u32> {
