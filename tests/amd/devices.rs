@@ -149,3 +149,23 @@ fn a_binary_with_a_chips_own_code_loads_only_where_that_compiles() {
         String::new()
     });
 }
+
+#[test]
+fn a_queues_priority_goes_to_the_kernel_driver_which_may_refuse_it() {
+    on_each(&["gfx1030"], |fixture| {
+        let priorities =
+            [CL_QUEUE_PRIORITY_HIGH_KHR, CL_QUEUE_PRIORITY_MED_KHR, CL_QUEUE_PRIORITY_LOW_KHR];
+        let asked = priorities.map(|priority| {
+            let (context, list) = (*fixture.context, [CL_QUEUE_PRIORITY_KHR, priority.into(), 0]);
+            let make = || {
+                create!(clCreateCommandQueueWithProperties(
+                    context,
+                    fixture.device(),
+                    list.as_ptr()
+                ))
+            };
+            growth(["high_priorities", "low_priorities"], || drop(Owned::queue(make().unwrap())))
+        });
+        assert_eq!(asked, [[1, 0], [0, 0], [0, 1]]);
+    });
+}

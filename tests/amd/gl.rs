@@ -82,3 +82,64 @@ fn a_kernel_works_on_a_tiled_texture_of_radeonsis_itself() {
         });
     });
 }
+
+#[test]
+fn a_renderbuffer_is_not_copied_and_an_array_is() {
+    const SOURCE: &str = "#ifndef AT
+        #define AT at
+        #endif
+        kernel void test(read_write image2d_t image) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imageui(image, AT, read_imageui(image, AT) * 3);
+    }";
+    with_radeonsi(|sharing| {
+        let (cl, array, mut words) = (&sharing.cl, GL_TEXTURE_2D_ARRAY, Vec::from_iter(0..1600u32));
+        let (buffer, name) = (renderbuffer(GL_R32UI, 0, [40, 40]), texture(array));
+        let (layout, ty) = (GL_RED_INTEGER, GL_UNSIGNED_INT);
+        gl!(glTexStorage3D(array, 1, GL_R32UI, 40, 40, 1));
+        gl!(glTexSubImage3D(array, 0, 0, 0, 0, 40, 40, 1, layout, ty, input(&words)));
+        let layers = sharing.share_texture(array, 0, name).unwrap();
+        let kernel =
+            cl.kernel(SOURCE, "-cl-std=CL3.0 -D image2d_t=image2d_array_t -D AT=(int4)(at,0,0)");
+        acquired(cl, &layers, || cl.run(&kernel, &[Arg::Object(&layers)], &[40, 40], &[]));
+
+        gl!(glCopyImageSubData(
+            name,
+            array,
+            0,
+            0,
+            0,
+            0,
+            buffer,
+            GL_RENDERBUFFER,
+            0,
+            0,
+            0,
+            0,
+            40,
+            40,
+            1
+        ));
+        change(cl, &sharing.share_renderbuffer(buffer).unwrap(), SOURCE, &[40, 40], || {
+            gl!(glCopyImageSubData(
+                buffer,
+                GL_RENDERBUFFER,
+                0,
+                0,
+                0,
+                0,
+                name,
+                array,
+                0,
+                0,
+                0,
+                0,
+                40,
+                40,
+                1
+            ));
+            gl!(glGetTexImage(array, 0, layout, ty, output(&mut words)));
+            assert!(words.iter().copied().eq((0..1600).map(|word| 9 * word)));
+        });
+    });
+}

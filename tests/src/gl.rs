@@ -257,6 +257,7 @@ pub const GL_TEXTURE_SWIZZLE_R: u32 = 0x8e42;
 pub const GL_TRIANGLES: u32 = 0x4;
 pub const GL_UNPACK_ALIGNMENT: u32 = 0xcf5;
 pub const GL_UNSIGNED_BYTE: u32 = 0x1401;
+pub const GL_UNSIGNED_INT: u32 = 0x1405;
 pub const GL_UNSIGNED_INT_2_10_10_10_REV: u32 = 0x8368;
 pub const GL_UNSIGNED_SHORT: u32 = 0x1403;
 pub const GL_VERTEX_SHADER: u32 = 0x8b31;

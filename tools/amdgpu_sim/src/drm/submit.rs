@@ -58,6 +58,8 @@ pub fn context(file: &File, argument: &mut Argument) -> Result {
     let mut state = file.state();
     match operation {
         1 => {
+            statistics::add("high_priorities", (priority > 0).into());
+            statistics::add("low_priorities", (priority < 0).into());
             require(priority <= 0, libc::EACCES)?;
             let context = Context { resets, guilty: false.into(), queues: Mutex::default() };
             argument.set(0, state.contexts.add(Arc::new(context)))

@@ -31,7 +31,9 @@ pub fn launch(
 ) -> Checked<Launch> {
     let generation = chip.generation;
     let is_gcn = generation <= Generation::Gfx9;
-    let known_bits = if is_gcn { 0x0067 } else { 0xa067 };
+    // GFX12's PING_PONG_EN only turns the order of the groups round.
+    let ping_pong = u32::from(generation == Generation::Gfx12) << 12;
+    let known_bits = if is_gcn { 0x0067 } else { 0xa067 | ping_pong };
     require(initiator & !known_bits == 0, "COMPUTE_DISPATCH_INITIATOR has unknown bits")?;
     require(bit(initiator, 0), "COMPUTE_SHADER_EN is not set")?;
     let wave_size = if bit(initiator, 15) { 32 } else { 64 };
