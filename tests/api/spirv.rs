@@ -91,6 +91,36 @@ fn a_virtual_call_reaches_its_function_and_a_stray_pointer_fails_the_launch() {
 }
 
 #[test]
+fn a_pointer_to_a_member_function_is_not_taken_for_a_virtual_one() {
+    let Some(fixture) = Fixture::with("__opencl_c_generic_address_space") else { return };
+    let source = r#"
+        #define DEVICE __attribute__((device))
+        DEVICE unsigned long get_global_id(unsigned);
+        struct Number {
+            int value;
+            DEVICE int plus(int x) { return x + value; }
+            DEVICE int times(int x) { return x * value; }
+            DEVICE int minus(int x) { return x - 2 * value; }
+            DEVICE int flip(int x) { return x ^ value; }
+        };
+        DEVICE __attribute__((noinline)) int call(Number &n, int (Number::*member)(int), int x) {
+            return (n.*member)(x);
+        }
+        extern "C" __attribute__((global)) void test(int *out) {
+            Number n;
+            n.value = 3;
+            int &x = out[get_global_id(0)];
+            x = call(n, &Number::times, call(n, &Number::plus, x));
+            x = call(n, &Number::flip, call(n, &Number::minus, x));
+        }"#;
+    let expected = Vec::from_iter((0..64).map(|i| ((i * 37 - 900 + 3) * 3 - 6) ^ 3));
+    for level in ["-O0", "-O1"] {
+        let program = built(&fixture, &hip_module(source, level));
+        assert_eq!(results(&fixture, &program, &[]), expected, "{level}");
+    }
+}
+
+#[test]
 fn integer_images_keep_their_sign() {
     let Some(fixture) = Fixture::with("__opencl_c_images") else { return };
     let mut pixels: Vec<u8> = (0..=255).collect();

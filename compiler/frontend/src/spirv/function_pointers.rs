@@ -15,11 +15,14 @@ use super::instruction::Instruction;
 use super::site::Site;
 use super::{Id, Reader, Result, require};
 
+/// In a pointer to a member function, C++ takes an odd number for the place of a virtual one.
+const ALIGNMENT: i64 = 4;
+
 #[derive(Default)]
 pub struct FunctionPointers {
     /// Each constant that is a function's address, with that function.
     constants: Vec<(Id, Id)>,
-    /// The address of the id 0. It differs between modules, which may be linked.
+    /// The number of the id 0. It differs between modules, which may be linked.
     base: Option<u32>,
     /// A function for each call through a pointer.
     dispatchers: RefCell<Vec<Function>>,
@@ -48,7 +51,7 @@ impl Reader<'_> {
             let mut hasher = DefaultHasher::new();
             self.input.instructions().for_each(|each| each.hash(&mut hasher));
             // A private pointer may have only 32 bits.
-            hasher.finish() as u32 >> 2
+            hasher.finish() as u32 >> 4
         });
         let (address, ty) = (self.address_of(function), self.ty(instruction.result_type)?);
         match (ty.address_space(), ty.int_bits()) {
@@ -59,7 +62,8 @@ impl Reader<'_> {
     }
 
     fn address_of(&self, function: Id) -> Value {
-        Value::i64(i64::from(self.function_pointers.base.unwrap_or(0)) + i64::from(function))
+        let number = i64::from(self.function_pointers.base.unwrap_or(0)) + i64::from(function);
+        Value::i64(number * ALIGNMENT)
     }
 
     /// Gives bodies to the functions that stand for calls through pointers, once all others have theirs.
