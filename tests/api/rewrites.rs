@@ -146,6 +146,31 @@ fn blocks_of_any_length_and_alignment_are_copied_and_filled() {
     }
 }
 
+#[test]
+fn a_block_moves_either_way_between_a_local_pointer_and_a_generic_one() {
+    let Some(fixture) = Fixture::with("__opencl_c_generic_address_space") else { return };
+    for ty in ["uchar", "uint"] {
+        let source = format!(
+            "typedef struct {{ {ty} e[200]; }} block;
+            kernel void test(global uint *out, int to) {{
+                local {ty} row[256];
+                for (int i = 0; i < 256; i++) row[i] = i;
+                block *target = to < 0 ? (block *)out : (block *)(row + to);
+                block copy = *(local block *)(row + 8);
+                *target = copy;
+                for (int i = 0; i < 256; i++) out[i] = row[i];
+            }}"
+        );
+        let (kernel, out) = (fixture.kernel(source, "-cl-std=CL3.0"), fixture.buffer(&[0u32; 256]));
+        for to in [3, 13] {
+            fixture.run(&kernel, &[Arg::Object(&out), Arg::value(&(to as i32))], &[1], &[]);
+            let mut expected = Vec::from_iter(0..256);
+            expected.copy_within(8..208, to);
+            assert_eq!(fixture.read::<u32>(&out), expected, "{ty} to {to}");
+        }
+    }
+}
+
 /// With functions that stay out of line, the CPU's private pointers are only offsets.
 #[test]
 fn private_arrays_may_be_copied_by_any_means_in_a_large_program() {

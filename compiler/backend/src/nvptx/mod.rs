@@ -62,6 +62,7 @@ const PASSES: &[Pass] = &[
         allow_registers,
     ),
     copies::PASS,
+    copies::EXPAND_MOVES,
     prefetch::PASS,
     promotion::PASS,
     gpu::INLINE_HOSTCALL,
