@@ -1,5 +1,6 @@
 //! Memory that the card can reach.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use trefoil_abi::PAGE_SIZE;
@@ -22,11 +23,17 @@ impl NvidiaResource {
     pub fn mirror(context: &Arc<Context>, size: usize) -> cuda::Result<Option<(Self, HostMemory)>> {
         let size = size.next_multiple_of(PAGE_SIZE);
         let allocation = Allocation::new(context, size + PAGE_SIZE)?;
-        let start = (allocation.address() as usize).next_multiple_of(PAGE_SIZE);
+        let pages = pages_within(allocation.address() as usize, size + PAGE_SIZE);
         // SAFETY: the pages lie within the allocation, which the host has no other way into.
-        let pages = unsafe { HostMemory::commit(start..start + size, allocation) };
+        let pages = unsafe { HostMemory::commit(pages, allocation) }.map(|it| it.slice(0, size));
         Ok(pages.ok().map(|pages| (Self::Mirror(pages.clone()), pages)))
     }
+}
+
+/// All pages that lie within some bytes. A spare one that stayed inaccessible would keep Linux from
+/// merging the mappings of neighbours, and a process may have only 65,530 of those.
+fn pages_within(start: usize, size: usize) -> Range<usize> {
+    start.next_multiple_of(PAGE_SIZE)..(start + size) / PAGE_SIZE * PAGE_SIZE
 }
 
 impl Resource for NvidiaResource {
@@ -43,5 +50,16 @@ impl Resource for NvidiaResource {
             Self::Device(_) | Self::Mirror(_) => None,
             Self::Host { pinned, .. } => Some(pinned.memory().clone()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mirror_has_all_the_pages_of_its_allocation_and_no_others() {
+        assert_eq!(pages_within(PAGE_SIZE, 2 * PAGE_SIZE), PAGE_SIZE..3 * PAGE_SIZE);
+        assert_eq!(pages_within(512, 2 * PAGE_SIZE), PAGE_SIZE..2 * PAGE_SIZE);
     }
 }
