@@ -70,3 +70,41 @@ fn a_stride_may_change_from_launch_to_launch() {
         assert_eq!(fixture.read::<i32>(&out), expected, "{step}, {far}");
     }
 }
+
+#[test]
+fn rows_that_share_loads_keep_their_own_sums_and_edges() {
+    let fixture = Fixture::new();
+    let plain = "kernel void test(global int *c, global const int *a, int n, int height) {
+        int x = get_global_id(0), y = get_global_id(1);
+        if (x < n && y < height)
+            for (int k = 0; k < n; k++) c[y * n + x] += a[y * n + k] * a[k * n + x];
+    }";
+    let tiled = "kernel void test(global int *c, global const int *a, int n, int height) {
+        local int tile[16][16];
+        int x = get_global_id(0), y = get_global_id(1), sum = 0;
+        for (int start = 0; start < n; start += 16) {
+            for (int k = get_local_id(1); k < 16; k += get_local_size(1))
+                tile[k][get_local_id(0)] = start + k < n && x < n ? a[(start + k) * n + x] : 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int k = 0; k < 16; k++) sum += a[y * n + start + k] * tile[k][get_local_id(0)];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        if (x < n && y < height) c[y * n + x] = sum;
+    }";
+    let values = Vec::from_iter((0..200 * 200).map(|at| at % 23 - 9));
+    let input = fixture.buffer(&values);
+    for kernel in [plain, tiled].map(|source| fixture.kernel(source, "")) {
+        for (n, height, rows, group) in [(128, 128, 128, 8), (70, 45, 48, 16), (100, 30, 33, 3)] {
+            let out = fixture.buffer(&vec![0i32; n * rows]);
+            let sizes = [n as i32, height as i32];
+            let [width, limit] = sizes.each_ref().map(Arg::value);
+            let arguments = [Arg::Object(&out), Arg::Object(&input), width, limit];
+            fixture.run(&kernel, &arguments, &[n.next_multiple_of(16), rows], &[16, group]);
+            let sum = |at: usize| {
+                let terms = (0..n).map(|k| values[at / n * n + k] * values[k * n + at % n]);
+                if at / n < height { terms.sum() } else { 0 }
+            };
+            assert_eq!(fixture.read::<i32>(&out), Vec::from_iter((0..n * rows).map(sum)), "{n}");
+        }
+    }
+}

@@ -76,6 +76,8 @@ pub struct Entry {
     pub may_wait: bool,
     /// The vectorization dimension. In a [`Run`] it has changed places with dimension 0.
     pub lane_dimension: usize,
+    /// The rows that a gang runs in lockstep. Any that are left over at a group's end are slower.
+    pub rows: u32,
     /// Whether each work-item of a row has a cache line of its own, which the next rows use again.
     pub walks_columns: bool,
     pub flushes_denormals: bool,

@@ -3,6 +3,8 @@
 
 mod amdgpu;
 mod apart;
+mod cloning;
+mod coarsening;
 mod copies;
 mod cpu;
 mod gpu;

@@ -46,6 +46,8 @@ pub fn retile(header: &mut LaunchHeader, kernel: &Entry, threads: u32, has_trial
     });
     // Either of the other dimensions may then be the next in memory.
     let y = size[1].min(limit / x).min(if kernel.lane_dimension == 2 { COLUMNS } else { limit });
+    let rows = u64::from(kernel.rows);
+    let y = if y < size[1] && y > rows { y / rows * rows } else { y };
     let mut local = [x, y, size[2].min(limit / x / y)];
 
     let groups = |local: [u64; 3]| [0, 1, 2].map(|dim| size[dim].div_ceil(local[dim]));
@@ -57,7 +59,13 @@ pub fn retile(header: &mut LaunchHeader, kernel: &Entry, threads: u32, has_trial
         threads => (GROUPS_PER_THREAD * threads, threads),
     };
     let narrowest = kernel.widths.first().filter(|it| it.is_full).map_or(1, |it| it.width.into());
-    let steps = [(2, 1, plenty), (1, 1, plenty), (0, widest, plenty), (0, narrowest, fewest)];
+    let steps = [
+        (2, 1, plenty),
+        (1, rows, plenty),
+        (0, widest, plenty),
+        (1, 1, fewest),
+        (0, narrowest, fewest),
+    ];
     for (dim, least, wanted) in steps {
         while local[dim] > least && fewer_than(local, wanted) {
             local[dim] = local[dim].next_power_of_two() / 2;
@@ -139,6 +147,7 @@ mod tests {
             has_barriers: cooperates,
             cooperates,
             observes_groups: true,
+            rows: 1,
             ..Entry::default()
         }
     }

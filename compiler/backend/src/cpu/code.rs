@@ -117,6 +117,7 @@ fn describe(functions: &[(Function, usize)], cx: &Context<'_>) -> Entry {
         linear_gangs: USES_SUB_GROUPS.get(general),
         may_wait: MAY_WAIT.get(general),
         lane_dimension: DIMENSION.get(general),
+        rows: ROWS.get(general).max(1),
         walks_columns: WALKS_COLUMNS.get(general),
         flushes_denormals: cx.has_option(CodeOptions::DENORMS_ARE_ZERO),
         non_temporal_bytes: NON_TEMPORAL_BYTES.get(general),

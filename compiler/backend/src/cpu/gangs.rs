@@ -62,9 +62,11 @@ fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
             continue;
         }
         let rows = cx.settings.specialization.shape.map(|it| it.rows(OBSERVES_GROUPS.get(general)));
+        let rows_in_gang = ROWS.get(general).max(1);
         let constraints = Constraints {
             row: rows.map(|rows| rows[DIMENSION.get(general)]),
             native_width,
+            is_coarsened: rows_in_gang > 1,
             is_fixed: target(cx).width.is_some(),
             uses_sub_groups: USES_SUB_GROUPS.get(general),
             cooperates: COOPERATES.get(general),
@@ -78,8 +80,10 @@ fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
             &format!("{}{:?} for full ones", for_any.unwrap_or_default(), widths.full),
         );
         let stores = nontemporal::find(item, &Analysis::of_work_item(item, native_width, cx), cx);
-        NON_TEMPORAL_BYTES
-            .set(general, stores.into_iter().map(nontemporal::size).sum::<u64>() as u32);
+        NON_TEMPORAL_BYTES.set(
+            general,
+            stores.into_iter().map(nontemporal::size).sum::<u64>() as u32 / rows_in_gang,
+        );
         IS_AUTOTUNED.set(general, widths.is_autotuned);
         let all = widths.general.map(|width| (width, false)).into_iter();
         let all = all.chain(widths.full.into_iter().map(|width| (width, true)));

@@ -10,7 +10,7 @@ use trefoil_passes::arguments::{describe_kernarg, load_invariant};
 use trefoil_passes::{Context, Pass, Result, kernel, spir};
 use trefoil_vectorizer::work_item::WorkItem;
 
-use super::properties::{DIMENSION, IS_FULL, PRIVATE_SIZE, REGIONS, STATE_SIZE, WIDTH};
+use super::properties::{DIMENSION, IS_FULL, PRIVATE_SIZE, REGIONS, ROWS, STATE_SIZE, WIDTH};
 use super::work_items::{group_start, takes_linear_id};
 
 pub const PASS: Pass = Pass::required(
@@ -219,7 +219,8 @@ impl GroupBuilder {
         if takes_linear_id(self.gang) {
             row(b.mul(columns, b.mul(rows, slices)), zero, zero);
         } else {
-            b.count(zero, slices, one, |z| b.count(zero, rows, one, |y| row(columns, y, z)));
+            let down = Value::i32(ROWS.get(self.gang).max(1) as i32);
+            b.count(zero, slices, one, |z| b.count(zero, rows, down, |y| row(columns, y, z)));
         }
     }
 }

@@ -7,6 +7,7 @@
 mod aliasing;
 mod alignment;
 mod barriers;
+mod coarsening;
 mod code;
 mod codegen;
 mod copies;
@@ -82,6 +83,7 @@ const KERNEL_PASSES: &[Pass] = &[
     gangs::INTERCHANGE,
     rows::UNROLL,
     rows::MERGE,
+    coarsening::PASS,
     // From here on an entry has a function for each width.
     gangs::CHOOSE_WIDTHS,
     work_items::DERIVE_IDS,

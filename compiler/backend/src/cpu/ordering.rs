@@ -127,7 +127,7 @@ fn ensure_progress(module: &Module, cx: &Context<'_>) -> Result {
 }
 
 /// A barrier, or a sub-group call that all lanes make. A sub-group's barrier is a fence by now.
-fn is_convergent(instruction: Value) -> bool {
+pub fn is_convergent(instruction: Value) -> bool {
     match instruction.callee().map(Function::name).as_deref() {
         Some(primitives::BARRIER) => true,
         Some(primitives::SUB_GROUP_BALLOT | primitives::SUB_GROUP_SHUFFLE) => {

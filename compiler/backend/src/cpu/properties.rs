@@ -18,6 +18,8 @@ pub const SCALAR_ONLY: Property<bool> = Property::new("trefoil-scalar-only");
 /// The dimension that has changed places with 0.
 pub const DIMENSION: Property<usize> = Property::new("trefoil-dimension");
 pub const WALKS_COLUMNS: Property<bool> = Property::new("trefoil-walks-columns");
+/// The rows that a gang runs in lockstep, if they are several.
+pub const ROWS: Property<u32> = Property::new("trefoil-rows");
 
 pub const WIDTH: Property<u32> = Property::new("trefoil-width");
 /// Whether the code may take every gang to be full.

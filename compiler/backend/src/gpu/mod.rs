@@ -3,7 +3,6 @@
 mod array_loops;
 mod arrays;
 pub mod batches;
-mod cloning;
 mod coarsening;
 mod conditions;
 pub mod constants;

@@ -13,7 +13,7 @@ use trefoil_passes::property::Property;
 use trefoil_passes::{Context, Optimization, Result, spir};
 
 use super::Gpu;
-use super::cloning::ValueMap;
+use crate::cloning::ValueMap;
 
 pub const DEEP: Optimization = Optimization {
     name: "unroll-deeply",

@@ -1,11 +1,13 @@
 //! Chooses the vectorization dimension: the one of the grid that lanes run along.
 
 use trefoil_abi::Extent;
-use trefoil_llvm::Opcode;
+use trefoil_llvm::{Opcode, Value};
+use trefoil_passes::analysis::flow::Node;
 use trefoil_passes::{Context, spir};
 
-use super::{CostModel, hottest, shared_accesses};
-use crate::analysis::Analysis;
+use super::pressure::weight;
+use super::{CostModel, budget, hottest, shared_accesses};
+use crate::analysis::{Analysis, Shape};
 use crate::work_item::WorkItem;
 
 #[derive(Clone, Copy, Default)]
@@ -35,6 +37,31 @@ fn analyse_along(dimension: usize, item: WorkItem, width: u32, cx: &Context<'_>)
 }
 
 impl CostModel<'_> {
+    /// How many rows a gang should run at once. Several pay if most of the vectors that its loops
+    /// load are the same for all rows, and if their sums leave room for two registers of lanes.
+    pub fn rows_in_lockstep(&self, item: WorkItem, width: u32, cx: &Context<'_>) -> u32 {
+        const ROWS: u32 = 4;
+        if item.function.size() > budget::OCCASIONAL_COPY {
+            return 1;
+        }
+        let [along, down] = [0, 1].map(|dimension| analyse_along(dimension, item, width, cx));
+        let (flow, hot) = (&along.flow, hottest(&along.flow));
+        let keeps_step = |load: Value| {
+            let mut loops = flow.loops_around(flow.id(load.block())).peekable();
+            loops.peek().is_some() && loops.all(|header| !down.diverges(Node::Loop(header)))
+        };
+        let is_same =
+            |analysis: &Analysis, load: Value| analysis.shape(load.operand(0)) == Shape::Uniform;
+        let vectors =
+            hot.iter().copied().filter(|&each| each.is(Opcode::Load) && !is_same(&along, each));
+        let (shared, own): (Vec<_>, Vec<_>) =
+            vectors.partition(|&load| is_same(&down, load) && keeps_step(load));
+        let sums: u32 =
+            hot.iter().filter(|each| each.is(Opcode::Phi)).map(|&phi| weight(&along, phi)).sum();
+        let pays = shared.len() > own.len();
+        if pays && 2 * ROWS * sums <= self.processor.vector_registers() { ROWS } else { 1 }
+    }
+
     /// Whether lanes along one of the `long` dimensions would mostly do their work side by side.
     pub fn suits_lanes(
         &self,

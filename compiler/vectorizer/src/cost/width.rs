@@ -59,6 +59,8 @@ pub struct Constraints {
     /// Whether a gang must be a sub-group, which divides to find its ids unless it is full.
     pub uses_sub_groups: bool,
     pub cooperates: bool,
+    /// Whether a gang runs several rows, which hide latency by themselves.
+    pub is_coarsened: bool,
     /// Whether the application's local size holds, so that a gang has at most a row of it.
     pub observes_groups: bool,
     pub required_row: Option<u32>,
@@ -97,7 +99,7 @@ impl CostModel<'_> {
         let may_be_full = cx.allows(&FULL_GANGS) && !is_scattered;
         let can_copy = size <= budget::COMMON_COPY && may_be_full;
         let registers = match can_copy && !is_fixed && !is_narrow {
-            true => self.registers_of_lanes(&analysis, &hot, item, cx),
+            true => self.registers_of_lanes(&analysis, &hot, item, allowed, cx),
             false => 1,
         };
         let widest = (general * registers).min(MAX_WIDTH);
@@ -172,6 +174,7 @@ impl CostModel<'_> {
         analysis: &Analysis,
         hot: &[Value],
         item: WorkItem,
+        allowed: &Constraints,
         cx: &Context<'_>,
     ) -> u32 {
         let (flow, size) = (&analysis.flow, item.function.size());
@@ -182,7 +185,12 @@ impl CostModel<'_> {
                     stride.is_none_or(|it| it.unsigned_abs() >= self.costs().cache_line_size)
                 })
         });
-        let mut registers = self.bearable_pressure() / pressure(analysis, hot).max(1);
+        let bearable = if allowed.is_coarsened {
+            self.processor.vector_registers()
+        } else {
+            self.bearable_pressure()
+        };
+        let mut registers = bearable / pressure(analysis, hot).max(1);
         // With no loop, the core overlaps one short gang with the next by itself. In a divergent
         // loop more lanes wait for the slowest, and lane-by-lane accesses only grow.
         let gains_little = !flow.has_loops() || scatters || has_divergent_loops(analysis);

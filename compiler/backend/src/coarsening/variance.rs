@@ -6,7 +6,6 @@ use trefoil_abi::Coarsening;
 use trefoil_llvm::{Block, Opcode, Type, Value};
 
 use super::body::Body;
-use crate::gpu::is_convergent;
 
 /// A bit for each dimension along which something differs.
 pub type Dimensions = u8;
@@ -30,7 +29,7 @@ impl Variance {
     pub fn of(body: &Body, Coarsening(factors): Coarsening) -> Option<Self> {
         let bit = |dimension: usize| Dimensions::from(factors[dimension] > 1) << dimension;
         let (graph, all) = (Graph::new(body), bit(0) | bit(1));
-        let ids = body.group_ids.iter().map(|&(id, dimension)| (id, bit(dimension)));
+        let ids = body.ids.iter().map(|&(id, dimension)| (id, bit(dimension)));
         let memory = body.private_arrays.iter().chain(&body.local_variables).map(|&at| (at, all));
         let mut this = Self { values: ids.chain(memory).collect(), regions: Vec::new() };
         let mut regions: Vec<BTreeSet<usize>> = Vec::new();
@@ -39,8 +38,8 @@ impl Variance {
             for (id, block) in body.blocks.iter().enumerate() {
                 let is_apart = regions.iter().any(|region| region.contains(&id));
                 for each in block.instructions() {
-                    has_changed |=
-                        this.update(each, if is_apart || must_repeat(each) { all } else { 0 });
+                    has_changed |= this
+                        .update(each, if is_apart || must_repeat(body, each) { all } else { 0 });
                 }
                 let branch = block.terminator();
                 if !is_apart && this.dimensions(branch) != 0 && !body.guards.contains(&branch) {
@@ -55,7 +54,7 @@ impl Variance {
             this.regions.push(Region { blocks, exit: exit.unwrap_or(body.done) });
         }
         let blocks = this.regions.iter().flat_map(|region| &region.blocks);
-        (!blocks.flat_map(|block| block.instructions()).any(is_convergent)).then_some(this)
+        (!blocks.flat_map(|block| block.instructions()).any(body.is_convergent)).then_some(this)
     }
 
     pub fn dimensions(&self, value: Value) -> Dimensions {
@@ -82,8 +81,8 @@ impl Variance {
 }
 
 /// Whether each work-item must run an instruction itself, even with the same operands.
-fn must_repeat(instruction: Value) -> bool {
-    let is_barrier = is_convergent(instruction) && instruction.ty() == Type::void();
+fn must_repeat(body: &Body, instruction: Value) -> bool {
+    let is_barrier = (body.is_convergent)(instruction) && instruction.ty() == Type::void();
     match instruction.opcode() {
         Some(Opcode::Store) => instruction.is_volatile() || instruction.is_atomic(),
         Some(Opcode::Fence) => false,

@@ -2,19 +2,35 @@
 //! edge of the grid and for those whose work-items differ at a guard.
 
 use trefoil_abi::Coarsening;
-use trefoil_llvm::{Block, Builder, IntPredicate, Module, Opcode, Type, Value};
+use trefoil_llvm::{Block, Builder, IntPredicate, Module, Opcode, Value};
 use trefoil_passes::spir;
 
 use super::body::Body;
 use super::variance::{Region, Variance};
-use crate::gpu::cloning::ValueMap;
-use crate::gpu::{AXES, Gpu, grid, is_convergent};
+use crate::cloning::ValueMap;
 
-pub fn run<G: Gpu>(module: &Module, body: &Body, variance: &Variance, factors: Coarsening) {
+/// What the copies stand for. They are numbered along the first dimension first.
+pub trait Copies {
+    /// What each of [`Body::ids`] is in a copy.
+    fn ids(&self, b: &Builder, copy: Value) -> Vec<Value>;
+
+    /// Whether a copy is within the grid.
+    fn exists(&self, b: &Builder, copy: Value) -> Value;
+}
+
+/// `prepare` may emit code at the start of the function.
+pub fn jam<C: Copies>(
+    module: &Module,
+    body: &Body,
+    variance: &Variance,
+    factors: Coarsening,
+    prepare: impl FnOnce(&Builder) -> C,
+) {
     let start = body.entry.entry();
     start.terminator().erase();
     let (variables, b) = (start.instructions(), Builder::at_end(start));
-    let groups = Groups::new::<G>(&b, factors);
+    let groups = prepare(&b);
+    let result = body.done.terminator().operands().pop();
     let copies = (0..factors.copies()).map(|_| ValueMap::default()).collect();
     let (one_by_one, targets) = (b.new_block(), ValueMap::default());
     let mut jam = Jam { variance, factors, copies, targets, one_by_one };
@@ -22,7 +38,7 @@ pub fn run<G: Gpu>(module: &Module, body: &Body, variance: &Variance, factors: C
     jam.instructions(&b, &variables);
     for (index, copy) in jam.copies.iter_mut().enumerate() {
         let ids = groups.ids(&b, Value::i32(index as i32));
-        body.group_ids.iter().for_each(|&(read, dimension)| copy.set(read, ids[dimension]));
+        body.ids.iter().zip(ids).for_each(|(&(read, _), id)| copy.set(read, id));
         for &variable in body.local_variables.iter().filter(|_| index > 0) {
             copy.set(variable, another_local(module, variable));
         }
@@ -34,7 +50,7 @@ pub fn run<G: Gpu>(module: &Module, body: &Body, variance: &Variance, factors: C
     if body.cooperates {
         b.jump(first);
     } else {
-        let last = groups.ids(&b, Value::i32(factors.copies() as i32 - 1));
+        let last = Value::i32(factors.copies() as i32 - 1);
         b.branch(groups.exists(&b, last), first, one_by_one).weigh(2000, 1);
     }
 
@@ -46,24 +62,25 @@ pub fn run<G: Gpu>(module: &Module, body: &Body, variance: &Variance, factors: C
             None => jam.block(&b, body, block),
         }
     }
-    Builder::at_end(jam.targets.block(body.done)).ret(None);
-    run_one_by_one(&Builder::at_end(one_by_one), body, &groups);
+    Builder::at_end(jam.targets.block(body.done)).ret(result);
+    b.move_to(one_by_one);
+    run_one_by_one(&b, body, &groups, factors.copies());
+    b.ret(result);
 }
 
-fn run_one_by_one(b: &Builder, body: &Body, groups: &Groups) {
+fn run_one_by_one(b: &Builder, body: &Body, groups: &impl Copies, count: usize) {
     body.done.terminator().erase();
     let mut latch = None;
-    b.count(Value::i32(0), Value::i32(groups.factors.copies() as i32), Value::i32(1), |index| {
+    b.count(Value::i32(0), Value::i32(count as i32), Value::i32(1), |index| {
         let ids = groups.ids(b, index);
-        body.group_ids.iter().for_each(|&(read, dimension)| read.replace_with(ids[dimension]));
-        b.when(groups.exists(b, ids), || {
+        body.ids.iter().zip(ids).for_each(|(&(read, _), id)| read.replace_with(id));
+        b.when(groups.exists(b, index), || {
             b.jump(body.blocks[0]);
             b.move_to(body.done);
         });
         latch = Some(b.block());
     });
     latch.expect("the loop has a body").terminator().ask_to_unroll(1);
-    b.ret(None);
 }
 
 fn another_local(module: &Module, variable: Value) -> Value {
@@ -72,38 +89,6 @@ fn another_local(module: &Module, variable: Value) -> Value {
     copy.set_initializer(ty.poison());
     copy.make_internal();
     copy.value().set_alignment(variable.alignment())
-}
-
-/// The work-groups that a hardware group runs.
-struct Groups {
-    factors: Coarsening,
-    first: [Value; 2],
-    count: [Value; 2],
-}
-
-impl Groups {
-    fn new<G: Gpu>(b: &Builder, factors: Coarsening) -> Self {
-        let first = [0, 1].map(|dimension| {
-            let name = format!("{}{}", G::GROUP_ID, AXES[dimension]);
-            let id = b.intrinsic(&name, Type::int(32), &[]);
-            let first = b.mul(id, Value::i32(factors.0[dimension] as i32));
-            first.without_signed_wrap().without_unsigned_wrap()
-        });
-        Self { factors, first, count: [0, 1].map(|dimension| grid::group_count(b, dimension)) }
-    }
-
-    /// The ids of a copy's group. Copies are numbered along the first dimension first.
-    fn ids(&self, b: &Builder, copy: Value) -> [Value; 2] {
-        let width = Value::i32(self.factors.0[0] as i32);
-        let places = [b.urem(copy, width), b.udiv(copy, width)];
-        [0, 1].map(|dimension| b.or(self.first[dimension], places[dimension]))
-    }
-
-    fn exists(&self, b: &Builder, ids: [Value; 2]) -> Value {
-        let dimensions = (0..2).filter(|&dimension| self.factors.0[dimension] > 1);
-        let tests = dimensions.map(|at| b.icmp(IntPredicate::Ult, ids[at], self.count[at]));
-        tests.fold(Value::bool(true), |all, test| b.and(all, test))
-    }
 }
 
 struct Jam<'a> {
@@ -135,12 +120,12 @@ impl Jam<'_> {
 
     fn block(&mut self, b: &Builder, body: &Body, block: Block) {
         let (branch, mut code) = (block.terminator(), block.instructions());
-        code.retain(|&each| each != branch && body.group_ids.iter().all(|id| id.0 != each));
+        code.retain(|&each| each != branch && body.ids.iter().all(|id| id.0 != each));
         // A work-item's adjacent stores stay together, so that they can still be joined.
         let is_store = |each: Value| each.is(Opcode::Store) && !each.operand(1).is(Opcode::Alloca);
         let (mut start, mut has_stored) = (0, false);
         for (index, &each) in code.iter().enumerate() {
-            let meets = is_convergent(each) || each.is(Opcode::Fence);
+            let meets = (body.is_convergent)(each) || each.is(Opcode::Fence);
             let loads =
                 each.reads_memory() && !each.address().is_some_and(|at| at.is(Opcode::Alloca));
             if meets || if has_stored { loads } else { is_store(each) } {

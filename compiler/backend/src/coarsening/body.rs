@@ -3,18 +3,9 @@
 
 use std::collections::HashSet;
 
-use trefoil_abi::Coarsening;
-use trefoil_llvm::{Block, Builder, Function, Module, Opcode, Value};
+use trefoil_llvm::{Block, Builder, Function, Opcode, Value};
 use trefoil_passes::analysis::flow::Flow;
-use trefoil_passes::analysis::waits::{self, Dialect};
-use trefoil_passes::analysis::{local, reducible};
-use trefoil_passes::{Context, Result, kernel, spir};
-
-use crate::gpu::{AXES, DYNAMIC_LOCAL_NAME, Gpu, is_convergent};
-
-/// The bytes that all copies may have together: in a group's local memory, and in a thread's arrays.
-const MOST_LOCAL_MEMORY: u64 = 16 << 10;
-const MOST_PRIVATE_MEMORY: u64 = 1 << 10;
+use trefoil_passes::{Context, Result, kernel};
 
 pub struct Body {
     /// Its first block has only the variables.
@@ -23,8 +14,8 @@ pub struct Body {
     pub blocks: Vec<Block>,
     /// The one block that returns.
     pub done: Block,
-    /// The reads of the hardware's group id, each with its dimension.
-    pub group_ids: Vec<(Value, usize)>,
+    /// The reads of the ids that tell the copies apart, each with its dimension.
+    pub ids: Vec<(Value, usize)>,
     pub private_arrays: Vec<Value>,
     pub local_variables: Vec<Value>,
     /// Whether work-items meet or share local memory. A thread then cannot take a path of its own
@@ -33,47 +24,21 @@ pub struct Body {
     /// The branches, such as `if (i < n)`, on which adjacent groups nearly always agree. Nothing has
     /// been written before them, so a thread whose work-items differ can start them again one by one.
     pub guards: HashSet<Value>,
-    local_size: u64,
+    /// Whether an instruction is one at which work-items meet.
+    pub is_convergent: fn(Value) -> bool,
 }
 
 impl Body {
-    /// Gives `None` for an entry whose groups cannot run in lockstep.
-    pub fn prepare<G: Gpu>(
-        module: &Module,
+    pub fn new(
         entry: Function,
+        ids: Vec<(Value, usize)>,
+        local_variables: Vec<Value>,
+        cooperates: bool,
+        is_convergent: fn(Value) -> bool,
         cx: &Context<'_>,
-    ) -> Result<Option<Self>> {
-        let dialect =
-            Dialect { private_space: G::MAPPING.spaces[spir::PRIVATE as usize], is_convergent };
-        cx.optimizer.run_on(entry, &reducible::normalization(entry))?;
-        let code = entry.instructions();
-        let is_opaque = |each: &Value| match each.opcode() {
-            Some(Opcode::Call) => !each.callee().is_some_and(Function::is_intrinsic),
-            Some(Opcode::Alloca) => each.block() != entry.entry(),
-            other => other.is_none(),
-        };
-        let mut dynamic = module.globals().into_iter().map(|global| global.value());
-        let has_local_arguments = dynamic
-            .any(|each| each.name() == DYNAMIC_LOCAL_NAME && !local::users(each, entry).is_empty());
-        // A group might wait for another one that the same threads run.
-        if code.iter().any(is_opaque)
-            || has_local_arguments
-            || !waits::find(entry, dialect).is_empty()
-        {
-            return Ok(None);
-        }
-        let (variables, local_size) = local::lay_out(module, entry);
-        let cooperates = local_size > 0 || code.iter().copied().any(is_convergent);
+    ) -> Result<Self> {
         let guards = if cooperates { HashSet::new() } else { guards(entry) };
 
-        let group_id = |&call: &Value| {
-            let name = call.callee()?.name();
-            Some((
-                call,
-                AXES[..2].iter().position(|&axis| name.strip_prefix(G::GROUP_ID) == Some(axis))?,
-            ))
-        };
-        let group_ids = code.iter().filter_map(group_id).collect();
         let (private_arrays, done) = (isolate_variables(entry), join_returns(entry));
         // What comes before a branch then stays in lockstep even if the copies part there.
         for block in entry.blocks().into_iter().filter(|block| block.condition().is_some()) {
@@ -81,25 +46,18 @@ impl Body {
         }
         cx.optimizer.run_on(entry, "reg2mem")?;
         let blocks = entry.reverse_post_order().into_iter().skip(1).filter(|&block| block != done);
-        Ok(Some(Self {
+        let blocks = blocks.collect();
+        Ok(Self {
             entry,
-            blocks: blocks.collect(),
+            blocks,
             done,
-            group_ids,
+            ids,
             private_arrays,
-            local_variables: variables.iter().map(|variable| variable.address).collect(),
+            local_variables,
             cooperates,
             guards,
-            local_size,
-        }))
-    }
-
-    pub fn has_room_for(&self, factors: Coarsening) -> bool {
-        let size = |array: &Value| self.entry.layout().size(array.allocated_type());
-        let (copies, private_size) =
-            (factors.copies() as u64, self.private_arrays.iter().map(size));
-        copies * self.local_size <= MOST_LOCAL_MEMORY
-            && copies * private_size.sum::<u64>() <= MOST_PRIVATE_MEMORY
+            is_convergent,
+        })
     }
 }
 
@@ -146,12 +104,14 @@ fn isolate_variables(entry: Function) -> Vec<Value> {
     code.into_iter().filter(|each| each.is(Opcode::Alloca)).map(hoist).collect()
 }
 
+/// An entry returns nothing, or always the same constant.
 fn join_returns(entry: Function) -> Block {
-    let (blocks, done) = (entry.blocks(), entry.append_block());
+    let (blocks, done, mut result) = (entry.blocks(), entry.append_block(), None);
     for block in blocks.into_iter().filter(|block| block.terminator().is(Opcode::Ret)) {
+        result = block.terminator().operands().pop();
         block.terminator().erase();
         Builder::at_end(block).jump(done);
     }
-    Builder::at_end(done).ret(None);
+    Builder::at_end(done).ret(result);
     done
 }
