@@ -281,6 +281,27 @@ fn a_long_transfer_arrives_whole() {
     assert!(fixture.read::<u32>(&buffer) == words);
 }
 
+#[test]
+fn a_large_box_arrives_whole_and_alone() {
+    let (fixture, size) = (Fixture::new(), 3 << 20);
+    let bytes = Vec::from_iter((0..size).map(|at| (at % 251 + 1) as u8));
+    let (queue, from, corner) = (*fixture.queue, fixture.buffer(&bytes), [0; 3]);
+    for (extent, slice) in [([999, 2900, 1], 0), ([999, 9, 290], 10240)] {
+        let (to, origin) = (fixture.buffer(&vec![0u8; size]), [5, 1, 0]);
+        let [origin, corner, region] = [&origin, &corner, &extent].map(|triple| triple.as_ptr());
+        enqueue!(clEnqueueCopyBufferRect(
+            queue, *from, *to, corner, origin, region, 1000, 0, 1024, slice
+        ))
+        .unwrap();
+        let mut expected = vec![0; size];
+        for row in 0..extent[1] * extent[2] {
+            let start = 5 + (1 + row % extent[1]) * 1024 + row / extent[1] * slice;
+            expected[start..][..999].copy_from_slice(&bytes[row * 1000..][..999]);
+        }
+        assert!(fixture.read::<u8>(&to) == expected, "{extent:?}");
+    }
+}
+
 /// The specification leaves this undefined, but its own suite does it, and so do applications.
 #[test]
 fn a_kernel_sees_what_the_one_before_wrote_to_a_read_only_buffer() {

@@ -12,8 +12,8 @@ use crate::launch;
 use crate::pool::{Pool, Schedule, Task};
 use crate::screen::CpuResource;
 
-/// The unit in which a long run of bytes is shared among threads.
-const PIECE_SIZE: usize = 1 << 20;
+/// The unit in which many bytes are shared among threads. It takes about as long as waking one.
+const PIECE_SIZE: usize = 512 << 10;
 
 pub struct CpuContext {
     pool: Arc<Pool>,
@@ -26,36 +26,52 @@ impl CpuContext {
         Self { pool, arena: launch::Arena::default(), finished: Arc::new(Finished) }
     }
 
-    /// Runs `work` on pieces of `0..size`. One core cannot fill the memory bus.
+    /// Runs `work` on pieces of a box, each given by its start and its extent. One core cannot
+    /// fill the memory bus.
     fn in_pieces(
         &mut self,
-        size: usize,
-        work: impl Fn(usize, usize) + Send + Sync + 'static,
+        extent: Extent,
+        work: impl Fn(Extent, Extent) + Send + Sync + 'static,
     ) -> Result<()> {
-        let pieces = size.div_ceil(PIECE_SIZE) as u64;
-        self.pool.run(Pieces { size, work }, pieces, Schedule::Shared, &mut self.arena).map(drop)
+        if extent.iter().product::<usize>() <= PIECE_SIZE {
+            work([0; 3], extent);
+            return Ok(());
+        }
+        let dimension = extent.iter().rposition(|&size| size > 1).unwrap_or(0);
+        let step = PIECE_SIZE.div_ceil(extent[..dimension].iter().product());
+        let count = extent[dimension].div_ceil(step) as u64;
+        let pieces = Pieces { extent, dimension, step, work };
+        self.pool.run(pieces, count, Schedule::Shared, &mut self.arena).map(drop)
     }
 
     fn transfer(&mut self, to: &HostMemory, from: &HostMemory, transfer: Transfer) -> Result<()> {
-        let [size @ (PIECE_SIZE..), 1, 1] = transfer.extent else {
-            to.copy_from(from, transfer);
-            return Ok(());
-        };
-        let (to, from) =
-            (to.slice(transfer.to.offset, size), from.slice(transfer.from.offset, size));
-        self.in_pieces(size, move |at, size| to.copy_from(&from, Transfer::linear(at, at, size)))
+        let (to, from) = (to.clone(), from.clone());
+        self.in_pieces(transfer.extent, move |start, extent| {
+            let [target, source] = [transfer.to, transfer.from].map(|it| moved(it, start));
+            to.copy_from(&from, Transfer { to: target, from: source, extent })
+        })
     }
 }
 
+fn moved(layout: Layout, [byte, row, slice]: Extent) -> Layout {
+    let offset = layout.offset + byte + row * layout.row_pitch + slice * layout.slice_pitch;
+    Layout { offset, ..layout }
+}
+
+/// A box that is cut across one dimension, at every `step`.
 struct Pieces<F> {
-    size: usize,
+    extent: Extent,
+    dimension: usize,
+    step: usize,
     work: F,
 }
 
-impl<F: Fn(usize, usize) + Send + Sync> Task for Pieces<F> {
+impl<F: Fn(Extent, Extent) + Send + Sync> Task for Pieces<F> {
     fn run(&self, pieces: Range<u64>, _: &mut launch::Arena) -> Result<()> {
-        let start = pieces.start as usize * PIECE_SIZE;
-        (self.work)(start, self.size.min(pieces.end as usize * PIECE_SIZE) - start);
+        let (mut start, mut extent, at) = ([0; 3], self.extent, self.dimension);
+        start[at] = pieces.start as usize * self.step;
+        extent[at] = extent[at].min(pieces.end as usize * self.step) - start[at];
+        (self.work)(start, extent);
         Ok(())
     }
 }
@@ -95,15 +111,8 @@ impl Context for CpuContext {
         extent: Extent,
         pattern: &[u8],
     ) -> Result<()> {
-        let to = CpuResource::memory(to);
-        let [size @ (PIECE_SIZE..), 1, 1] = extent else {
-            to.fill(layout, extent, pattern);
-            return Ok(());
-        };
-        let (to, pattern) = (to.slice(layout.offset, size), pattern.to_vec());
-        self.in_pieces(size, move |at, size| {
-            to.fill(Layout::linear(at, size), [size, 1, 1], &pattern)
-        })
+        let (to, pattern) = (CpuResource::memory(to).clone(), pattern.to_vec());
+        self.in_pieces(extent, move |start, extent| to.fill(moved(layout, start), extent, &pattern))
     }
 
     fn launch(&mut self, launch: Launch<'_>) -> Result<()> {
