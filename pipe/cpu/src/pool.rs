@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, bounded};
 use crossbeam_utils::CachePadded;
 use rustix::process::getpid;
-use rustix::thread::{sched_getaffinity, sched_setaffinity};
+use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 use trefoil_pipe::{Error, Result};
 use trefoil_util::debug;
 use trefoil_util::fork::PerProcess;
@@ -60,6 +60,8 @@ struct Share {
 struct Job<T: ?Sized> {
     shares: Vec<CachePadded<Share>>,
     unfinished: AtomicU64,
+    /// Where the caller ran when it shared the job.
+    core: usize,
     finished: Sender<()>,
     error: OnceLock<Error>,
     task: T,
@@ -146,6 +148,7 @@ impl Pool {
         let job: Invitation = Arc::new(Job {
             shares: (0..parts).map(share).collect(),
             unfinished: count.into(),
+            core: sched_getcpu(),
             finished,
             error: OnceLock::new(),
             task,
@@ -210,6 +213,10 @@ fn start_helpers(threads: u32) -> Vec<Sender<Invitation>> {
             }
             let mut arena = Arena::default();
             while let Some(job) = receive(&invitations) {
+                if sched_getcpu() == job.core {
+                    // It can work where it is, if it may run nowhere else.
+                    let _ = leave_core(job.core);
+                }
                 job.work(index, &mut arena);
             }
         });
@@ -219,6 +226,16 @@ fn start_helpers(threads: u32) -> Vec<Sender<Invitation>> {
         Some(sender)
     };
     (1..threads as usize).map_while(start).collect()
+}
+
+/// Moves this thread to any other of its cores. If none is idle, Linux wakes a thread on its
+/// waker's core, and the two then take turns there for the whole of a short job.
+fn leave_core(core: usize) -> rustix::io::Result<()> {
+    let all = sched_getaffinity(None)?;
+    let mut others = all;
+    others.unset(core);
+    sched_setaffinity(None, &others)?;
+    sched_setaffinity(None, &all)
 }
 
 fn receive<T>(channel: &Receiver<T>) -> Option<T> {
@@ -272,7 +289,7 @@ mod tests {
     fn helpers_are_not_bound_with_the_thread_that_starts_them() {
         let (pool, all, mut one) =
             (Pool::new(2), sched_getaffinity(None).unwrap(), rustix::thread::CpuSet::new());
-        one.set(rustix::thread::sched_getcpu());
+        one.set(sched_getcpu());
         sched_setaffinity(None, &one).unwrap();
         let check = move |unit| assert_eq!(sched_getaffinity(None), Ok([one, all][unit as usize]));
         assert!(run_pair(&pool, check));
