@@ -87,6 +87,8 @@ pub struct CpuTarget {
     pub isa: CpuIsa,
     /// Work-items that run side by side, if the choice is not left to the compiler.
     pub width: Option<u32>,
+    /// Whether AMD made it. That tunes the code, which runs on the others too.
+    pub is_amd: bool,
 }
 
 macro_rules! has {
@@ -102,7 +104,14 @@ impl CpuTarget {
         let most = Setting::CpuIsa.parse("avx512, avx2 or sse2", CpuIsa::named);
         let is_allowed = |isa: CpuIsa| most.is_none_or(|most| isa <= most);
         let best = ladder.into_iter().find(|&(isa, is_present)| is_present && is_allowed(isa));
-        Self { isa: best.map_or(CpuIsa::Sse2, |(isa, _)| isa), width: forced_width() }
+        let isa = best.map_or(CpuIsa::Sse2, |(isa, _)| isa);
+        // No one else has made a processor with SSE4a.
+        Self { isa, width: forced_width(), is_amd: has!("sse4a") }
+    }
+
+    /// Any maker's processor with an instruction set.
+    pub fn generic(isa: CpuIsa) -> Self {
+        Self { isa, width: None, is_amd: false }
     }
 
     /// The width of a kernel's general code, and the size of sub-groups.

@@ -71,7 +71,7 @@ fn parse_target(name: &str) -> Result<TargetName, String> {
         ("generic", _) => return Ok(TargetName::Generic),
         ("cpu", _) => Target::Cpu(CpuTarget::host()),
         _ if let Some(isa) = CpuIsa::named(name) => {
-            Target::Cpu(CpuTarget { isa, ..CpuTarget::host() })
+            Target::Cpu(CpuTarget { width: CpuTarget::host().width, ..CpuTarget::generic(isa) })
         }
         (_, Some(capability @ 70..)) => Target::Nvptx(NvptxTarget { capability }),
         _ if Chip::named(name).is_some() => Target::Amdgpu(AmdgpuTarget::new(name)),

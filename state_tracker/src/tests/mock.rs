@@ -115,7 +115,7 @@ impl Screen for MockScreen {
     }
 
     fn compiler_target(&self) -> Target {
-        Target::Cpu(CpuTarget { isa: CpuIsa::Sse2, width: None })
+        Target::Cpu(CpuTarget::generic(CpuIsa::Sse2))
     }
 
     fn create_resource(&self, size: usize) -> Result<Arc<dyn Resource>> {

@@ -18,7 +18,7 @@ pub struct Messages {
 
 impl Messages {
     pub fn new() -> Self {
-        let target = Target::Cpu(CpuTarget { isa: CpuIsa::Sse2, width: Some(1) });
+        let target = Target::Cpu(CpuTarget { width: Some(1), ..CpuTarget::generic(CpuIsa::Sse2) });
         let language = Language {
             device_version: 300,
             versions: vec![120],

@@ -24,7 +24,7 @@ pub fn compiler_for(isa: CpuIsa) -> Compiler {
         extensions: names(&["cl_khr_fp64", "cl_test_unknown_to_clang"]),
         features: names(&["__opencl_c_fp64", "__opencl_c_int64"]),
     };
-    Compiler::new(Target::Cpu(CpuTarget { isa, width: None }), language)
+    Compiler::new(Target::Cpu(CpuTarget::generic(isa)), language)
 }
 
 pub fn source(text: impl AsRef<[u8]>) -> Source {

@@ -8,7 +8,7 @@ fn link(text: &str, isa: CpuIsa, options: CodeOptions) -> Result<String, String>
         let module = Module::from_text(text).unwrap();
         crate::printf::lower(&module)?;
         let settings = crate::Settings {
-            target: Target::Cpu(CpuTarget { isa, width: None }),
+            target: Target::Cpu(CpuTarget::generic(isa)),
             options,
             rocm: None,
             disabled: Vec::new(),

@@ -48,7 +48,9 @@ fn optimizer_with(settings: &Settings, gathers: &str) -> Result<Optimizer> {
         CpuIsa::Avx2 => ["x86-64-v3", gathers],
         CpuIsa::Avx512 => ["x86-64-v4", gathers],
     };
-    Optimizer::new([TRIPLE, processor, features], Effort::None, settings)
+    // AMD's cores extract a field of bits in one cycle, and Intel's in two to six.
+    let tuning = if target.is_amd { "+fast-bextr" } else { "-fast-bextr" };
+    Optimizer::new([TRIPLE, processor, &format!("{tuning},{features}")], Effort::None, settings)
 }
 
 /// One whose vectors have 16 bytes and no masks, whatever the target's have.
