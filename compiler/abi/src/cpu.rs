@@ -150,8 +150,12 @@ pub struct Run {
 /// Bytes before and after local and private memory that generated code may read and write back.
 pub const MARGIN: u64 = 4096;
 
+/// The alignment of the stack where a [`Function`] is called. With the usual 16 bytes, most spills
+/// of a wide vector would straddle two cache lines.
+pub const STACK_ALIGNMENT: u32 = 64;
+
 /// A [`GangCode`]'s function. Its [`Run`] must have at least one work-item, and the four blocks of
-/// memory must have the ABI's largest alignment.
+/// memory must have the ABI's largest alignment. The stack must have [`STACK_ALIGNMENT`].
 pub type Function = unsafe extern "C" fn(
     block: *const u8,
     local: *mut u8,

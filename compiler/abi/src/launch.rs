@@ -7,7 +7,7 @@ use crate::c::shared;
 
 /// The ABI's version, which any change to this file's layouts must raise. Code made for another
 /// version is compiled again.
-pub const VERSION: u32 = 9;
+pub const VERSION: u32 = 10;
 
 /// The alignment of the largest OpenCL type, `long16`. Buffers, local memory
 /// arguments and the start of dynamic local memory all have it.

@@ -140,6 +140,14 @@ impl Module {
         llvm!(LLVMSetDataLayout(self.0, c_string(layout).as_ptr()));
     }
 
+    /// Has all its functions count on this alignment of the stack at each call, and keep it.
+    pub fn set_stack_alignment(&self, bytes: u32) {
+        const KEY: &str = "override-stack-alignment";
+        let must_agree = llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;
+        let value = llvm!(LLVMValueAsMetadata(Value::i32(bytes as i32).0));
+        llvm!(LLVMAddModuleFlag(self.0, must_agree, KEY.as_ptr().cast(), KEY.len(), value));
+    }
+
     /// Undoes [`Function::outline_loops`], but leaves the outlined regions' results in variables.
     pub fn inline_outlined(&self) {
         llvm!(TrefoilInlineOutlined(self.0));

@@ -1,11 +1,12 @@
 //! Maps a kernel's generated code.
 
+use std::arch::asm;
 use std::ffi::CString;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use memmap2::{MmapOptions, MmapRaw};
-use trefoil_abi::cpu::{Entry, Function, GangCode, KernelCode};
+use trefoil_abi::cpu::{Entry, GangCode, KernelCode, Run, STACK_ALIGNMENT};
 use trefoil_pipe::{Error, Result};
 use trefoil_util::reclaim;
 
@@ -42,10 +43,30 @@ pub fn map(KernelCode { object, entries }: KernelCode) -> Result<Vec<Arc<MappedE
 }
 
 impl MappedEntry {
-    /// A width's function, which is valid for as long as this entry lives.
-    pub fn function(&self, gang_code: &GangCode) -> Function {
-        // SAFETY: the compiler put a function of this type at this offset.
-        unsafe { std::mem::transmute(self.mapping.as_ptr().add(gang_code.offset)) }
+    /// Calls the [`Function`](trefoil_abi::cpu::Function) of one of this entry's widths.
+    ///
+    /// # Safety
+    /// Its four blocks of `memory` must be as large and as aligned as it needs for the run.
+    pub unsafe fn call(&self, gang_code: &GangCode, memory: [*mut u8; 4], run: &Run) {
+        // SAFETY: the compiler put such a function at this offset. It preserves r12, from which
+        // the stack pointer is restored.
+        unsafe {
+            asm!(
+                "mov r12, rsp",
+                "and rsp, -{alignment}",
+                "call rax",
+                "mov rsp, r12",
+                alignment = const STACK_ALIGNMENT,
+                in("rax") self.mapping.as_ptr().add(gang_code.offset),
+                in("rdi") memory[0],
+                in("rsi") memory[1],
+                in("rdx") memory[2],
+                in("rcx") memory[3],
+                in("r8") run,
+                out("r12") _,
+                clobber_abi("C"),
+            );
+        }
     }
 }
 

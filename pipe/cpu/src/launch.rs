@@ -205,10 +205,9 @@ impl Groups {
             arena.reductions = Some(Copies::new(&self.reductions, &self.kernarg)?);
         }
         let kernarg = arena.reductions.as_ref().map_or(&self.kernarg, |copies| &copies.kernarg);
-        let entry = self.entry.function(gang_code);
-        // SAFETY: generated code, called as Function says, with an arena that is this thread's
-        // alone. What the kernel does through its arguments is the application's affair.
-        unsafe { entry(kernarg.as_ptr(), local, private, state, run) };
+        // SAFETY: the memory is as Function says, in an arena that is this thread's alone. What
+        // the kernel does through its arguments is the application's affair.
+        unsafe { self.entry.call(gang_code, [kernarg.as_ptr(), local, private, state], run) };
         Ok(())
     }
 }

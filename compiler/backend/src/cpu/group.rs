@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::mem::offset_of;
 
-use trefoil_abi::cpu::{MAX_GROUP_SIZE, Run};
+use trefoil_abi::cpu::{MAX_GROUP_SIZE, Run, STACK_ALIGNMENT};
 use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_llvm::{Attribute, Builder, Function, IntPredicate, Module, Place, Type, Value};
 use trefoil_passes::arguments::{describe_kernarg, load_invariant};
@@ -39,6 +39,7 @@ struct GroupBuilder {
 }
 
 fn run(module: &Module, _: &Context<'_>) -> Result {
+    module.set_stack_alignment(STACK_ALIGNMENT);
     kernel::entries(module).into_iter().for_each(|gang| build(module, gang));
     Ok(())
 }

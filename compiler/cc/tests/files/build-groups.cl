@@ -3,6 +3,8 @@
 // CHECK-NOT: define i32
 // CHECK: define void @__kernel_0(ptr addrspace(2) {{.*}}, ptr addrspace(3)
 // CHECK-NOT: define i32
+// It counts on a stack on which spills of vectors are aligned.
+// CHECK: !"override-stack-alignment", i32 64
 kernel void k(global float *o, global float *a) {
     int i = get_global_id(0);
     float x = a[i] * a[i];
