@@ -4,7 +4,11 @@
 
 use trefoil_abi::cpu::MAX_GROUP_SIZE;
 use trefoil_llvm::{Attribute, Builder, Function, Module, Place, Type, Value};
+use trefoil_passes::property::Property;
 use trefoil_passes::spir;
+
+/// Whether a work-item may wait for another.
+pub const MAY_WAIT: Property<bool> = Property::new("trefoil-may-wait");
 
 #[derive(Clone, Copy)]
 pub enum Parameter {

@@ -55,7 +55,9 @@ fn interchange(module: &Module, cx: &Context<'_>) -> Result {
 }
 
 fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
-    for item in work_items(module) {
+    let (mut spares, items): (Vec<_>, Vec<_>) =
+        work_items(module).partition(|item| IS_SET_ASIDE.get(item.function));
+    for item in items {
         let (general, native_width) = (item.function, native_width(item.function, cx));
         set_width(general, native_width, false);
         if !has_tunable_lanes(item, cx) {
@@ -92,12 +94,22 @@ fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
         }
         if widths.is_autotuned || widths.may_stand_in && cx.applies(&mapping::SCALAR_CODE, general)
         {
-            let scalar = general.duplicate();
+            let entry = kernel::ENTRY.get(general);
+            let spare = spares.extract_if(.., |it| kernel::ENTRY.get(it.function) == entry).next();
+            let scalar = spare.map_or_else(|| general.duplicate(), |spare| spare.function);
             set_width(scalar, 1, true);
             IS_SCALAR.set(scalar, true);
         }
     }
+    spares.into_iter().for_each(|spare| spare.function.erase());
     Ok(())
+}
+
+/// Keeps a copy of an entry for its scalar code, before a change that only lanes gain from.
+pub fn set_scalar_code_aside(function: Function) {
+    let spare = function.duplicate();
+    IS_SCALAR.set(spare, true);
+    IS_SET_ASIDE.set(spare, true);
 }
 
 fn set_width(function: Function, width: u32, is_full: bool) {

@@ -2,19 +2,21 @@
 //! that reach the driver.
 
 use trefoil_passes::property::Property;
+pub use trefoil_vectorizer::work_item::MAY_WAIT;
 
 pub const USES_SUB_GROUPS: Property<bool> = Property::new("trefoil-uses-sub-groups");
 pub const HAS_BARRIERS: Property<bool> = Property::new("trefoil-has-barriers");
 pub const COOPERATES: Property<bool> = Property::new("trefoil-cooperates");
 pub const OBSERVES_GROUPS: Property<bool> = Property::new("trefoil-observes-groups");
 pub const READS_GROUPS: Property<bool> = Property::new("trefoil-reads-groups");
-pub const MAY_WAIT: Property<bool> = Property::new("trefoil-may-wait");
 
 pub const IS_SUBROUTINE: Property<bool> = Property::new("trefoil-subroutine");
 pub const CALLS_SUBROUTINES: Property<bool> = Property::new("trefoil-calls-subroutines");
 /// Whether a function is to stay scalar, for a launch of few work-items or as plain code.
 pub const SCALAR_ONLY: Property<bool> = Property::new("trefoil-scalar-only");
 
+/// Whether a function is only a copy, from which its entry's scalar code may be made.
+pub const IS_SET_ASIDE: Property<bool> = Property::new("trefoil-set-aside");
 /// The dimension that has changed places with 0.
 pub const DIMENSION: Property<usize> = Property::new("trefoil-dimension");
 pub const WALKS_COLUMNS: Property<bool> = Property::new("trefoil-walks-columns");

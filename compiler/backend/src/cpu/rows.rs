@@ -10,7 +10,7 @@ use trefoil_vectorizer::cost::{CostModel, budget};
 use trefoil_vectorizer::transform::transpose::SEGMENT_SIZE;
 use trefoil_vectorizer::work_item::WorkItem;
 
-use super::{cost_model, has_tunable_lanes, native_width, work_items, x86};
+use super::{cost_model, gangs, has_tunable_lanes, native_width, work_items, x86};
 
 pub const UNROLL: Pass = Pass::optional(
     "unroll-rows",
@@ -40,6 +40,7 @@ fn unroll(WorkItem { function }: WorkItem, analysis: &Analysis, cx: &Context<'_>
     if walks.is_empty() {
         return Ok(());
     }
+    gangs::set_scalar_code_aside(function);
     for header in walks {
         // So many words fill a segment.
         analysis.flow.blocks[header].terminator().ask_to_unroll(SEGMENT_SIZE as u32 / 4);

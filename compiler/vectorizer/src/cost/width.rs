@@ -3,8 +3,8 @@
 //! One register of lanes leaves a core waiting on each result. Several hide that
 //! latency and share the scalar work, until their values no longer fit in registers.
 
-use trefoil_abi::Extent;
 use trefoil_abi::cpu::MAX_WIDTH;
+use trefoil_abi::{Extent, PAGE_SIZE};
 use trefoil_llvm::{Opcode, TypeKind, Value};
 use trefoil_passes::analysis::flow::Node;
 use trefoil_passes::{Context, Optimization};
@@ -198,6 +198,11 @@ impl CostModel<'_> {
             // But bytes take four times the lanes to fill a register.
             let has_bytes = hot.iter().any(|access| matches!(stride(access), Some(Some(1 | -1))));
             registers = registers.min(if has_bytes { 4 } else { 2 });
+        }
+        // Lanes that lie whole pages apart compete for one set of the cache.
+        let is_in_pages = |stride: i64| stride != 0 && stride % PAGE_SIZE as i64 == 0;
+        if hot.iter().any(|access| stride(access).flatten().is_some_and(is_in_pages)) {
+            registers = 1;
         }
         let round =
             |registers: u32| 1 << registers.min((budget::KERNEL / size) as u32).max(1).ilog2();

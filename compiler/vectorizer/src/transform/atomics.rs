@@ -125,7 +125,7 @@ impl Emitter<'_> {
 
     /// Reads the word before a compare-and-swap. Of the lanes that try to swap one word most fail,
     /// and they can learn that without a bus lock.
-    fn look_then_swap(&self, swap: Value, operands: &[Value]) -> Value {
+    pub(super) fn look_then_swap(&self, swap: Value, operands: &[Value]) -> Value {
         let b = &self.b;
         let seen = b.load(operands[1].ty(), operands[0]).set_alignment(swap.alignment());
         seen.set_ordering(Ordering::LLVMAtomicOrderingSequentiallyConsistent);
@@ -136,13 +136,13 @@ impl Emitter<'_> {
 
     /// Whether an operation needs a bus lock. One thread runs a whole group, so local memory needs
     /// none.
-    fn needs_lock(&self, atomic: Value) -> bool {
+    pub(super) fn needs_lock(&self, atomic: Value) -> bool {
         let is_own = atomic.operand(0).ty().address_space() == Some(spir::LOCAL)
             || atomic.sync_scope() == ONE_THREAD;
         !(is_own && self.applies(&UNLOCKED_ATOMICS))
     }
 
-    fn one_atomic(&self, atomic: Value, operands: &[Value]) -> Value {
+    pub(super) fn one_atomic(&self, atomic: Value, operands: &[Value]) -> Value {
         let unlocked = (!self.needs_lock(atomic)).then(|| without_lock(&self.b, atomic, operands));
         unlocked.flatten().unwrap_or_else(|| self.b.copy(atomic, operands, atomic.ty()))
     }

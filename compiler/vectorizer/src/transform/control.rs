@@ -188,6 +188,13 @@ impl Emitter<'_> {
             return self.repeat(header, |_| mask, |this| this.b.read(returned));
         }
 
+        if let Some(results) = self.retry_lane_by_lane(header) {
+            self.values.extend(results);
+            let successors = &self.analysis.flow.successors[header];
+            let exits = successors.iter().filter(|&&to| to != header);
+            return exits.for_each(|&to| self.take_edge((header, to), mask));
+        }
+
         let staying = |this: &Self| Mask { lanes: this.b.read(returned), ..mask };
         let while_any =
             |this: &mut Self| this.repeat(header, staying, |this| staying(this).any(&this.b));

@@ -9,6 +9,7 @@ mod interleaved;
 mod lanes;
 mod memory;
 pub mod nontemporal;
+mod retries;
 mod scattered;
 mod speculation;
 pub mod transpose;
@@ -30,13 +31,14 @@ use crate::analysis::{self, Analysis};
 use crate::cost::budget;
 use crate::work_item::{Parameter, WorkItem};
 
-pub const OPTIMIZATIONS: [Optimization; 6] = [
+pub const OPTIMIZATIONS: [Optimization; 7] = [
     analysis::SPECULATE_STRIDES,
     control::UNMASKED_COPIES,
     interleaved::INTERLEAVED_ACCESSES,
     nontemporal::NON_TEMPORAL_STORES,
     atomics::COMBINE_ATOMICS,
     atomics::UNLOCKED_ATOMICS,
+    retries::SERIALIZE_RETRIES,
 ];
 
 /// Vectorizes the functions of one module.
