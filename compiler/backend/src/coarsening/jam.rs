@@ -11,6 +11,10 @@ use crate::cloning::ValueMap;
 
 /// What the copies stand for. They are numbered along the first dimension first.
 pub trait Copies {
+    /// Whether the copies take turns at each instruction. A core that runs one thread needs that
+    /// to overlap their chains of arithmetic.
+    const TAKE_TURNS: bool = false;
+
     /// What each of [`Body::ids`] is in a copy.
     fn ids(&self, b: &Builder, copy: Value) -> Vec<Value>;
 
@@ -33,7 +37,7 @@ pub fn jam<C: Copies>(
     let result = body.done.terminator().operands().pop();
     let copies = (0..factors.copies()).map(|_| ValueMap::default()).collect();
     let (one_by_one, targets) = (b.new_block(), ValueMap::default());
-    let mut jam = Jam { variance, factors, copies, targets, one_by_one };
+    let mut jam = Jam { variance, factors, copies, targets, one_by_one, take_turns: C::TAKE_TURNS };
 
     jam.instructions(&b, &variables);
     for (index, copy) in jam.copies.iter_mut().enumerate() {
@@ -98,6 +102,7 @@ struct Jam<'a> {
     /// Where each block starts in lockstep.
     targets: ValueMap,
     one_by_one: Block,
+    take_turns: bool,
 }
 
 impl Jam<'_> {
@@ -128,7 +133,10 @@ impl Jam<'_> {
             let meets = (body.is_convergent)(each) || each.is(Opcode::Fence);
             let loads =
                 each.reads_memory() && !each.address().is_some_and(|at| at.is(Opcode::Alloca));
-            if meets || if has_stored { loads } else { is_store(each) } {
+            if self.take_turns && !has_stored
+                || meets
+                || if has_stored { loads } else { is_store(each) }
+            {
                 self.instructions(b, &code[start..index]);
                 (start, has_stored) = (index, is_store(each));
             }

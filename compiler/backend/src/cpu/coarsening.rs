@@ -21,6 +21,8 @@ const IDS: [Parameter; 3] = [GlobalY, NarrowGlobalY, LocalY];
 struct Rows(WorkItem);
 
 impl Copies for Rows {
+    const TAKE_TURNS: bool = true;
+
     fn ids(&self, b: &Builder, copy: Value) -> Vec<Value> {
         IDS.map(|id| self.0.parameter(id)).map(|id| b.add(id, b.resize(copy, id.ty()))).to_vec()
     }
@@ -33,10 +35,14 @@ impl Copies for Rows {
 fn run(module: &Module, cx: &Context<'_>) -> Result {
     for item in work_items(module).filter(|&item| has_tunable_lanes(item, cx) && may_copy(item)) {
         let (function, cooperates) = (item.function, COOPERATES.get(item.function));
-        let rows = cost_model(cx).rows_in_lockstep(item, native_width(function, cx), cx);
-        let across = usize::from(DIMENSION.get(function) != 1);
+        let (width, along) = (native_width(function, cx), DIMENSION.get(function));
         let shape = cx.settings.specialization.shape;
-        let column = shape.map(|shape| shape.rows(OBSERVES_GROUPS.get(function))[across]);
+        let extents = shape.map(|shape| shape.rows(OBSERVES_GROUPS.get(function)));
+        let column = extents.map(|extents| extents[usize::from(along != 1)]);
+        let is_narrow = extents.zip(column).is_some_and(|(extents, column)| {
+            cooperates && extents[along].multiple() == width && column.multiple() >= 8
+        });
+        let rows = cost_model(cx).rows_in_lockstep(item, width, is_narrow, cx);
         // Rows that meet at barriers cannot be run one by one at a group's edge.
         let has_rows = match column {
             Some(column) if cooperates => column.multiple() >= rows,

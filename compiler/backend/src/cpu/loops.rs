@@ -1,6 +1,8 @@
 //! Fills the registers of scalar code from a work-item's own loops and vectors.
 
-use trefoil_llvm::{Builder, Function, Module, Opcode, Value};
+use std::collections::HashMap;
+
+use trefoil_llvm::{Builder, Function, Module, Opcode, Type, Value};
 use trefoil_passes::analysis::flow::Flow;
 use trefoil_passes::{Context, Pass, Result, kernel, outlining};
 use trefoil_vectorizer::transform::transpose::slice;
@@ -25,6 +27,7 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         x86::exponents::put_back(module, scalar, |_| true);
         reductions::drop_locks(scalar);
         rejoin_calls(scalar);
+        rejoin_indices(scalar);
         x86::add_attributes(scalar);
         let for_loops = if has_loops { FOR_LOOPS } else { "" };
         let passes = format!("adce,{for_loops}slp-vectorizer");
@@ -45,6 +48,33 @@ fn rejoin_calls(function: Function) {
             last.replace_with(b.intrinsic(&callee, last.ty(), &cut.collect::<Vec<_>>()));
         }
     }
+}
+
+/// LLVM masks the indices of a `shuffle` one by one, and then no longer sees a permutation. They
+/// are masked together again, behind a fence that emits nothing.
+fn rejoin_indices(function: Function) {
+    let mut joined = HashMap::new();
+    for index in function.instructions().into_iter().filter(|index| index.is(Opcode::And)) {
+        let (element, mask) = (index.operand(0), index.operand(1).as_int());
+        let is_index = element.is(Opcode::ExtractElement) && only_picks(index);
+        let Some(mask) = mask.filter(|_| is_index) else { continue };
+        let (b, indices) = (Builder::before(index), element.operand(0));
+        let size = function.layout().store_size(indices.ty());
+        if size.is_multiple_of(16) {
+            let masked = *joined.entry((indices, mask, index.block())).or_insert_with(|| {
+                let floats = Type::float(32).vector(size as u32 / 4);
+                let masked = b.bitcast(b.and(indices, indices.ty().constant(mask)), floats);
+                b.bitcast(b.intrinsic("llvm.arithmetic.fence", floats, &[masked]), indices.ty())
+            });
+            index.replace_with(b.extract(masked, element.operand(1)));
+        }
+    }
+}
+
+/// Whether an integer serves only to pick elements of vectors.
+fn only_picks(index: Value) -> bool {
+    let picks = |it: Value| it.is(Opcode::ExtractElement) || it.is(Opcode::ZExt) && only_picks(it);
+    index.users().into_iter().all(picks)
 }
 
 /// If a vector's elements are calls of one intrinsic on those of others, its name and these others.

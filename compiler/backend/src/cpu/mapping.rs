@@ -80,7 +80,8 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
             && (shape.share <= width / 4 || shape.share < width && !suits_lanes(item));
         // All callers of a subroutine have one width.
         let is_free = !CALLS_SUBROUTINES.get(item.function) || kernel::entries(module).len() == 1;
-        if (is_scant || may_wait || !has_lanes(item))
+        let permutes = || cost_model(cx).mostly_permutes(item, width, cx);
+        if (is_scant || may_wait || !has_lanes(item) || permutes())
             && is_free
             && cx.applies(&SCALAR_CODE, item.function)
         {

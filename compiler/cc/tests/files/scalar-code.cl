@@ -1,6 +1,7 @@
 // RUN(FIRES): --target avx2 --grid 1 --stop-after choose-widths
 // RUN(LOCAL): --target avx2 --grid 4096/1 --stop-after choose-widths
 // RUN(WHOLE): --target avx2 --stop-after choose-widths
+// RUN(SHUFFLE): --target avx2 --grid 4096/64
 // RUN(NEVER): --target avx2 --grid 4096/64 --stop-after choose-widths
 
 // One work-item keeps its vectors whole.
@@ -12,6 +13,8 @@
 // Without a launch, a small kernel with a loop gets it beside its vector code.
 // WHOLE: "trefoil-scalar"="true"
 // NEVER-NOT: "trefoil-width"="1"
+// A kernel that mostly permutes its vectors does that with one instruction each.
+// SHUFFLE: vpshufb
 kernel void k(global float4 *o, local float4 *shared, int n) {
     int i = get_global_id(0);
 #ifdef LOCAL
@@ -19,5 +22,9 @@ kernel void k(global float4 *o, local float4 *shared, int n) {
     barrier(CLK_LOCAL_MEM_FENCE);
     o[i] = shared[0];
 #endif
+#ifdef SHUFFLE
+    o[i] = as_float4(shuffle(as_uchar16(o[i]), as_uchar16(o[i + n])));
+#else
     for (int j = 0; j < n; j++) o[i] += o[j];
+#endif
 }

@@ -39,7 +39,14 @@ fn analyse_along(dimension: usize, item: WorkItem, width: u32, cx: &Context<'_>)
 impl CostModel<'_> {
     /// How many rows a gang should run at once. Several pay if most of the vectors that its loops
     /// load are the same for all rows, and if their sums leave room for two registers of lanes.
-    pub fn rows_in_lockstep(&self, item: WorkItem, width: u32, cx: &Context<'_>) -> u32 {
+    /// Where the launch `is_narrow`, with rows of one register, twice as many take that room.
+    pub fn rows_in_lockstep(
+        &self,
+        item: WorkItem,
+        width: u32,
+        is_narrow: bool,
+        cx: &Context<'_>,
+    ) -> u32 {
         const ROWS: u32 = 4;
         if item.function.size() > budget::OCCASIONAL_COPY {
             return 1;
@@ -59,7 +66,23 @@ impl CostModel<'_> {
         let sums: u32 =
             hot.iter().filter(|each| each.is(Opcode::Phi)).map(|&phi| weight(&along, phi)).sum();
         let pays = shared.len() > own.len();
-        if pays && 2 * ROWS * sums <= self.processor.vector_registers() { ROWS } else { 1 }
+        let fits = 2 * ROWS * sums <= self.processor.vector_registers();
+        if pays && fits { ROWS << u32::from(is_narrow) } else { 1 }
+    }
+
+    /// Whether a kernel mostly picks elements of its vectors by indices of its own. One instruction
+    /// does that for a whole vector, but not once it has been split among registers of lanes.
+    pub fn mostly_permutes(&self, item: WorkItem, width: u32, cx: &Context<'_>) -> bool {
+        /// Those that find an index, pick the element and put it in its place, and as many again.
+        const INSTRUCTIONS_FOR_EACH: usize = 8;
+        let picks = |it: &Value| it.is(Opcode::ExtractElement) && !it.operand(1).is_constant();
+        if !item.function.instructions().iter().any(picks) {
+            return false;
+        }
+        let analysis = Analysis::of_work_item(item, width, cx);
+        let hot = hottest(&analysis.flow);
+        let varies = |it: &&Value| picks(it) && analysis.shape(it.operand(1)) == Shape::Varying;
+        hot.iter().filter(varies).count() * INSTRUCTIONS_FOR_EACH >= hot.len()
     }
 
     /// Whether lanes along one of the `long` dimensions would mostly do their work side by side.
