@@ -46,6 +46,7 @@ mod straight_code;
 mod sub_group_sizes;
 mod subroutines;
 mod svm;
+mod tracing;
 mod transfers;
 mod traps;
 mod usm;

@@ -26,9 +26,11 @@ pub enum Flag {
     Passes,
     /// The generated assembly.
     Asm,
+    /// At exit, the time that kernels, transfers and builds have taken.
+    Profile,
 }
 
-const NAMES: [(&str, Flag); 10] = [
+const NAMES: [(&str, Flag); 11] = [
     ("api", Flag::Api),
     ("devices", Flag::Devices),
     ("compiler", Flag::Compiler),
@@ -36,6 +38,7 @@ const NAMES: [(&str, Flag); 10] = [
     ("ir", Flag::Ir),
     ("passes", Flag::Passes),
     ("asm", Flag::Asm),
+    ("profile", Flag::Profile),
     // Clover's names.
     ("clc", Flag::Source),
     ("llvm", Flag::Ir),

@@ -13,3 +13,4 @@ pub mod reclaim;
 pub mod settings;
 pub mod sync;
 pub mod thread;
+pub mod trace;

@@ -25,6 +25,8 @@ pub enum Setting {
     Debug,
     /// The start of the names of files that take dumps in place of standard error.
     DebugFile,
+    /// The file that takes a timeline.
+    Trace,
     /// Options that follow the application's in `clBuildProgram`.
     ExtraBuildOptions,
     /// The same for `clCompileProgram`.
@@ -84,6 +86,7 @@ impl Setting {
             Self::Drivers => &["TREFOIL_DRIVERS", "RUSTICL_ENABLE"],
             Self::Debug => &["TREFOIL_DEBUG", "CLOVER_DEBUG"],
             Self::DebugFile => &["TREFOIL_DEBUG_FILE", "CLOVER_DEBUG_FILE"],
+            Self::Trace => &["TREFOIL_TRACE"],
             Self::ExtraBuildOptions => {
                 &["TREFOIL_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_BUILD_OPTIONS"]
             }

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use trefoil_abi::{Executable, KernelInfo, Specialization};
 use trefoil_util::debug;
 use trefoil_util::debug::Flag;
+use trefoil_util::trace::{self, Kind, Timer};
 
 use crate::cache::Cache;
 use crate::installation::INSTALLATION;
@@ -167,6 +168,8 @@ impl Compiler {
                 limits::INPUT_SIZE >> 20
             )));
         }
+        let name = trace::is_on().then(|| job.action.to_string());
+        let timer = name.as_ref().map(|name| Timer::start(Kind::Build, name));
         let cache = self.cache.as_ref().map(|cache| (cache, self.key(&job)));
         if let Some(built) = cache.and_then(|(cache, key)| cache.get(&key)) {
             return Ok(built);
@@ -174,6 +177,7 @@ impl Compiler {
         let folder = std::env::current_dir().ok().map(|path| path.into_os_string().into_vec());
         let mut request = Request { job, folder };
         let reply = pool::run(&request)?;
+        drop(timer);
         if reply.asks_for_fallback && request.job.tuning.fallback == Fallback::Auto {
             // The failure may pass. So plain code has a key of its own, and the next build tries again.
             request.job.tuning.fallback = Fallback::AfterFailure;

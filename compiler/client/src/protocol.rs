@@ -99,6 +99,17 @@ pub enum Action {
     Specialize(Box<KernelInfo>),
 }
 
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Compile(_) => f.write_str("compile"),
+            Self::Build(_) => f.write_str("build"),
+            Self::Link(_) => f.write_str("link"),
+            Self::Specialize(kernel) => write!(f, "specialize {}", kernel.name),
+        }
+    }
+}
+
 impl Action {
     /// The bytes that [`limits::INPUT_SIZE`](crate::limits::INPUT_SIZE) counts.
     pub fn input_size(&self) -> usize {

@@ -16,6 +16,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use opencl_sys::*;
+use trefoil_util::trace::{Kind, Timer};
 
 use super::argument::{Argument, In, Out};
 use crate::core::{Command, Context, Event, Queue};
@@ -163,6 +164,7 @@ pub unsafe fn guard<A: Argument + Clone, T>(
     first: A::C,
     body: impl FnOnce(A) -> Result<T>,
 ) -> Result<T> {
+    let _timer = Timer::start(Kind::Call, name);
     // SAFETY: the caller's condition.
     let (handle, first) = (first, unsafe { A::convert(first) });
     // A callback may release the object during the call.

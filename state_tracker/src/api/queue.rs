@@ -138,7 +138,8 @@ fn clGetCommandQueueInfo(queue: Arc<Queue>, name: cl_command_queue_info) -> Resu
         }
         CL_QUEUE_SIZE => {
             queue.check_is_on(true)?;
-            let given = pairs(&queue.properties).find(|&(name, _)| name == CL_QUEUE_SIZE.into());
+            let given =
+                pairs(&queue.properties).find(|&(name, _)| name == u64::from(CL_QUEUE_SIZE));
             Info::of(given.map_or(limits::DEVICE_QUEUE_SIZE, |(_, size)| size as cl_uint))
         }
         _ => return Err(Info::unknown(name)),

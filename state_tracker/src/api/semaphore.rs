@@ -28,7 +28,7 @@ fn clCreateSemaphoreWithPropertiesKHR(
         bail!(CL_INVALID_VALUE, "the properties lack CL_SEMAPHORE_TYPE_KHR");
     };
     ensure!(
-        kind == CL_SEMAPHORE_TYPE_BINARY_KHR.into(),
+        kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR),
         CL_INVALID_PROPERTY,
         "{kind:#x} is not a type of semaphore"
     );

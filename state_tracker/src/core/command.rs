@@ -1,9 +1,11 @@
 //! What a queue is asked to do, and one command's way through a pipe context.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::*;
 use trefoil_pipe::{self as pipe, Timestamp};
+use trefoil_util::trace::{self, Kind, Span};
 
 use super::event::{Notice, Start};
 use super::{Context, Event, Users};
@@ -41,6 +43,16 @@ pub trait Work: Send {
     /// Whether other commands must wait for [`complete`](Self::complete).
     fn completes_on_host(&self) -> bool {
         false
+    }
+
+    /// The name of the kernel that it launches.
+    fn kernel(&self) -> Option<&str> {
+        None
+    }
+
+    /// The bytes that it moves.
+    fn bytes(&self) -> usize {
+        0
     }
 
     /// The lists that its event joins, since it uses their memory.
@@ -116,7 +128,8 @@ impl Recorded {
         let outcome = catch_panic(|| {
             fences.iter().try_for_each(|(_, fence)| context.wait_for(fence))?;
             check_wait_list(may_run)?;
-            let profiled = event.queue.as_ref().filter(|queue| queue.is_profiled());
+            let is_traced = work.is_some() && trace::is_on();
+            let profiled = event.queue.as_ref().filter(|queue| queue.is_profiled() || is_traced);
             let submitted = profiled.map(|queue| queue.device.screen.timestamp());
             work.iter().filter(|_| profiled.is_some()).try_for_each(|work| work.get_ready())?;
             let started = profiled.map(|_| context.timestamp()).transpose()?;
@@ -149,6 +162,9 @@ impl Recorded {
             work.iter_mut().try_for_each(|work| work.complete())?;
             Ok(profile.map(|at| [at.submitted, at.started.nanoseconds(), at.ended.nanoseconds()]))
         });
+        if let (true, Some(work), Ok(Some([_, started, ended]))) = (trace::is_on(), &work, &times) {
+            record_span(&event, work.as_ref(), *started..*ended);
+        }
         // Whoever sees the event end may count on its objects being free.
         drop(work);
         match times {
@@ -158,6 +174,40 @@ impl Recorded {
                 event.end(error.code, None)
             }
         }
+    }
+}
+
+fn record_span(event: &Event, work: &dyn Work, times: Range<u64>) {
+    let (kind, name) = match work.kernel() {
+        Some(name) => (Kind::Kernel, name),
+        None => (Kind::Command, name_of(event.command_type)),
+    };
+    let queue = event.queue.as_ref().map(|queue| trace::Queue {
+        address: Arc::as_ptr(queue).addr(),
+        device: queue.device.name(),
+    });
+    trace::record(&Span { kind, name, times, bytes: work.bytes(), queue });
+}
+
+fn name_of(command_type: cl_command_type) -> &'static str {
+    match command_type {
+        CL_COMMAND_READ_BUFFER | CL_COMMAND_READ_BUFFER_RECT | CL_COMMAND_READ_IMAGE => "read",
+        CL_COMMAND_WRITE_BUFFER | CL_COMMAND_WRITE_BUFFER_RECT | CL_COMMAND_WRITE_IMAGE => "write",
+        CL_COMMAND_COPY_BUFFER
+        | CL_COMMAND_COPY_BUFFER_RECT
+        | CL_COMMAND_COPY_IMAGE
+        | CL_COMMAND_COPY_BUFFER_TO_IMAGE
+        | CL_COMMAND_COPY_IMAGE_TO_BUFFER
+        | CL_COMMAND_SVM_MEMCPY
+        | CL_COMMAND_MEMCPY_INTEL => "copy",
+        CL_COMMAND_FILL_BUFFER
+        | CL_COMMAND_FILL_IMAGE
+        | CL_COMMAND_SVM_MEMFILL
+        | CL_COMMAND_MEMFILL_INTEL => "fill",
+        CL_COMMAND_MAP_BUFFER | CL_COMMAND_MAP_IMAGE | CL_COMMAND_SVM_MAP => "map",
+        CL_COMMAND_UNMAP_MEM_OBJECT | CL_COMMAND_SVM_UNMAP => "unmap",
+        CL_COMMAND_COMMAND_BUFFER_KHR => "command buffer",
+        _ => "other",
     }
 }
 

@@ -333,6 +333,10 @@ fn check_length(Argument { name, least_size, .. }: &Argument, length: usize) -> 
 }
 
 impl Work for Launch {
+    fn kernel(&self) -> Option<&str> {
+        Some(&self.code.info().name)
+    }
+
     fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()> {
         let heap = self.heap.as_ref().map(|(context, domain)| (context, *domain));
         let indirect = acquire(&self.operands, heap)?;

@@ -134,6 +134,10 @@ impl Work for Using {
         if self.mapped.is_some() { Haste::None } else { self.work.haste() }
     }
 
+    fn bytes(&self) -> usize {
+        self.work.bytes()
+    }
+
     fn users(&self) -> &[Arc<Users>] {
         &self.users
     }

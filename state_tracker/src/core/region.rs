@@ -68,7 +68,7 @@ impl Region {
     }
 
     pub fn has_gaps(self) -> bool {
-        self.span().len() != self.extent.iter().product()
+        self.span().len() != self.extent.iter().product::<usize>()
     }
 
     /// The same box in memory that starts `offset` bytes earlier.

@@ -120,6 +120,10 @@ impl<F: Body> Work for OperandWork<F> {
     fn haste(&self) -> Haste {
         self.haste
     }
+
+    fn bytes(&self) -> usize {
+        self.operand.region.extent.iter().product()
+    }
 }
 
 /// Makes one run of a box that has no gaps on either side.
