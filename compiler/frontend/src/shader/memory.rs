@@ -240,7 +240,7 @@ impl Kernel<'_> {
                 // A table's first part has its address too.
                 let contents = place.address.as_global()?.initializer()?;
                 let size = self.module.layout().size(contents.ty());
-                (size == ty.size(self.shader.to_ctx()).into()).then_some(contents)
+                (size == u64::from(ty.size(self.shader.to_ctx()))).then_some(contents)
             }
         }
     }
