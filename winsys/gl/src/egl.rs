@@ -63,8 +63,11 @@ impl WindowSystem for Egl {
         call!(self.api, eglGetCurrentContext())
     }
 
-    fn is_open(&self) -> bool {
-        !call!(self.api, eglQueryString(self.display, VERSION)).is_null()
+    /// A context that is current outlives `eglTerminate`.
+    fn while_open(&self, body: Box<dyn FnOnce() + '_>) {
+        if !call!(self.api, eglQueryString(self.display, VERSION)).is_null() {
+            body();
+        }
     }
 
     fn enter(&self, other: usize) -> Result<usize> {

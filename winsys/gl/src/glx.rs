@@ -2,10 +2,9 @@
 
 use std::ffi::{CString, c_char, c_void};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use trefoil_util::fork::PerProcess;
-use trefoil_util::sync::Mutex;
+use trefoil_util::sync::{Mutex, RwLock};
 
 use crate::window_system::{WindowSystem, loaded};
 use crate::{Error, Result};
@@ -40,8 +39,27 @@ functions! { Extension:
     glXCreateContextAttribsARB(usize, usize, usize, i32, *const i32) -> usize;
 }
 
+/// Whether a display is open. Its closing waits for the threads that use it.
+#[derive(Default)]
+struct OpenFlag {
+    is_closed: RwLock<bool>,
+}
+
+impl OpenFlag {
+    fn while_set(&self, body: impl FnOnce()) {
+        let is_closed = self.is_closed.read();
+        if !*is_closed {
+            body();
+        }
+    }
+
+    fn clear(&self) {
+        *self.is_closed.write() = true;
+    }
+}
+
 /// The open displays that have been shared with, each with the flag that its closing clears.
-type Displays = Mutex<Vec<(usize, Arc<AtomicBool>)>>;
+type Displays = Mutex<Vec<(usize, Arc<OpenFlag>)>>;
 
 static DISPLAYS: PerProcess<Displays> = PerProcess::new();
 
@@ -52,7 +70,7 @@ pub struct Glx {
     api: Api,
     xlib: Xlib,
     display: usize,
-    is_open: Arc<AtomicBool>,
+    is_open: Arc<OpenFlag>,
 }
 
 impl Glx {
@@ -129,12 +147,10 @@ impl Glx {
 
 /// Gives a flag that holds until the display is closed. Programs do that before they release their
 /// OpenCL objects, and any use of a context would then crash.
-fn watch(xlib: &Xlib, display: usize) -> Arc<AtomicBool> {
+fn watch(xlib: &Xlib, display: usize) -> Arc<OpenFlag> {
     extern "C" fn on_close(closed: usize, _codes: usize) -> i32 {
         let mut displays = DISPLAYS.get_or_default().lock();
-        displays
-            .extract_if(.., |(it, _)| *it == closed)
-            .for_each(|(_, flag)| flag.store(false, SeqCst));
+        displays.extract_if(.., |(it, _)| *it == closed).for_each(|(_, flag)| flag.clear());
         0
     }
     let mut displays = DISPLAYS.get_or_default().lock();
@@ -144,7 +160,7 @@ fn watch(xlib: &Xlib, display: usize) -> Arc<AtomicBool> {
     if let Some(&number) = call!(xlib, XAddExtension(display)) {
         call!(xlib, XESetCloseDisplay(display, number, Some(on_close)));
     }
-    let flag = Arc::new(AtomicBool::new(true));
+    let flag = Arc::new(OpenFlag::default());
     displays.push((display, flag.clone()));
     flag
 }
@@ -167,8 +183,8 @@ impl WindowSystem for Glx {
         call!(self.api, glXGetCurrentContext())
     }
 
-    fn is_open(&self) -> bool {
-        self.is_open.load(SeqCst)
+    fn while_open(&self, body: Box<dyn FnOnce() + '_>) {
+        self.is_open.while_set(body);
     }
 
     fn enter(&self, other: usize) -> Result<usize> {
@@ -178,5 +194,26 @@ impl WindowSystem for Glx {
     fn leave(&self, context: usize) {
         call!(self.api, glXMakeContextCurrent(self.display, 0, 0, 0));
         call!(self.api, glXDestroyContext(self.display, context));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_display_is_not_closed_while_it_is_used_nor_used_after() {
+        let (flag, uses) = (OpenFlag::default(), Mutex::new(0));
+        std::thread::scope(|scope| {
+            flag.while_set(|| {
+                scope.spawn(|| {
+                    flag.clear();
+                    assert_eq!(*uses.lock(), 1);
+                });
+                std::thread::sleep(std::time::Duration::from_millis(20));
+                *uses.lock() += 1;
+            })
+        });
+        flag.while_set(|| panic!("the display is closed"));
     }
 }

@@ -137,17 +137,14 @@ fn serve(
     match Context::new(system, own) {
         Ok(context) => {
             let _ = started.send(Ok((context.renderer(), context.interop.clone())));
-            for job in jobs.iter().filter(|_| system.is_open()) {
-                let _ = catch_unwind(AssertUnwindSafe(|| job(&context)));
+            for job in jobs {
+                let run = AssertUnwindSafe(|| job(&context));
+                system.while_open(Box::new(|| drop(catch_unwind(run))));
             }
-            if system.is_open() {
-                context.delete_programs();
-            }
+            system.while_open(Box::new(|| context.delete_programs()));
         }
         Err(error) => drop(started.send(Err(error))),
     }
     // With the display, the connection that destroying a context needs may have gone too.
-    if system.is_open() {
-        system.leave(own);
-    }
+    system.while_open(Box::new(|| system.leave(own)));
 }

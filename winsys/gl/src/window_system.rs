@@ -28,8 +28,8 @@ pub trait WindowSystem: Send + Sync {
     /// The calling thread's context, or zero.
     fn current(&self) -> usize;
 
-    /// Whether the application has not closed the display yet.
-    fn is_open(&self) -> bool;
+    /// Runs `body` unless the application has closed the display. It may close it meanwhile.
+    fn while_open(&self, body: Box<dyn FnOnce() + '_>);
 
     /// Makes a context in the share group of `other`, current on this thread and with no surface.
     fn enter(&self, other: usize) -> Result<usize>;
