@@ -46,6 +46,12 @@ fn create_context(
 ) -> Result<Arc<Context>> {
     let properties = properties.properties(CL_INVALID_PROPERTY)?;
     check_properties(&properties, CL_INVALID_PROPERTY)?;
+    let has_any = |names: &[_]| pairs(&properties).any(|(name, _)| names.contains(&name));
+    ensure!(
+        !(has_any(&[CL_CONTEXT_INTEROP_USER_SYNC]) && has_any(&super::gl::PROPERTIES)),
+        CL_INVALID_PROPERTY,
+        "a context that shares with OpenGL cannot have CL_CONTEXT_INTEROP_USER_SYNC"
+    );
     user_data.check_has_callback(notify)?;
     let listener = notify.map(|notify| {
         Box::new(move |text: &str| {

@@ -137,20 +137,32 @@ fn clGetGLObjectInfo(
     Ok(())
 }
 
-#[apply(query)]
-fn clGetGLTextureInfo(memory: Arc<Memory>, name: cl_gl_texture_info) -> Result<Info> {
+#[apply(status)]
+fn clGetGLTextureInfo(
+    memory: Arc<Memory>,
+    name: cl_gl_texture_info,
+    size: usize,
+    value: Out<c_void>,
+    size_ret: Out<usize>,
+) -> Result<()> {
     let object = memory.shared()?.object;
     ensure!(
         !matches!(object.target, Target::Buffer | Target::Renderbuffer),
         CL_INVALID_GL_OBJECT,
         "the memory object was not made from a texture"
     );
-    Ok(match name {
+    ensure!(
+        !value.is_null() || !size_ret.is_null(),
+        CL_INVALID_VALUE,
+        "param_value and param_value_size_ret are both null"
+    );
+    let info = match name {
         CL_GL_TEXTURE_TARGET => Info::of(object.target.number()),
         CL_GL_MIPMAP_LEVEL => Info::of(object.level),
         CL_GL_NUM_SAMPLES => Info::of(object.samples.max(1) as cl_int),
         _ => return Err(Info::unknown(name)),
-    })
+    };
+    info.answer(size, value, size_ret)
 }
 
 #[apply(status)]

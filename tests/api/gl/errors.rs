@@ -11,7 +11,19 @@ fn contexts_need_a_live_context_of_one_display() {
     let (display, context, device) =
         (sharing.display as isize, sharing.context as isize, sharing.cl.device());
     let bad = CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR;
-    let cases: [(&[isize], _); 4] = [
+    let cases: [(&[isize], _); 5] = [
+        (
+            &[
+                CL_GL_CONTEXT_KHR,
+                context,
+                CL_EGL_DISPLAY_KHR,
+                display,
+                CL_CONTEXT_INTEROP_USER_SYNC,
+                1,
+                0,
+            ],
+            CL_INVALID_PROPERTY,
+        ),
         (&[CL_GL_CONTEXT_KHR, context, 0], bad),
         (&[CL_GL_CONTEXT_KHR, context, CL_EGL_DISPLAY_KHR, context, 0], bad),
         (&[CL_GL_CONTEXT_KHR, context, CL_WGL_HDC_KHR, 1, 0], CL_INVALID_OPERATION),
@@ -45,6 +57,11 @@ fn each_fault_of_an_object_has_its_error() {
     );
 
     let good = flat(GL_RGBA8, [4, 4]);
+    let image = sharing.share_texture(GL_TEXTURE_2D, 0, good).unwrap();
+    fails!(
+        CL_INVALID_VALUE,
+        clGetGLTextureInfo(*image, CL_GL_MIPMAP_LEVEL, 0, null_mut(), null_mut())
+    );
     assert_eq!(share(GL_TEXTURE_CUBE_MAP, 0, good), CL_INVALID_VALUE);
     assert_eq!(share(GL_TEXTURE_3D, 0, good), CL_INVALID_GL_OBJECT);
     assert_eq!([-1, 1].map(|level| share(GL_TEXTURE_2D, level, good)), [CL_INVALID_MIP_LEVEL; 2]);
@@ -89,4 +106,29 @@ fn the_acquire_of_a_deleted_or_resized_object_fails() {
         assert_eq!(wait(&acquire.unwrap()), CL_INVALID_GL_OBJECT);
     }
     assert_eq!(sharing.share_texture(GL_TEXTURE_2D, 0, deleted).unwrap_err(), CL_INVALID_GL_OBJECT);
+}
+
+#[test]
+fn the_deleted_buffer_of_a_texture_is_not_made_again() {
+    let (sharing, target) = (Sharing::new(Api::Desktop), GL_TEXTURE_BUFFER);
+    let (store, name) = (buffer(&[1]), texture(target));
+    gl!(glTexBuffer(target, GL_R32UI, store));
+    let image = sharing.share_texture(target, 0, name).unwrap();
+    gl!(glDeleteBuffers(1, &raw const store));
+    let acquire = enqueue!(clEnqueueAcquireGLObjects(*sharing.cl.queue, 1, &*image));
+    assert_eq!(wait(&acquire.unwrap()), CL_INVALID_GL_OBJECT);
+    assert_eq!(sharing.share_texture(target, 0, name).unwrap_err(), CL_INVALID_GL_OBJECT);
+    assert_eq!(gl!(glIsBuffer(store) -> u8), 0);
+}
+
+#[test]
+fn a_level_of_a_cube_needs_all_faces_in_opengl_es() {
+    let (sharing, first) = (Sharing::new(Api::Es), GL_TEXTURE_CUBE_MAP_POSITIVE_X);
+    let name = texture(GL_TEXTURE_CUBE_MAP);
+    gl!(glTexParameteri(GL_TEXTURE_CUBE_MAP, GL_TEXTURE_MIN_FILTER, GL_NEAREST));
+    for (face, level) in (first..first + 6).map(|face| (face, 0)).chain([(first, 1)]) {
+        let side = 2 >> level;
+        gl!(glTexImage2D(face, level, GL_RGBA8, side, side, 0, GL_RGBA, GL_UNSIGNED_BYTE, 0usize));
+    }
+    assert_eq!(sharing.share_texture(first, 1, name).unwrap_err(), CL_INVALID_GL_OBJECT);
 }

@@ -128,6 +128,55 @@ fn formats_keep_their_bits_in_both_apis() {
 }
 
 #[test]
+fn signed_normalized_pixels_keep_their_sign_in_opengl_es() {
+    let (sharing, pixel) = (Sharing::new(Api::Es), [-127i8, -3]);
+    let name = flat(GL_RG8_SNORM, [1, 1]);
+    gl!(glTexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, 1, 1, GL_RG, GL_BYTE, input(&pixel)));
+    let image = sharing.share_texture(GL_TEXTURE_2D, 0, name).unwrap();
+    exchange(&sharing.cl, &image, [1; 3], bytemuck::cast_slice(&pixel));
+}
+
+#[test]
+fn an_unsized_format_keeps_the_bits_that_the_driver_gave_it() {
+    let (sharing, target) = (Sharing::new(Api::Desktop), GL_TEXTURE_2D);
+    let cases = [
+        (GL_RED, GL_UNSIGNED_SHORT, 2),
+        (GL_RGBA, GL_UNSIGNED_SHORT, 8),
+        (GL_RGBA, GL_UNSIGNED_INT_2_10_10_10_REV, 4),
+    ];
+    for (layout, ty, size) in cases {
+        let (name, mut before, mut after) = (texture(target), pattern(size, 0), vec![0u8; size]);
+        gl!(glTexParameteri(target, GL_TEXTURE_MIN_FILTER, GL_NEAREST));
+        gl!(glTexImage2D(target, 0, layout, 1, 1, 0, layout, ty, input(&before)));
+        gl!(glGetTexImage(target, 0, layout, ty, output(&mut before)));
+        acquired(&sharing.cl, &sharing.share_texture(target, 0, name).unwrap(), || ());
+        gl!(glGetTexImage(target, 0, layout, ty, output(&mut after)));
+        assert_eq!(after, before, "{layout:#x}, {ty:#x}");
+    }
+}
+
+#[test]
+fn opengl_es_shares_a_level_that_its_filter_or_its_base_leaves_out() {
+    let (sharing, target) = (Sharing::new(Api::Es), GL_TEXTURE_2D);
+    let (internal, layout, ty) = (GL_DEPTH_COMPONENT16, GL_DEPTH_COMPONENT, GL_UNSIGNED_SHORT);
+    let pixels = |level: i32| pattern(128 >> (2 * level), level as usize);
+    for (base, level) in [(0, 1), (1, 0)] {
+        let name = texture(target);
+        gl!(glTexParameteri(target, GL_TEXTURE_MIN_FILTER, GL_NEAREST));
+        gl!(glTexParameteri(target, GL_TEXTURE_BASE_LEVEL, base));
+        for (level, side) in [(0, 8), (1, 4)] {
+            let bytes = pixels(level);
+            gl!(glTexImage2D(target, level, internal, side, side, 0, layout, ty, input(&bytes)));
+        }
+        let image = sharing.share_texture(target, level, name).unwrap();
+        exchange(&sharing.cl, &image, [8 >> level, 8 >> level, 1], &pixels(level));
+        let mut kept = -1;
+        gl!(glGetTexParameteriv(target, GL_TEXTURE_BASE_LEVEL, &raw mut kept));
+        assert_eq!(kept, base);
+    }
+}
+
+#[test]
 fn a_kernel_changes_a_renderbuffer_that_was_just_drawn() {
     let source = "kernel void test(read_write image2d_t image) {
         int2 at = (int2)(get_global_id(0), get_global_id(1));

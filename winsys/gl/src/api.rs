@@ -102,7 +102,7 @@ functions! { Gl:
     glUseProgram(u32);
     glDeleteProgram(u32);
     glGetUniformLocation(u32, *const c_char) -> i32;
-    glUniform3i(i32, i32, i32, i32);
+    glUniform2i(i32, i32, i32);
     glGenVertexArrays(i32, &mut u32);
     glDeleteVertexArrays(i32, &u32);
     glBindVertexArray(u32);
@@ -150,6 +150,8 @@ pub const TEXTURE_2D_MULTISAMPLE_ARRAY: u32 = 0x9102;
 pub const TEXTURE_WIDTH: u32 = 0x1000;
 pub const TEXTURE_HEIGHT: u32 = 0x1001;
 pub const TEXTURE_DEPTH: u32 = 0x8071;
+pub const TEXTURE_RED_SIZE: u32 = 0x805c;
+pub const TEXTURE_RED_TYPE: u32 = 0x8c10;
 pub const TEXTURE_BORDER: u32 = 0x1005;
 pub const TEXTURE_SAMPLES: u32 = 0x9106;
 pub const TEXTURE_INTERNAL_FORMAT: u32 = 0x1003;
@@ -164,7 +166,6 @@ pub const TEXTURE_SWIZZLE_R: u32 = 0x8e42;
 pub const DEPTH_STENCIL_TEXTURE_MODE: u32 = 0x90ea;
 pub const NEAREST: u32 = 0x2600;
 pub const LINEAR: u32 = 0x2601;
-pub const NEAREST_MIPMAP_NEAREST: u32 = 0x2700;
 
 pub const RENDERBUFFER: u32 = 0x8d41;
 pub const RENDERBUFFER_WIDTH: u32 = 0x8d42;

@@ -34,24 +34,21 @@ impl Context {
         let _framebuffer = self.attach(FRAMEBUFFER, &canvas, 0, words);
         let _bound = self.bind_object(object)?;
         self.check("preparing to read a texture")?;
-        // The application's swizzle, filters and depth comparison are not to count.
+        // The application's swizzle, filters and depth comparison are not to count. As the base, the
+        // level is complete whatever the others are.
         let swizzle = (0..4).map(|channel| (TEXTURE_SWIZZLE_R + channel, RED + channel));
+        let others = [
+            (DEPTH_STENCIL_TEXTURE_MODE, DEPTH_COMPONENT),
+            (TEXTURE_BASE_LEVEL, object.level as u32),
+        ];
         let _plain =
-            Vec::from_iter(swizzle.chain([(DEPTH_STENCIL_TEXTURE_MODE, DEPTH_COMPONENT)]).map(
-                |(name, value)| self.override_parameter(object.target.binding(), name, value),
-            ));
+            Vec::from_iter(swizzle.chain(others).map(|(name, value)| {
+                self.override_parameter(object.target.binding(), name, value)
+            }));
         self.forget_errors();
         let sampler = self.scratch(gl.glGenSamplers, gl.glDeleteSamplers);
-        let level = object.level - object.levels[0];
         call!(gl, glSamplerParameteri(sampler.name, TEXTURE_MAG_FILTER, NEAREST));
-        call!(
-            gl,
-            glSamplerParameteri(
-                sampler.name,
-                TEXTURE_MIN_FILTER,
-                if level > 0 { NEAREST_MIPMAP_NEAREST } else { NEAREST }
-            )
-        );
+        call!(gl, glSamplerParameteri(sampler.name, TEXTURE_MIN_FILTER, NEAREST));
         call!(gl, glBindSampler(0, sampler.name));
         let vertices = self.scratch(gl.glGenVertexArrays, gl.glDeleteVertexArrays);
         call!(gl, glBindVertexArray(vertices.name));
@@ -62,10 +59,7 @@ impl Context {
         let (samples, pixel_size, mut done) = (object.samples.max(1), format.pixel_size(), 0);
         let mut strip = vec![0; width * ROWS_AT_ONCE * PADDED_SIZE];
         for slice in 0..layers * samples {
-            call!(
-                gl,
-                glUniform3i(place, (slice / samples) as i32, (slice % samples) as i32, level)
-            );
+            call!(gl, glUniform2i(place, (slice / samples) as i32, (slice % samples) as i32));
             call!(gl, glDrawArrays(TRIANGLES, 0, 3));
             for top in (0..height).step_by(ROWS_AT_ONCE) {
                 let rows = ROWS_AT_ONCE.min(height - top);
@@ -128,20 +122,19 @@ impl Context {
     }
 }
 
-/// Its uniform `place` has the layer, the sample and the level.
+/// Its uniform `place` has the layer and the sample.
 fn fragment_shader(target: Target, format: Format) -> String {
-    let fetch = |at: &str, last: &str| format!("texelFetch(image, {at}, place.{last})");
+    let fetch = |at: &str, last: &str| format!("texelFetch(image, {at}, {last})");
     let (flat, layered) = ("ivec2(gl_FragCoord.xy)", "ivec3(gl_FragCoord.xy, place.x)");
     let (sampler, texel) = match target {
-        Target::D2Array => ("2DArray", fetch(layered, "z")),
-        Target::D3 => ("3D", fetch(layered, "z")),
-        Target::D2Multisample => ("2DMS", fetch(flat, "y")),
-        Target::D2MultisampleArray => ("2DMSArray", fetch(layered, "y")),
-        Target::CubeFace(face) => (
-            "Cube",
-            format!("textureLod(image, vec3({}), float(place.z))", DIRECTIONS[face as usize]),
-        ),
-        _ => ("2D", fetch(flat, "z")),
+        Target::D2Array => ("2DArray", fetch(layered, "0")),
+        Target::D3 => ("3D", fetch(layered, "0")),
+        Target::D2Multisample => ("2DMS", fetch(flat, "place.y")),
+        Target::D2MultisampleArray => ("2DMSArray", fetch(layered, "place.y")),
+        Target::CubeFace(face) => {
+            ("Cube", format!("textureLod(image, vec3({}), 0.0)", DIRECTIONS[face as usize]))
+        }
+        _ => ("2D", fetch(flat, "0")),
     };
     let prefix = match format.number {
         Number::Int => "i",
@@ -149,10 +142,10 @@ fn fragment_shader(target: Target, format: Format) -> String {
         _ => "",
     };
     let mut text = format!(
-        "uniform highp {prefix}sampler{sampler} image;\nuniform ivec3 place;\nout uvec4 words;\nvoid main() {{\n"
+        "uniform highp {prefix}sampler{sampler} image;\nuniform ivec2 place;\nout uvec4 words;\nvoid main() {{\n"
     );
     if let Target::CubeFace(_) = target {
-        text += "vec2 p = 2.0 * gl_FragCoord.xy / vec2(textureSize(image, place.z)) - 1.0;\n";
+        text += "vec2 p = 2.0 * gl_FragCoord.xy / vec2(textureSize(image, 0)) - 1.0;\n";
     }
     let _ = writeln!(text, "{prefix}vec4 t = {texel};\nwords = uvec4(0);");
     text += match format.channels {

@@ -79,6 +79,22 @@ impl Format {
         }
     }
 
+    /// A driver may give an unsized format the precision of the pixels that it was first given.
+    pub(crate) fn as_allocated(self, red_bits: u32, red_type: u32) -> Result<Self> {
+        if ![RED, RG, RGBA, BGRA].contains(&self.internal) {
+            return Ok(self);
+        }
+        match (self.channels, red_bits) {
+            (_, ..=8) => Ok(self),
+            (Rgba, 10) => Ok(Self { channels: Rgb10A2, bits: 10, ..self }),
+            (R | Rg | Rgba, 16) if red_type != FLOAT => Ok(Self { bits: 16, ..self }),
+            _ => Err(Error::Format(format!(
+                "the unsized internal format {:#x} cannot be shared with {red_bits} bits a channel",
+                self.internal
+            ))),
+        }
+    }
+
     pub fn is_depth(self) -> bool {
         matches!(self.channels, Depth | DepthStencil)
     }

@@ -64,6 +64,14 @@ impl Target {
         if let Self::CubeFace(_) = self { TEXTURE_CUBE_MAP } else { self.number() }
     }
 
+    /// The numbers of all the images that make up one level.
+    fn faces(self) -> std::ops::RangeInclusive<u32> {
+        match self {
+            Self::CubeFace(_) => TEXTURE_CUBE_MAP_POSITIVE_X..=TEXTURE_CUBE_MAP_NEGATIVE_Z,
+            _ => self.number()..=self.number(),
+        }
+    }
+
     fn has_levels(self) -> bool {
         matches!(
             self,
@@ -93,15 +101,13 @@ pub struct Object {
     pub size: [usize; 3],
     /// Zero unless the texture is a multisample one. On the host each sample of a layer is a slice.
     pub samples: usize,
-    /// The texture's first level and its last.
-    pub(crate) levels: [i32; 2],
     /// The buffer that holds its bytes, if one does, and where they start.
     pub(crate) store: Option<(u32, usize)>,
 }
 
 impl Object {
     pub(crate) fn new(target: Target, name: u32, format: Option<Format>, size: [usize; 3]) -> Self {
-        Self { target, name, level: 0, format, size, samples: 0, levels: [0; 2], store: None }
+        Self { target, name, level: 0, format, size, samples: 0, store: None }
     }
 
     pub fn byte_size(&self) -> usize {
@@ -209,8 +215,7 @@ impl Context {
 
     fn describe_texture(&self, blank: Object) -> Result<Object> {
         let (target, level) = (blank.target.number(), blank.level);
-        let levels @ [base, last] =
-            if blank.target.has_levels() { self.levels(&blank)? } else { [0; 2] };
+        let [base, last] = if blank.target.has_levels() { self.levels(&blank)? } else { [0; 2] };
         let first = if self.desktop.is_some() { base } else { 0 };
         if !(first..=last).contains(&level) {
             return Err(Error::Level(format!(
@@ -221,6 +226,11 @@ impl Context {
         if size.contains(&0) {
             return Err(blank.error(&format!("has no image at level {level}")));
         }
+        // OpenGL ES may have to sample it, which takes all of a cube's faces.
+        let is_alike = |face| self.image(face, level) == (size, internal);
+        if self.desktop.is_none() && !blank.target.faces().all(is_alike) {
+            return Err(blank.error(&format!("is incomplete: it lacks a face at level {level}")));
+        }
         let parameter = |name| self.level_parameter(target, level, name);
         if parameter(TEXTURE_BORDER) > 0 {
             return Err(Error::Unsupported("a texture with a border cannot be shared".into()));
@@ -228,10 +238,16 @@ impl Context {
         let store = (blank.target == Target::TextureBuffer).then(|| {
             (parameter(TEXTURE_BUFFER_DATA_STORE_BINDING) as u32, parameter(TEXTURE_BUFFER_OFFSET))
         });
+        // A texture keeps a deleted buffer alive, but no name reaches that any more.
+        if store.is_some_and(|(name, _)| call!(self.gl, glIsBuffer(name)) == 0) {
+            return Err(blank.error("lies in a buffer that has been deleted"));
+        }
+        let format = Format::new(internal)?
+            .as_allocated(parameter(TEXTURE_RED_SIZE) as u32, parameter(TEXTURE_RED_TYPE) as u32)?;
         let is_multisample =
             matches!(blank.target, Target::D2Multisample | Target::D2MultisampleArray);
         let samples = if is_multisample { parameter(TEXTURE_SAMPLES).max(1) } else { 0 };
-        Ok(Object { format: Some(Format::new(internal)?), size, samples, levels, store, ..blank })
+        Ok(Object { format: Some(format), size, samples, store, ..blank })
     }
 
     /// The bound texture's base level and the last that it can have. It must be complete.
@@ -255,16 +271,12 @@ impl Context {
             return Err(object.error("is incomplete: its base level has no image"));
         };
         let last = max.min(base + halvings as i32).max(base);
-        let faces = match target {
-            Target::CubeFace(_) => TEXTURE_CUBE_MAP_POSITIVE_X..=TEXTURE_CUBE_MAP_NEGATIVE_Z,
-            _ => target.number()..=target.number(),
-        };
         for level in base..=if [NEAREST, LINEAR].contains(&(filter as u32)) { base } else { last } {
             let mut expected = size;
             expected[..target.dimensions()]
                 .iter_mut()
                 .for_each(|it| *it = (*it >> (level - base)).max(1));
-            if faces.clone().any(|face| self.image(face, level) != (expected, internal)) {
+            if target.faces().any(|face| self.image(face, level) != (expected, internal)) {
                 return Err(object.error(&format!(
                     "is incomplete: it lacks a matching image at level {level}; set its \
                      GL_TEXTURE_MIN_FILTER to GL_NEAREST, or give it all levels and faces"

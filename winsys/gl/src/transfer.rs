@@ -6,7 +6,7 @@ use trefoil_util::memory::HostMemory;
 
 use crate::api::*;
 use crate::context::Undo;
-use crate::{Context, Error, Format, Object, Result, Target};
+use crate::{Context, Error, Format, Number, Object, Result, Target};
 
 impl Context {
     pub fn read(&self, object: &Object, to: &HostMemory) -> Result<()> {
@@ -104,7 +104,11 @@ impl Context {
                     glGetTexImage(object.target.number(), object.level, layout, ty, to.as_ptr())
                 );
             }
-            None if object.samples == 0 && self.is_stored_as_on_host(object, format) => {
+            // Mesa's `glReadPixels` clamps signed normalized values to [0, 1].
+            None if object.samples == 0
+                && format.number != Number::Snorm
+                && self.is_stored_as_on_host(object, format) =>
+            {
                 let size = object.byte_size() / layers;
                 for layer in 0..layers {
                     let _framebuffer = self.attach(READ_FRAMEBUFFER, object, layer, format);
