@@ -2,6 +2,7 @@
 // RUN(LOCAL): --target avx2 --grid 4096/1 --stop-after choose-widths
 // RUN(WHOLE): --target avx2 --stop-after choose-widths
 // RUN(SHUFFLE): --target avx2 --grid 4096/64
+// RUN(WIDE): --target avx512 --grid 64/1 --stop-after choose-widths
 // RUN(NEVER): --target avx2 --grid 4096/64 --stop-after choose-widths
 
 // One work-item keeps its vectors whole.
@@ -13,6 +14,8 @@
 // Without a launch, a small kernel with a loop gets it beside its vector code.
 // WHOLE: "trefoil-scalar"="true"
 // NEVER-NOT: "trefoil-width"="1"
+// Groups of one that each walk along wide vectors of their own are not merged.
+// WIDE: "trefoil-scalar-only"="true"
 // A kernel that mostly permutes its vectors does that with one instruction each.
 // SHUFFLE: vpshufb
 kernel void k(global float4 *o, local float4 *shared, int n) {
@@ -24,6 +27,9 @@ kernel void k(global float4 *o, local float4 *shared, int n) {
 #endif
 #ifdef SHUFFLE
     o[i] = as_float4(shuffle(as_uchar16(o[i]), as_uchar16(o[i + n])));
+#elif defined WIDE
+    global float8 *own = (global float8 *)o + get_group_id(0) * n;
+    for (int j = 0; j < n; j++) own[j] = sqrt(own[j]) * mad(own[j], mad(own[j], own[j], 2), 3);
 #else
     for (int j = 0; j < n; j++) o[i] += o[j];
 #endif

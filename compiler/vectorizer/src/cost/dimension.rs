@@ -95,7 +95,14 @@ impl CostModel<'_> {
     ) -> bool {
         (0..3).filter(|&dimension| long[dimension]).any(|dimension| {
             let analysis = analyse_along(dimension, item, width, cx);
-            !self.is_mostly_lane_by_lane(&analysis, &hottest(&analysis.flow))
+            let hot = hottest(&analysis.flow);
+            // Vectors of half a register or more gain less from lanes than transposing them costs.
+            let is_wide_gather = |&load: &Value| {
+                load.is(Opcode::Load)
+                    && analysis.goes_lane_by_lane(load)
+                    && load.ty().lanes() >= (width / 2).max(2)
+            };
+            !self.is_mostly_lane_by_lane(&analysis, &hot) && !hot.iter().any(is_wide_gather)
         })
     }
 }
