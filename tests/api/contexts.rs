@@ -13,7 +13,10 @@ fn properties_are_checked_and_kept() {
     let given = [CL_CONTEXT_PLATFORM, platform() as isize, CL_CONTEXT_INTEROP_USER_SYNC, 0, 0];
     let context = context_with(&given).unwrap();
     assert_eq!(query!(clGetContextInfo(*context, CL_CONTEXT_PROPERTIES)).list::<isize>(), given);
-    assert_eq!(query!(clGetContextInfo(*Fixture::new().context, CL_CONTEXT_PROPERTIES)).0, []);
+    assert_eq!(
+        query!(clGetContextInfo(*Fixture::new().context, CL_CONTEXT_PROPERTIES)).0,
+        [0u8; 0]
+    );
     assert_eq!(context_with(&[0x7777, 1, 0]).unwrap_err(), CL_INVALID_PROPERTY);
     assert_eq!(context_with(&[&given[..2], &given].concat()).unwrap_err(), CL_INVALID_PROPERTY);
 }

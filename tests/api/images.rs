@@ -318,5 +318,8 @@ fn ten_bit_channels_have_red_in_the_lowest_bits() {
     ))
     .unwrap();
     let expected = [first[0], pixel([0, 1023, 341, 1]), pixel([0, 0, 1023, 2])];
-    assert_eq!(read(&fixture, &image, [0; 3], [3, 1, 1]).unwrap(), bytemuck::cast_slice(&expected));
+    assert_eq!(
+        read(&fixture, &image, [0; 3], [3, 1, 1]).unwrap(),
+        bytemuck::cast_slice::<_, u8>(&expected)
+    );
 }

@@ -36,7 +36,7 @@ fn argument_information_is_there_on_request() {
     assert_eq!(info(1, CL_KERNEL_ARG_ADDRESS_QUALIFIER).get::<u32>(), CL_KERNEL_ARG_ADDRESS_LOCAL);
     assert_eq!(
         info(0, CL_KERNEL_ARG_TYPE_QUALIFIER).get::<u64>(),
-        (CL_KERNEL_ARG_TYPE_CONST | CL_KERNEL_ARG_TYPE_RESTRICT).into()
+        u64::from(CL_KERNEL_ARG_TYPE_CONST | CL_KERNEL_ARG_TYPE_RESTRICT)
     );
     assert_eq!(
         try_query!(clGetKernelArgInfo(*kernel, 3, CL_KERNEL_ARG_NAME)),

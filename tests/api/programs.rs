@@ -123,7 +123,7 @@ fn the_callback_sees_the_finished_build() {
 #[test]
 fn a_binary_loads_again_unless_it_is_damaged() {
     let fixture = Fixture::new();
-    assert_eq!(binary_of(&fixture.source(STORE)), []);
+    assert_eq!(binary_of(&fixture.source(STORE)), [0u8; 0]);
     let mut binary = binary_of(&fixture.program(STORE, "-DVALUE=7"));
     let loaded = Fixture::new().stored(&binary).unwrap();
     assert_eq!(binary_of(&loaded), binary);

@@ -166,7 +166,10 @@ fn a_pipe_carries_packets_between_modules() {
         results(&fixture, &built(&fixture, &module), &[Arg::Object(&pipe)])
     };
     assert_eq!(run(writer), [200; 64]);
-    assert_eq!(run(reader).iter().sum::<i32>(), (0..64).map(|i| 2 * (i * 37 - 900) + 1).sum());
+    assert_eq!(
+        run(reader).iter().sum::<i32>(),
+        (0..64).map(|i| 2 * (i * 37 - 900) + 1).sum::<i32>()
+    );
 }
 
 /// `body` defines `%y` from `%x`.

@@ -51,7 +51,7 @@ fn reductions_match_their_twin() {
         fixture.read::<f32>(&buffers[1])
     };
     let twin = sums(&kernel_of(&fixture.program(TWINS, ""), "reduce"));
-    assert_eq!(twin.iter().sum::<f32>(), values[..999].iter().sum());
+    assert_eq!(twin.iter().sum::<f32>(), values[..999].iter().sum::<f32>());
     for kernel in shaders(&fixture, include_str!("reduce.wgsl"), include_str!("reduce.comp")) {
         assert_eq!(sums(&kernel), twin);
     }
@@ -68,7 +68,7 @@ fn tiled_products_match_their_twin() {
         fixture.read::<f32>(&c)
     };
     let twin = product(&kernel_of(&fixture.program(TWINS, ""), "multiply"));
-    assert_eq!(twin[n + 2], (0..k).map(|i| a[k + i] * b[i * n + 2]).sum());
+    assert_eq!(twin[n + 2], (0..k).map(|i| a[k + i] * b[i * n + 2]).sum::<f32>());
     for kernel in shaders(&fixture, include_str!("multiply.wgsl"), include_str!("multiply.comp")) {
         assert_eq!(product(&kernel), twin);
     }
