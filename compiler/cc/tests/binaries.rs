@@ -76,7 +76,7 @@ fn a_linked_binary_builds_again_under_other_options() {
         let loaded = compiler().load(&compiler().store(&linked).unwrap()).unwrap();
         signal_workers(libc::SIGKILL);
         assert_eq!(compiler().build_binary(&loaded, b"-DUNUSED -I.").unwrap().binary, linked);
-        assert_eq!(workers(), []);
+        assert_eq!(workers(), [0i32; 0]);
         let again = compiler().build_binary(&loaded, b"-cl-opt-disable").unwrap();
         assert_eq!(kernel_names(&again), ["k"]);
         assert_eq!(again.binary.options, CodeOptions::DENORMS_ARE_ZERO | CodeOptions::OPT_DISABLE);

@@ -177,7 +177,7 @@ fn eight_processes_fill_one_cache() {
         assert_eq!(entries().len(), 3);
         signal_workers(libc::SIGKILL);
         build_all();
-        assert_eq!(workers(), []);
+        assert_eq!(workers(), [0i32; 0]);
     });
 }
 

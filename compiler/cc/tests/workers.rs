@@ -28,7 +28,7 @@ fn a_worker_starts_on_demand_stays_warm_and_leaves_with_the_application() {
     let test = || {
         compiler();
         assert!(driver_version().starts_with(concat!(env!("CARGO_PKG_VERSION"), "-")));
-        assert_eq!(workers(), []);
+        assert_eq!(workers(), [0i32; 0]);
         build(KERNEL, "").unwrap();
         let first = workers();
         failure(build("nonsense", ""));
