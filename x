@@ -279,7 +279,7 @@ check_install() {
 }
 
 leaks() {
-    build liblsan0 "${gl_packages[@]}" "${spirv_packages[@]}"
+    build liblsan0 gdb "${gl_packages[@]}" "${spirv_packages[@]}"
     show_only_trefoil
     use_test_cache
     # The checker starts at the first allocation, which libstdc++ makes early enough for Rust's runtime.
@@ -326,7 +326,7 @@ build)
     build
     ;;
 test)
-    build mesa-opencl-icd libdrm-dev "${gl_packages[@]}" "${spirv_packages[@]}"
+    build mesa-opencl-icd libdrm-dev gdb "${gl_packages[@]}" "${spirv_packages[@]}"
     unpack_rusticl
     show_only_trefoil
     use_test_cache

@@ -6,7 +6,7 @@ set -euo pipefail
 library=$(<"$1")
 dynamic=$(readelf -d "$library")
 [[ $dynamic == *"soname: [${library##*/}]"* && $dynamic != *LLVM* ]]
-strangers=$(nm -D --defined-only "$library" | awk '$3 !~ /^cl/')
+strangers=$(nm -D --defined-only "$library" | awk '$3 !~ /^(cl|__jit_debug_)/')
 [[ -z $strangers ]]
 
 home=$(mktemp -d)

@@ -12,6 +12,7 @@ mod command_buffers;
 mod contexts;
 mod control_flow;
 mod cxx;
+mod debuggers;
 mod devices;
 mod dialects;
 mod events;

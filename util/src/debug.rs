@@ -28,9 +28,11 @@ pub enum Flag {
     Asm,
     /// At exit, the time that kernels, transfers and builds have taken.
     Profile,
+    /// The names of the CPU's code, in the map that perf reads.
+    Perf,
 }
 
-const NAMES: [(&str, Flag); 11] = [
+const NAMES: [(&str, Flag); 12] = [
     ("api", Flag::Api),
     ("devices", Flag::Devices),
     ("compiler", Flag::Compiler),
@@ -39,6 +41,7 @@ const NAMES: [(&str, Flag); 11] = [
     ("passes", Flag::Passes),
     ("asm", Flag::Asm),
     ("profile", Flag::Profile),
+    ("perf", Flag::Perf),
     // Clover's names.
     ("clc", Flag::Source),
     ("llvm", Flag::Ir),

@@ -1,5 +1,7 @@
 //! Code for the CPU, and how the driver calls it.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Assumption, Coarsening, CodeObject, KernelInfo, Variant};
@@ -43,6 +45,36 @@ pub struct KernelCode {
     pub object: CodeObject,
     /// Each assumes more than the one before.
     pub entries: Vec<Entry>,
+    pub symbols: Vec<Symbol>,
+    pub symbol_files: Vec<SymbolFile>,
+}
+
+/// A function of the code object, as a profiler is to name it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Symbol {
+    pub name: String,
+    pub code: Range<usize>,
+}
+
+/// An ELF file that describes code to a debugger.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SymbolFile {
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    /// Where it has its sections' addresses, which count from the start of the code object.
+    pub addresses: Vec<usize>,
+}
+
+impl SymbolFile {
+    /// The file for a code object at `base`.
+    pub fn relocate(mut self, base: u64) -> Vec<u8> {
+        for at in self.addresses {
+            if let Some(field) = self.bytes.get_mut(at..).and_then(|rest| rest.first_chunk_mut()) {
+                *field = u64::from_le_bytes(*field).wrapping_add(base).to_le_bytes();
+            }
+        }
+        self.bytes
+    }
 }
 
 /// A kernel's code for the launches of which some assumptions hold.

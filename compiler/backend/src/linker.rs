@@ -2,11 +2,12 @@
 //! starting a linker would take longer than compiling a small kernel.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use object::read::elf::ElfFile64;
 use object::{
     LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
-    SectionFlags, SectionIndex, elf,
+    SectionFlags, SectionIndex, SymbolKind, elf,
 };
 use trefoil_abi::{CodeObject, Relocation};
 
@@ -22,13 +23,17 @@ type File<'a> = ElfFile64<'a, LittleEndian>;
 type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// Where the sections of one file start.
-type Starts = HashMap<SectionIndex, usize>;
+pub type Starts = HashMap<SectionIndex, usize>;
 
 #[derive(Default)]
 pub struct Linked {
     pub object: CodeObject,
     /// The offsets of global symbols in the code object.
     pub symbols: HashMap<String, usize>,
+    /// The symbol and the code of every function.
+    pub functions: Vec<(String, Range<usize>)>,
+    /// For each file.
+    pub starts: Vec<Starts>,
 }
 
 pub fn link(objects: &[Vec<u8>]) -> Result<Linked, String> {
@@ -44,14 +49,20 @@ fn try_link(objects: &[Vec<u8>]) -> Fallible<Linked> {
         linked.place_sections(file, starts)?;
     }
     for (file, starts) in files.iter().zip(&starts) {
-        for symbol in file.symbols().filter(ObjectSymbol::is_global) {
-            if let Some(offset) = offset_of(&symbol, starts) {
+        for symbol in file.symbols() {
+            let Some(offset) = offset_of(&symbol, starts) else { continue };
+            if symbol.is_global() {
                 linked.symbols.insert(symbol.name()?.into(), offset);
+            }
+            if symbol.kind() == SymbolKind::Text {
+                linked
+                    .functions
+                    .push((symbol.name()?.into(), offset..offset + symbol.size() as usize));
             }
         }
     }
     files.iter().zip(&starts).try_for_each(|(file, starts)| linked.relocate(file, starts))?;
-    Ok(linked)
+    Ok(Linked { starts, ..linked })
 }
 
 fn offset_of<'a>(symbol: &impl ObjectSymbol<'a>, starts: &Starts) -> Option<usize> {

@@ -112,6 +112,9 @@ pub fn settings(job: &Job, mut options: CodeOptions) -> Settings {
     {
         options |= CodeOptions::DENORMS_ARE_ZERO;
     }
+    let has_failed = fallback::reason(job.tuning.fallback).is_some();
+    let keeps_debug_info =
+        options.contains(CodeOptions::DEBUG) && matches!(job.target, Target::Cpu(_)) && !has_failed;
     Settings {
         target: job.target.clone(),
         options,
@@ -119,7 +122,8 @@ pub fn settings(job: &Job, mut options: CodeOptions) -> Settings {
         disabled: job.tuning.disabled.clone(),
         specialization: job.tuning.specialization.clone(),
         defers: job.tuning.defers,
-        is_plain: fallback::reason(job.tuning.fallback).is_some(),
+        is_plain: has_failed || keeps_debug_info && options.contains(CodeOptions::OPT_DISABLE),
+        keeps_debug_info,
         has_deadlines: job.tuning.fallback == Fallback::Auto,
     }
 }

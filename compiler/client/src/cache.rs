@@ -19,6 +19,8 @@ const DEFAULT_MAX_SIZE: u64 = 1 << 30;
 /// Appending is atomic, so it needs no lock, and a store need not list the folder.
 const TALLY: &str = "tally";
 const UNFINISHED: &str = "unfinished-";
+/// Starts the name of a folder that holds one source, so that all sources can have one name.
+const SOURCE: &str = "source-";
 
 pub struct Cache {
     folder: PathBuf,
@@ -60,6 +62,14 @@ impl Cache {
         }
     }
 
+    /// Keeps a source for a debugger, and gives its path.
+    pub fn put_source(&self, text: &[u8]) -> Option<String> {
+        let name = format!("{SOURCE}{:.16}/source.cl", blake3::hash(text).to_hex().as_str());
+        let path = self.folder.join(name);
+        sys::without_file_size_signal(|| self.write(&path, text)).ok()?;
+        path.into_os_string().into_string().ok()
+    }
+
     fn path(&self, key: &Key) -> PathBuf {
         self.folder.join(key.to_hex().as_str())
     }
@@ -88,7 +98,10 @@ impl Cache {
         if bytes.len() as u64 > self.max_size {
             return Err(io::Error::other("the entry is larger than the cache"));
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(path.parent().unwrap_or(&self.folder))?;
         check_private(&fs::metadata(&self.folder)?)?;
         let mut file = tempfile::NamedTempFile::with_prefix_in(UNFINISHED, &self.folder)?;
         file.write_all(bytes)?;
@@ -106,7 +119,10 @@ impl Cache {
     /// Makes room by removing the least recently used files, among them what killed
     /// writers left. Returns the size of the rest.
     fn evict(&self) -> io::Result<u64> {
-        let is_ours = |name: &str| name.starts_with(UNFINISHED) || name.parse::<Key>().is_ok();
+        let is_ours = |name: &str| {
+            [UNFINISHED, SOURCE].iter().any(|start| name.starts_with(start))
+                || name.parse::<Key>().is_ok()
+        };
         let mut files: Vec<_> = fs::read_dir(&self.folder)?
             .flatten()
             .filter(|entry| entry.file_name().to_str().is_some_and(is_ours))
@@ -122,7 +138,7 @@ impl Cache {
                 break;
             }
             // Another process may have been quicker.
-            let _ = fs::remove_file(path);
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
             total -= size;
         }
         Ok(total)

@@ -150,6 +150,14 @@ impl Compiler {
         let job = Job::new(self.target.clone(), self.language.clone(), options, action);
         let result = job.and_then(|mut job| {
             job.tuning.defers = self.defers;
+            if let Action::Build(Input::Source(source)) | Action::Compile(Input::Source(source)) =
+                &job.action
+                && job.options.code.contains(CodeOptions::DEBUG)
+                && matches!(job.target, Target::Cpu(_))
+            {
+                job.tuning.source_copy =
+                    self.cache.as_ref().and_then(|it| it.put_source(&source.text));
+            }
             self.run_cached(job)
         });
         match &result {

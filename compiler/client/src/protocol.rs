@@ -61,7 +61,8 @@ impl Job {
         let disabled = Setting::DisabledPasses.list().unwrap_or_default();
         let fallback = fallback.unwrap_or(Fallback::Auto);
         let specialization = Specialization::default();
-        let tuning = Tuning { disabled, specialization, fallback, defers: false };
+        let tuning =
+            Tuning { disabled, specialization, fallback, defers: false, source_copy: None };
         Ok(Self { target, language, options, rocm, tuning, action })
     }
 }
@@ -74,6 +75,8 @@ pub struct Tuning {
     pub fallback: Fallback,
     /// Whether kernels may be left without code until a launch needs it.
     pub defers: bool,
+    /// The file in which a debugger finds the source.
+    pub source_copy: Option<String>,
 }
 
 /// When a program gets plain code, which asks as little as possible of LLVM.

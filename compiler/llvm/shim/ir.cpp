@@ -18,7 +18,12 @@ using namespace llvm;
 
 extern "C" {
 
+void TrefoilMendDebugInfo(Function *function);
+
 bool TrefoilInlineCall(CallBase *call) {
+  TrefoilMendDebugInfo(call->getCalledFunction());
+  if (call->getCalledFunction()->getSubprogram() && !call->getDebugLoc())
+    TrefoilMendDebugInfo(call->getFunction());
   InlineFunctionInfo info;
   return InlineFunction(*call, info, false, nullptr, false).isSuccess();
 }
@@ -77,7 +82,11 @@ void TrefoilOnCrash(void (*callback)()) {
 
 void TrefoilDeleteBody(Function *function) { function->deleteBody(); }
 
-void TrefoilMoveBody(Function *to, Function *from) { to->splice(to->end(), from); }
+void TrefoilMoveBody(Function *to, Function *from) {
+  to->splice(to->end(), from);
+  to->setSubprogram(from->getSubprogram());
+  from->setSubprogram(nullptr);
+}
 
 BasicBlock *TrefoilSplitBlock(Instruction *first) {
   return first->getParent()->splitBasicBlock(first);

@@ -9,7 +9,7 @@ use crate::{
     AtomicOp, Block, FloatPredicate, Function, IntPredicate, NO_NAME, Opcode, Ordering, Type, Value,
 };
 
-pub struct Builder(LLVMBuilderRef);
+pub struct Builder(pub(crate) LLVMBuilderRef);
 
 macro_rules! binary_operators {
     ($($name:ident = $opcode:ident),*) => {$(

@@ -19,6 +19,7 @@ macro_rules! llvm {
 mod alias;
 mod builder;
 mod context;
+mod debug;
 mod function;
 mod instruction;
 mod machine;

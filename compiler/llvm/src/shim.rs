@@ -21,6 +21,14 @@ unsafe extern "C" {
     pub fn TrefoilInlineOutlined(module: LLVMModuleRef);
     pub fn TrefoilPromoteVariables(function: LLVMValueRef);
     pub fn TrefoilInferAddressSpaces(function: LLVMValueRef, generic: c_uint);
+    pub fn TrefoilMendDebugInfo(function: LLVMValueRef);
+    pub fn TrefoilAnchorVariables(function: LLVMValueRef);
+    pub fn TrefoilShowParameters(
+        function: LLVMValueRef,
+        name: *const c_char,
+        parameters: *const LLVMValueRef,
+        count: usize,
+    );
     pub fn TrefoilInlineCall(call: LLVMValueRef) -> bool;
     pub fn TrefoilLinkNeeded(module: LLVMModuleRef, other: LLVMModuleRef);
     pub fn TrefoilDemangle(symbol: *const c_char) -> *mut c_char;

@@ -79,6 +79,15 @@ pub struct Settings {
     pub is_plain: bool,
     /// Whether a call into LLVM that takes far too long raises `SIGXCPU`.
     pub has_deadlines: bool,
+    /// Whether the code is to have the program's debug information.
+    pub keeps_debug_info: bool,
+}
+
+impl Settings {
+    /// Whether the code is for stepping through. It is plain too.
+    pub fn is_debugged(&self) -> bool {
+        self.keeps_debug_info && self.options.contains(CodeOptions::OPT_DISABLE)
+    }
 }
 
 /// What the passes of one thread work with.
@@ -99,6 +108,9 @@ impl<'a> Context<'a> {
         for pass in passes.iter().filter(|pass| !pass.is_optional || self.is_on(pass.name)) {
             self.running.set(pass.name);
             (pass.run)(module, self)?;
+            if self.settings.keeps_debug_info {
+                crate::optimizer::mend_debug_info(module);
+            }
             debug!(Passes, "after {}:\n{module}", pass.name);
         }
         Ok(())

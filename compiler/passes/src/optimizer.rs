@@ -38,12 +38,14 @@ impl Optimizer {
 
     /// Runs a pipeline, written as for `opt -passes`.
     pub fn run(&self, module: &Module, passes: &str) -> Result {
+        mend_debug_info(module);
         let _deadline = self.deadline(TIME_TO_OPTIMIZE, || size(module));
         self.machine.run(module, passes)
     }
 
     /// Runs a pipeline of function passes.
     pub fn run_on(&self, function: Function, passes: &str) -> Result {
+        function.mend_debug_info();
         // LLVM's passes take their input on trust, and what ours got wrong would be miscompiled.
         assert!(function.is_valid(), "{} is malformed before {passes}", function.name());
         let _deadline = self.deadline(TIME_TO_OPTIMIZE, || function.size());
@@ -60,6 +62,7 @@ impl Optimizer {
 
     /// Runs the code generator.
     pub fn generate(&self, module: Module, file: FileKind) -> Result<Vec<u8>> {
+        mend_debug_info(&module);
         debug!(Ir, "{module}");
         let _deadline = self.deadline(TIME_TO_GENERATE, || size(&module));
         if Flag::Asm.is_enabled() {
@@ -76,4 +79,16 @@ impl Optimizer {
 
 fn size(module: &Module) -> usize {
     module.definitions().map(Function::size).sum()
+}
+
+/// A function that gets debug information may leave its callers in need of some.
+pub(crate) fn mend_debug_info(module: &Module) {
+    let described = || module.definitions().filter(|it| it.has_debug_info()).count();
+    loop {
+        let before = described();
+        module.definitions().for_each(Function::mend_debug_info);
+        if described() == before {
+            return;
+        }
+    }
 }

@@ -8,15 +8,17 @@ use trefoil_llvm::Module;
 
 pub const PASS: Pass = Pass::required(
     "qualify-symbols",
-    "Moves the program's own symbols into a namespace, and drops debug information",
+    "Moves the program's own symbols into a namespace, and drops unwanted debug information",
     qualify,
 );
 
 /// No identifier has a dot.
 const PREFIX: &str = "program.";
 
-fn qualify(module: &Module, _: &Context<'_>) -> Result {
-    module.strip_debug_info();
+fn qualify(module: &Module, cx: &Context<'_>) -> Result {
+    if !cx.settings.keeps_debug_info {
+        module.strip_debug_info();
+    }
     for function in module.functions() {
         match function.is_declaration() {
             true if !function.value().is_used() => function.erase(),

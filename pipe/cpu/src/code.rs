@@ -11,8 +11,10 @@ use trefoil_pipe::{Error, Result};
 use trefoil_util::reclaim;
 
 use crate::autotuner::Autotuner;
+use crate::debuggers::{self, Registration};
 
 pub struct MappedEntry {
+    _registrations: Arc<[Registration]>,
     mapping: Arc<MmapRaw>,
     pub code: Entry,
     /// The nanoseconds that a work-item last took, as the bits of an `f32`.
@@ -21,7 +23,9 @@ pub struct MappedEntry {
 }
 
 /// Gives the entries, with the one that assumes most first.
-pub fn map(KernelCode { object, entries }: KernelCode) -> Result<Vec<Arc<MappedEntry>>> {
+pub fn map(
+    KernelCode { object, entries, symbols, symbol_files }: KernelCode,
+) -> Result<Vec<Arc<MappedEntry>>> {
     let no_memory = |error| Error::OutOfHostMemory(format!("mapping a program: {error}"));
     let mut mapping = reclaim::with_room(|| MmapOptions::new().len(object.size.max(1)).map_anon())
         .map_err(no_memory)?;
@@ -35,9 +39,19 @@ pub fn map(KernelCode { object, entries }: KernelCode) -> Result<Vec<Arc<MappedE
         let cause = std::io::Error::last_os_error();
         return Err(Error::BadCode(format!("the system refuses executable memory: {cause}")));
     }
+    let base = mapping.as_ptr().addr();
+    debuggers::tell_perf(&symbols, base);
+    let registrations: Arc<[_]> =
+        symbol_files.into_iter().map(|file| Registration::new(file, base as u64)).collect();
     let new = |code| {
         let (item_time, autotuner) = (f32::INFINITY.to_bits().into(), Autotuner::default());
-        Arc::new(MappedEntry { mapping: mapping.clone(), code, item_time, autotuner })
+        Arc::new(MappedEntry {
+            _registrations: registrations.clone(),
+            mapping: mapping.clone(),
+            code,
+            item_time,
+            autotuner,
+        })
     };
     Ok(entries.into_iter().rev().map(new).collect())
 }

@@ -8,6 +8,7 @@ mod background;
 mod buffer_cache;
 mod code;
 mod context;
+mod debuggers;
 mod float_mode;
 mod grid;
 mod host;

@@ -52,7 +52,7 @@ fn table(sums: &Sums) -> String {
         };
         for ((_, _, name), Sum { count, time, bytes }) in part {
             let (mean, share) = (time.div_f64(*count as f64), 100.0 * time.div_duration_f64(all));
-            let _ = write!(text, "\n{count:9}{time:11.1?}{mean:11.1?}{share:6.1}%  {name}");
+            let _ = write!(text, "\n{count:9}{time:>11.1?}{mean:>11.1?}{share:6.1}%  {name}");
             if *bytes > 0 {
                 let (mebibytes, rate) =
                     (*bytes as f64 / 1048576.0, *bytes as f64 / time.as_nanos() as f64);

@@ -1,6 +1,8 @@
 //! Puts together what the CPU driver loads: the linked code, and a description of each entry.
 
-use trefoil_abi::cpu::{Code, Entry, GangCode, KernelCode, MAX_WIDTH, Template};
+use std::collections::HashMap;
+
+use trefoil_abi::cpu::{Code, Entry, GangCode, KernelCode, MAX_WIDTH, Symbol, Template};
 use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_abi::{Executable, KernelInfo};
 use trefoil_compiler::CodeOptions;
@@ -9,7 +11,7 @@ use trefoil_passes::{Context, Result, inline, kernel};
 
 use super::properties::*;
 use super::templates::{self, STRIDES};
-use super::{KERNEL_PASSES, codegen, reductions, target};
+use super::{KERNEL_PASSES, codegen, reductions, symbol_files, target};
 use crate::{Emit, in_parallel, linker};
 
 /// Whether a module's kernels get no code until they are launched.
@@ -74,13 +76,40 @@ fn compile(ir: &[u8], index: usize, kernels: usize, cx: &Context<'_>) -> Result<
     cx.run(&module, KERNEL_PASSES)?;
     let symbols: Vec<_> = kernel::entries(&module).into_iter().map(Function::name).collect();
     let mut entries: Vec<_> = describe_all(&module, cx).into_iter().map(|it| it.1).collect();
-    let linked = linker::link(&codegen::generate(module, cx, Emit::Binary, kernels)?)?;
+    let names: HashMap<_, _> =
+        module.definitions().map(|it| (it.name(), public_name(it))).collect();
+    let has_debug_info = module.definitions().any(Function::has_debug_info);
+    let objects = codegen::generate(module, cx, Emit::Binary, kernels)?;
+    let linked = linker::link(&objects)?;
     for entry in &mut entries {
         for code in entry.widths.iter_mut().chain(&mut entry.scalar) {
             code.offset = linked.symbols[&symbols[code.offset]];
         }
     }
-    Ok(KernelCode { object: linked.object, entries })
+    let name =
+        |(symbol, code)| Symbol { name: names.get(&symbol).cloned().unwrap_or(symbol), code };
+    let symbols: Vec<_> = linked.functions.into_iter().map(name).collect();
+    let symbol_files = if has_debug_info {
+        let files = objects.into_iter().zip(&linked.starts);
+        files
+            .map(|(object, starts)| symbol_files::of_object(object, starts))
+            .collect::<Result<_>>()?
+    } else {
+        vec![symbol_files::of_names(&symbols, linked.object.size)?]
+    };
+    Ok(KernelCode { object: linked.object, entries, symbols, symbol_files })
+}
+
+/// What a backtrace or a profile calls a function, such as `scale.x16.full`.
+fn public_name(function: Function) -> String {
+    let name = kernel::source_name(function);
+    let variant = if kernel::ASSUMPTIONS.get(function).is_empty() { "" } else { ".variant" };
+    match (WIDTH.get(function), IS_FULL.get(function)) {
+        (0, _) => name,
+        (1, _) => format!("{name}.scalar{variant}"),
+        (width, true) => format!("{name}.x{width}.full{variant}"),
+        (width, false) => format!("{name}.x{width}{variant}"),
+    }
 }
 
 /// Each entry, after the index of its kernel. Until the code is linked, a [`GangCode`]'s offset is

@@ -11,6 +11,7 @@ mod coarsening;
 mod code;
 mod codegen;
 mod copies;
+mod debugging;
 mod formats;
 mod gangs;
 mod generic;
@@ -27,6 +28,7 @@ mod rows;
 mod scheduling;
 mod strides;
 mod subroutines;
+mod symbol_files;
 mod templates;
 mod work_items;
 mod x86;
@@ -51,6 +53,7 @@ pub const BACKEND: Backend = Backend {
 };
 
 const PASSES: &[Pass] = &[
+    debugging::KEEP_VARIABLES,
     ordering::LOWER_FENCES,
     alignment::PASS,
     division::PASS,
@@ -92,6 +95,7 @@ const KERNEL_PASSES: &[Pass] = &[
     gangs::VECTORIZE,
     loops::PASS,
     barriers::PASS,
+    debugging::SHOW_VARIABLES,
     group::PASS,
     x86::exponents::PUT_BACK,
     x86::estimates::LOWER,

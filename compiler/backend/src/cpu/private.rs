@@ -85,7 +85,8 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
     for item in work_items(module) {
         let (function, width) = (item.function, WIDTH.get(item.function));
         let [private, lane] = [Parameter::Private, Parameter::Lane].map(|at| item.parameter(at));
-        let frame = Frame { function, private, lane };
+        let frame =
+            Frame { function, private, lane: if width == 1 { Value::i32(0) } else { lane } };
         let mut arena = if CALLS_SUBROUTINES.get(function) { theirs } else { Arena::default() };
         arena.add(frame, width, cx);
         subroutines.pass_frame(frame);

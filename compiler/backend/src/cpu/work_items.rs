@@ -65,12 +65,11 @@ fn lower(module: &Module, cx: &Context<'_>) -> Result {
                 .any(|name| !primitives::calls(module, function, name).is_empty());
         USES_SUB_GROUPS.set(function, uses_sub_groups);
         if cx.settings.is_plain {
-            let needs_lanes = uses_sub_groups
-                || calls_subroutines(function)
-                || function
-                    .instructions()
-                    .into_iter()
-                    .any(|i| waits::synchronizes(i, spir::PRIVATE));
+            let synchronizes = |instruction| waits::synchronizes(instruction, spir::PRIVATE);
+            // A debugger can follow only one work-item at a time.
+            let may_wait =
+                !cx.settings.is_debugged() && function.instructions().into_iter().any(synchronizes);
+            let needs_lanes = uses_sub_groups || calls_subroutines(function) || may_wait;
             SCALAR_ONLY.set(function, !needs_lanes);
         }
         lower_ids(module, item);

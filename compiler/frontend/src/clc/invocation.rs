@@ -108,7 +108,7 @@ fn lacks_sub_group_extension(language: &Language) -> bool {
 pub fn arguments(
     file: &str,
     version: u32,
-    Job { language, options, target, .. }: &Job,
+    Job { language, options, target, tuning, .. }: &Job,
 ) -> Vec<Vec<u8>> {
     let has = |option: &str| options.front_end.iter().any(|given| given == option);
     let mut words: Vec<String> = ALWAYS.iter().map(|&word| word.into()).collect();
@@ -144,6 +144,11 @@ pub fn arguments(
     // On the CPU, a kernel's scalar and vector code might then be fused differently.
     if options.code.contains(CodeOptions::MAD_ENABLE) && !matches!(target, Target::Cpu(_)) {
         words.push("-ffp-contract=fast-honor-pragmas".into());
+    }
+    if options.code.contains(CodeOptions::DEBUG) && matches!(target, Target::Cpu(_)) {
+        words.extend(["-debug-info-kind=limited", "-dwarf-version=4"].map(String::from));
+        let copy = tuning.source_copy.iter();
+        words.extend(copy.map(|path| format!("-fdebug-prefix-map={file}={path}")));
     }
     words.extend(options.front_end.iter().cloned());
 

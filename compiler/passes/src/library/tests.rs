@@ -15,6 +15,7 @@ fn link(text: &str, isa: CpuIsa, options: CodeOptions) -> Result<String, String>
             specialization: Default::default(),
             defers: false,
             is_plain: false,
+            keeps_debug_info: false,
             has_deadlines: false,
         };
         super::link(&module, &settings)?;

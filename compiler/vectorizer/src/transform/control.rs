@@ -233,6 +233,7 @@ impl Emitter<'_> {
         let original = self.analysis.flow.blocks[block];
         let last = original.terminator();
         for instruction in original.instructions() {
+            self.b.locate_at(instruction);
             if !instruction.is(Opcode::Phi) && instruction != last {
                 let lanes = self.emit_instruction(instruction);
                 self.values.insert(instruction, lanes);
