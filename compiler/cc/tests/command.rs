@@ -66,7 +66,7 @@ fn binaries_load_with_their_native_code() {
     isolated(&[], || {
         fs::write("k.cl", KERNEL).unwrap();
         let (status, bytes, _) = run(&["k.cl", "--emit", "binary"]);
-        let loaded = compiler_for(CpuTarget::host().isa).load(&bytes).unwrap();
+        let loaded = compiler_of(CpuTarget::host()).load(&bytes).unwrap();
         assert_eq!((status, &*loaded.executable.unwrap().kernels[0].name), (0, "k"));
     });
 }

@@ -17,6 +17,10 @@ pub fn compiler() -> Compiler {
 }
 
 pub fn compiler_for(isa: CpuIsa) -> Compiler {
+    compiler_of(CpuTarget::generic(isa))
+}
+
+pub fn compiler_of(target: CpuTarget) -> Compiler {
     let names = |names: &[&str]| names.iter().map(|name| name.to_string()).collect();
     let language = Language {
         device_version: 300,
@@ -24,7 +28,7 @@ pub fn compiler_for(isa: CpuIsa) -> Compiler {
         extensions: names(&["cl_khr_fp64", "cl_test_unknown_to_clang"]),
         features: names(&["__opencl_c_fp64", "__opencl_c_int64"]),
     };
-    Compiler::new(Target::Cpu(CpuTarget::generic(isa)), language)
+    Compiler::new(Target::Cpu(target), language)
 }
 
 pub fn source(text: impl AsRef<[u8]>) -> Source {
