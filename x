@@ -199,6 +199,13 @@ simulate() {
 }
 
 # No card is needed: NVIDIA's assembler checks what the driver would be given.
+# It uses the variables of check_ptx.
+assemble_ptx() {
+    "$release/trefoil-cc" "$@" -w -cl-std=CL3.0 --target sm_90 -o "$scratch/out.ptx" 2>"$scratch/log" ||
+        { cat "$scratch/log" >&2 && exit 1; }
+    "$tools/nvidia/cuda_nvcc/bin/ptxas" -arch sm_90 "$scratch/out.ptx" -o /dev/null
+}
+
 check_ptx() {
     build python3-venv
     local tools=$target/python-cuda scratch=$target/ptx file
@@ -215,9 +222,10 @@ check_ptx() {
     done
     local files=("$root"/tools/bench/kernels/*.cl "$root"/tests/nvidia/*.cl "$root"/tests/api/shaders/*.{wgsl,comp} "$scratch"/*.cl)
     for file in "${files[@]}"; do
-        "$release/trefoil-cc" "$file" -w -cl-std=CL3.0 --target sm_90 -o "$scratch/out.ptx" 2>"$scratch/log" ||
-            { cat "$scratch/log" >&2 && exit 1; }
-        "$tools/nvidia/cuda_nvcc/bin/ptxas" -arch sm_90 "$scratch/out.ptx" -o /dev/null
+        assemble_ptx "$file"
+    done
+    for file in "$root"/tests/nvidia/*.cl "$root"/tests/api/shaders/*.{cl,wgsl,comp}; do
+        assemble_ptx "$file" --check-bounds
     done
     echo "ptxas accepts the PTX of ${#files[@]} programs"
 }

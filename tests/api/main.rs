@@ -6,6 +6,7 @@ mod access_patterns;
 mod alignment;
 mod buffers;
 mod builtins;
+mod checks;
 mod children;
 mod clocks;
 mod command_buffers;

@@ -27,6 +27,8 @@ pub enum Setting {
     DebugFile,
     /// The file that takes a timeline.
     Trace,
+    /// Comma-separated checks to compile into kernels.
+    Check,
     /// Options that follow the application's in `clBuildProgram`.
     ExtraBuildOptions,
     /// The same for `clCompileProgram`.
@@ -87,6 +89,7 @@ impl Setting {
             Self::Debug => &["TREFOIL_DEBUG", "CLOVER_DEBUG"],
             Self::DebugFile => &["TREFOIL_DEBUG_FILE", "CLOVER_DEBUG_FILE"],
             Self::Trace => &["TREFOIL_TRACE"],
+            Self::Check => &["TREFOIL_CHECK"],
             Self::ExtraBuildOptions => {
                 &["TREFOIL_EXTRA_BUILD_OPTIONS", "CLOVER_EXTRA_BUILD_OPTIONS"]
             }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::check::Checks;
 use crate::{Segment, Variant};
 
 /// A linked program for one target.
@@ -56,6 +57,8 @@ pub struct KernelInfo {
     pub enqueues: bool,
     /// The kernel's variants. The one that assumes most comes first.
     pub variants: Vec<Variant>,
+    /// Only code for `TREFOIL_CHECK` has these.
+    pub checks: Option<Box<Checks>>,
     /// What the code generator found.
     pub usage: KernelUsage,
     /// How it uses registers or lanes, in words for `trefoil-cc`'s report.

@@ -5,6 +5,7 @@
 
 pub mod amdgpu;
 pub mod c;
+pub mod check;
 pub mod clk;
 mod code_object;
 pub mod cpu;

@@ -14,7 +14,9 @@ mod sub_groups;
 
 use trefoil_abi::{Executable, KernelInfo, Target, Variant};
 use trefoil_llvm::{FileKind, Function, Module};
-use trefoil_passes::{Context, Optimizer, Pass, Result, STACK_SIZE, Settings, kernel, variables};
+use trefoil_passes::{
+    Context, Optimizer, Pass, Result, STACK_SIZE, Settings, check, kernel, variables,
+};
 use trefoil_util::debug::Flag;
 use trefoil_util::thread::Team;
 
@@ -109,6 +111,7 @@ fn compile_kernels(
     let (backend, settings) = (Backend::of(&settings.target), with_plain_switches(settings));
     let cx = Context::new(&settings, (backend.optimizer)(&settings)?);
     cx.run(&module, &backend.passes.concat())?;
+    check::describe(&module, &mut kernels);
     add_variants(variants(&module), &mut kernels);
     let is_deferred = cpu::is_deferred(&module, &cx);
     let code = (backend.generate)(module, &cx, &mut kernels, emit)?;

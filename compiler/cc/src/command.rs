@@ -139,6 +139,7 @@ pub fn run() -> io::Result<ExitCode> {
     if !folder.is_empty() {
         options.preprocessor.insert(0, Preprocessor::IncludeFolder(folder.into()));
     }
+    options.code.set(trefoil_compiler::CodeOptions::CHECK_BOUNDS, arguments.passes.check_bounds);
     let action = Action::Build(read_input(file, &options).map_err(naming(file))?);
     let job = Job::new(target, language(&arguments.target), options, action);
     let mut job =

@@ -20,6 +20,9 @@ pub struct PassOptions {
     /// Turn these optimisations off
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     pub disable: Vec<String>,
+    /// Compile as for TREFOIL_CHECK=bounds
+    #[arg(long)]
+    pub check_bounds: bool,
     /// Specialize for this 32-bit integer at this offset in the kernarg segment
     #[arg(long, value_name = "OFFSET=VALUE", value_parser = constant)]
     constant: Vec<(u32, u32)>,

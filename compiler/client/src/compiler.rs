@@ -21,6 +21,7 @@ pub struct Compiler {
     language: Language,
     cache: Option<Cache>,
     defers: bool,
+    checks: CodeOptions,
 }
 
 impl Compiler {
@@ -30,7 +31,8 @@ impl Compiler {
             [Flag::Source, Flag::Ir, Flag::Passes, Flag::Asm].into_iter().any(Flag::is_enabled);
         let may_cache = INSTALLATION.build.is_some() && !dumps;
         let cache = Cache::from_settings().filter(|_| may_cache);
-        Self { target, language, cache, defers: false }
+        let checks = CodeOptions::checks_for(&target);
+        Self { target, language, cache, defers: false, checks }
     }
 
     /// Lets its executables be [deferred](Executable::is_deferred), on a target that can do that.
@@ -114,18 +116,19 @@ impl Compiler {
         let code = CodeOptions::UNIFORM_GROUPS;
         let options = Options { version: Some(300), code, ..Options::default() };
         let source = Source { text: source.into(), headers: Vec::new() };
-        executable_of(self.run(options, Action::Build(Input::Source(source)))?)
+        executable_of(self.run_unchecked(options, Action::Build(Input::Source(source)))?)
     }
 
     /// The bytes of `CL_PROGRAM_BINARIES`.
     pub fn store(&self, binary: &Binary) -> Result<Vec<u8>, Error> {
-        container::store(binary, &self.key(&self.target))
+        container::store(binary, &self.native_key(binary.options))
     }
 
     /// Reads what [`Self::store`] wrote. Native code of another compiler build or
     /// target is left out, and [`Self::build_binary`] makes it anew.
     pub fn load(&self, bytes: &[u8]) -> Result<Binary, Error> {
-        let binary = container::load(bytes, &self.key(&self.target))?;
+        let mut binary = container::load(bytes, &self.native_key(self.checks))?;
+        binary.options |= self.checks;
         if binary.options.intersects(CodeOptions::OWN_CODE - CodeOptions::own_code_of(&self.target))
         {
             let cause =
@@ -133,6 +136,10 @@ impl Compiler {
             return Err(Error::InvalidBinary(cause.into()));
         }
         Ok(binary)
+    }
+
+    fn native_key(&self, options: CodeOptions) -> blake3::Hash {
+        self.key(&(&self.target, options & CodeOptions::CHECKS))
     }
 
     /// A hash of `value` that no other build of the compiler arrives at.
@@ -147,6 +154,10 @@ impl Compiler {
     }
 
     fn run(&self, options: Options, action: Action) -> Result<Built, Error> {
+        self.run_unchecked(Options { code: options.code | self.checks, ..options }, action)
+    }
+
+    fn run_unchecked(&self, options: Options, action: Action) -> Result<Built, Error> {
         let job = Job::new(self.target.clone(), self.language.clone(), options, action);
         let result = job.and_then(|mut job| {
             job.tuning.defers = self.defers;

@@ -33,7 +33,7 @@ pub fn store(binary: &Binary, native_key: &blake3::Hash) -> Result<Vec<u8>, Erro
         magic: MAGIC,
         version: VERSION,
         kind: KINDS.iter().take_while(|&&kind| kind != binary.kind).count() as u32,
-        options: binary.options.bits(),
+        options: (binary.options - CodeOptions::CHECKS).bits(),
         ir_size: binary.ir.len() as u64,
         native_key: *native_key.as_bytes(),
     };
@@ -58,7 +58,7 @@ pub fn load(bytes: &[u8], native_key: &blake3::Hash) -> Result<Binary, Error> {
     Ok(Binary {
         kind: *KINDS.get(kind as usize).ok_or_else(damaged)?,
         ir: heap::copy(ir)?,
-        options: CodeOptions::from_bits_truncate(options),
+        options: CodeOptions::from_bits_truncate(options) - CodeOptions::CHECKS,
         executable: if *native_key == stored_key {
             encoding::decode(native).map_err(|cause| match cause.kind() {
                 ErrorKind::OutOfMemory => Error::OutOfMemory,

@@ -35,6 +35,11 @@ bitflags::bitflags! {
         /// The IR holds assembly or built-in functions of AMD's, or of NVIDIA's.
         const AMDGPU_CODE = 1 << 11;
         const NVPTX_CODE = 1 << 12;
+        /// What `TREFOIL_CHECK` asks for. These belong to a process, and no binary stores them.
+        const CHECK_BOUNDS = 1 << 28;
+        const CHECK_RACES = 1 << 29;
+        const CHECK_BARRIERS = 1 << 30;
+        const CHECK_UNINITIALIZED = 1 << 31;
     }
 }
 
@@ -48,6 +53,26 @@ impl CodeOptions {
     pub const FAST_RELAXED_MATH: Self =
         Self::UNSAFE_MATH_OPTIMIZATIONS.union(Self::FINITE_MATH_ONLY);
     pub const OWN_CODE: Self = Self::AMDGPU_CODE.union(Self::NVPTX_CODE);
+    pub const CHECKS: Self = Self::CHECK_BOUNDS
+        .union(Self::CHECK_RACES)
+        .union(Self::CHECK_BARRIERS)
+        .union(Self::CHECK_UNINITIALIZED);
+
+    /// The checks that the user asks for and that a target has. Each includes that of bounds.
+    pub fn checks_for(target: &Target) -> Self {
+        let asked = Self::from_iter(Setting::Check.flags(&[
+            ("bounds", Self::CHECK_BOUNDS),
+            ("races", Self::CHECK_RACES),
+            ("barriers", Self::CHECK_BARRIERS),
+            ("uninitialized", Self::CHECK_UNINITIALIZED),
+            ("all", Self::CHECKS),
+        ]));
+        match target {
+            _ if asked.is_empty() => asked,
+            Target::Cpu(_) => asked | Self::CHECK_BOUNDS,
+            Target::Amdgpu(_) | Target::Nvptx(_) => Self::CHECK_BOUNDS,
+        }
+    }
 
     /// What marks IR that holds a target's own code.
     pub fn own_code_of(target: &Target) -> Self {

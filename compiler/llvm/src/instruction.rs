@@ -104,6 +104,18 @@ impl Value {
         llvm!(TrefoilReadsMemory(self.0))
     }
 
+    /// The path and the line that debug information gives an instruction.
+    pub fn source_line(self) -> Option<(String, u32)> {
+        let line = llvm!(LLVMGetDebugLocLine(self.0));
+        let path = |length: &mut usize| {
+            let mut short = 0;
+            let start = llvm!(LLVMGetDebugLocFilename(self.0, &raw mut short));
+            *length = short as usize;
+            start
+        };
+        (line != 0).then(|| (crate::counted_text(path), line))
+    }
+
     pub fn metadata(self, kind: &str) -> Option<Self> {
         Self::optional(llvm!(LLVMGetMetadata(self.0, metadata_kind(kind))))
     }

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use trefoil_abi::{Argument, ArgumentKind, KernelInfo, entry_name, launch as abi};
 use trefoil_llvm::{Attribute, Builder, Function, Module, Opcode, Place, Type, Value};
 
-use crate::{Context, Pass, Result, handles, kernel, primitives, reflect, spir};
+use crate::{Context, Pass, Result, check, handles, kernel, primitives, reflect, spir};
 
 pub const PASS: Pass = Pass::required(
     "lower-arguments",
@@ -23,6 +23,7 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
             matches!(argument.kind, ArgumentKind::Image(_) | ArgumentKind::Pipe)
         };
         let handles = info.arguments.iter().filter(is_handle).map(|argument| argument.offset);
+        check::note_layout(entry, &info);
         kernel::ENTRY.set(entry, index);
         kernel::KERNEL.set(entry, index);
         kernel::BUFFERS.set(entry, info.buffer_offsets().collect());

@@ -7,6 +7,7 @@ pub mod analysis;
 pub mod arguments;
 pub mod assembly;
 pub mod blocks;
+pub mod check;
 pub mod constructors;
 mod deadline;
 pub mod division;
@@ -40,13 +41,15 @@ pub const STACK_SIZE: usize = 512 << 20;
 
 /// The passes that every target starts with. They leave an entry for each kernel, which takes the
 /// kernarg segment, and a module in which only intrinsics and [`primitives`] are undefined.
-pub const LOWERING: [Pass; 8] = [
+pub const LOWERING: [Pass; 10] = [
     symbols::PASS,
     blocks::PASS,
     printf::PASS,
     trap::LOWER,
     variables::PASS,
     arguments::PASS,
+    check::PREPARE,
     library::PASS,
+    check::PASS,
     handles::PASS,
 ];

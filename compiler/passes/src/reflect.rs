@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use trefoil_abi::check::{Checks, Extent, OTHER_ALLOCATIONS};
 use trefoil_abi::launch::{
     BufferArgument, ImageArgument, LaunchHeader, LocalArgument, SamplerArgument,
 };
@@ -48,7 +49,9 @@ pub fn kernels(module: &Module, options: CodeOptions) -> Result<Vec<KernelInfo>,
         let info =
             kernel(function, options).map_err(|cause| format!("kernel '{name}': {cause}"))?;
         let enqueues = enqueueing.contains(&function);
-        let calls_host = calling_host.contains(&function) || enqueues && blocks_call_host;
+        let calls_host = info.checks.is_some()
+            || calling_host.contains(&function)
+            || enqueues && blocks_call_host;
         // Programs for Intel's platforms, OpenCV among them, take each row of a group for a sub-group.
         let row = info.required_local_size.filter(|size| size[1..] != [1, 1]).map(|size| size[0]);
         let assumed_sub_group_size = row.filter(|_| calling_intel.contains(&function));
@@ -96,9 +99,15 @@ fn kernel(function: Function, options: CodeOptions) -> Result<KernelInfo, String
         arguments.push(argument);
         end = offset + size;
     }
+    let checks = options.intersects(CodeOptions::CHECKS).then(|| {
+        let table = end.next_multiple_of(align_of::<Extent>() as u64);
+        end = table + ((arguments.len() + OTHER_ALLOCATIONS) * size_of::<Extent>()) as u64;
+        Box::new(Checks { table: table as u32, ..Checks::default() })
+    });
     let number = |kind| numbers(function, kind)?.pop();
     Ok(KernelInfo {
         arguments,
+        checks,
         kernarg_size: end.try_into().map_err(|_| "its arguments take 4 GiB or more")?,
         attributes: attributes(function),
         required_local_size: numbers(function, "reqd_work_group_size")

@@ -44,6 +44,10 @@ fn qualified(name: &str) -> String {
     format!("{PREFIX}{name}")
 }
 
+pub fn is_qualified(symbol: &str) -> bool {
+    symbol.starts_with(PREFIX)
+}
+
 /// The name that the program gave a symbol.
 pub fn unqualified(symbol: &str) -> &str {
     symbol.strip_prefix(PREFIX).unwrap_or(symbol)

@@ -11,7 +11,7 @@ use trefoil_abi::{Relocation, Segment, Variables};
 use trefoil_llvm::{Global, Layout, Module, Opcode, Type, TypeKind, Value};
 
 use crate::arguments::load_invariant;
-use crate::{Context, Pass, Result, primitives, spir};
+use crate::{Context, Pass, Result, check, primitives, spir};
 
 pub const PASS: Pass = Pass::required(
     "lower-variables",
@@ -36,7 +36,7 @@ pub fn describe(module: &Module) -> Result<Variables> {
     })
 }
 
-fn lower(module: &Module, _: &Context<'_>) -> Result {
+fn lower(module: &Module, cx: &Context<'_>) -> Result {
     let (places, _) = lay_out(module);
     for &(global, _) in &places {
         global.set_initializer(global.ty().zero());
@@ -49,7 +49,11 @@ fn lower(module: &Module, _: &Context<'_>) -> Result {
                 let field = offset_of!(LaunchHeader, variables) as u64;
                 let field = b.offset_by(primitives::kernarg(module, b), field);
                 let start = load_invariant(b, Type::pointer(spir::GLOBAL), field);
-                Some(b.cast(Opcode::AddrSpaceCast, b.offset_by(start, offset), variable.ty()))
+                let address = b.offset_by(start, offset);
+                if check::is_on(cx) {
+                    check::mark_variable(module, address, global);
+                }
+                Some(b.cast(Opcode::AddrSpaceCast, address, variable.ty()))
             });
         }
         global.erase();

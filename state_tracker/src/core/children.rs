@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytemuck::{Pod, bytes_of, bytes_of_mut};
 use opencl_sys::*;
-use trefoil_abi::launch::{
-    BufferArgument, DeviceEvent, EnqueueHeader, EnqueueRecord, LaunchHeader,
-};
+use trefoil_abi::launch::{DeviceEvent, EnqueueHeader, EnqueueRecord, LaunchHeader};
 use trefoil_pipe::{self as pipe, HostMemory};
 
 use super::hostcall::Listener;
@@ -108,10 +106,11 @@ impl<'a> Children<'a> {
     pub fn run(
         mut self,
         context: &mut dyn pipe::Context,
+        kernarg: &Kernarg,
         resources: &[pipe::ResourceUse],
     ) -> Result<()> {
         device::drain(context)?;
-        self.check_for_trap(self.parent)?;
+        self.check_for_trap(self.parent, kernarg)?;
         self.collect(ROOT)?;
         self.finish_part(ROOT, CL_COMPLETE);
         let mut passed_over = 0;
@@ -133,10 +132,11 @@ impl<'a> Children<'a> {
             let started = self.device.screen.timestamp();
             if status == CL_COMPLETE && command.record.kernel_index != EnqueueRecord::MARKER {
                 let code = self.parent.sibling(command.record.kernel_index as usize);
-                if let Err(error) = self.launch(&code, &command, context, resources) {
+                let mut kernarg = Kernarg::new(&code);
+                if let Err(error) = self.launch(&code, &mut kernarg, &command, context, resources) {
                     status = error.code;
                 }
-                self.check_for_trap(&code)?;
+                self.check_for_trap(&code, &kernarg)?;
             }
             if command.record.event != 0 {
                 let (ended, task) = (self.device.screen.timestamp(), self.task(command.task));
@@ -150,13 +150,14 @@ impl<'a> Children<'a> {
         Ok(())
     }
 
-    fn check_for_trap(&mut self, ended: &KernelCode) -> Result<()> {
-        self.listener.as_mut().map_or(Ok(()), |listener| listener.finish(&ended.info().name))
+    fn check_for_trap(&mut self, ended: &KernelCode, kernarg: &Kernarg) -> Result<()> {
+        self.listener.as_mut().map_or(Ok(()), |listener| listener.finish(ended.info(), kernarg))
     }
 
     fn launch(
         &self,
         code: &KernelCode,
+        kernarg: &mut Kernarg,
         Command { record, local_sizes, literal, .. }: &Command,
         context: &mut dyn pipe::Context,
         resources: &[pipe::ResourceUse],
@@ -170,10 +171,9 @@ impl<'a> Children<'a> {
         }
         let local = grid.local_size((!local.contains(&0)).then_some(local), code, caps)?;
 
-        let mut kernarg = Kernarg::new(code);
         let (first, locals) = code.info().arguments.split_at(1);
         let (address, length) = (literal.address() as u64, literal.len() as u64);
-        kernarg.put(&first[0], bytes_of(&BufferArgument::whole(address, length)));
+        kernarg.put_buffer(&first[0], address, length, true);
         for (argument, &size) in locals.iter().zip(local_sizes) {
             kernarg.put_local(argument, size as usize);
         }

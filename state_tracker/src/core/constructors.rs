@@ -19,7 +19,7 @@ pub fn run(device: &Device, loaded: &Arc<Loaded>) -> Result<()> {
         let mut header = Grid::new(1, [0; 3], [1; 3])?.header([1; 3], device.caps())?;
         let mut resources = Vec::from_iter(loaded.variables.resource.clone());
         let hostcalls = code.info().usage.calls_host.then(Hostcalls::default);
-        let mut listener = hostcalls.map(|it| it.listen(device, context)).transpose()?;
+        let mut listener = hostcalls.map(|it| it.listen(device, context, None)).transpose()?;
         if let Some(listener) = &listener {
             listener.connect(&mut header);
             resources.extend_from_slice(listener.resources());
@@ -30,7 +30,7 @@ pub fn run(device: &Device, loaded: &Arc<Loaded>) -> Result<()> {
         let resources = Vec::from_iter(resources.into_iter().map(ResourceUse::any));
         context.launch(kernarg.launch(&code, &resources))?;
         drain(context)?;
-        listener.as_mut().map_or(Ok(()), |listener| listener.finish(&code.info().name))?;
+        listener.as_mut().map_or(Ok(()), |listener| listener.finish(code.info(), &kernarg))?;
     }
     Ok(())
 }

@@ -34,6 +34,7 @@ pub struct Device {
     pub screen: Arc<dyn Screen>,
     pub partition: Option<Partition>,
     compiler: PerProcess<Compiler>,
+    checks: CodeOptions,
     /// The pipe context that moves memory objects' contents outside any queue.
     mover: PerProcess<Mutex<Option<Box<dyn pipe::Context>>>>,
     /// How many contexts have ever had this device's memory.
@@ -56,6 +57,7 @@ impl Device {
     fn with_partition(screen: Arc<dyn Screen>, partition: Option<Partition>) -> Arc<Self> {
         Arc::new(Self {
             header: Header::new::<Self>(),
+            checks: CodeOptions::checks_for(&screen.compiler_target()),
             screen,
             partition,
             compiler: PerProcess::new(),
@@ -193,6 +195,11 @@ impl Device {
             Compiler::new(self.screen.compiler_target(), features::features(self).language())
                 .deferring()
         })
+    }
+
+    /// Whether its kernels are checked for reads of what nothing wrote.
+    pub fn finds_uninitialized(&self) -> bool {
+        self.checks.contains(CodeOptions::CHECK_UNINITIALIZED)
     }
 
     /// Runs transfers that belong to no queue, and waits for them.

@@ -220,6 +220,12 @@ impl Heap {
         (address - start < allocation.size()).then(|| allocation.clone())
     }
 
+    /// The addresses of the first `most` allocations.
+    pub(super) fn ranges(&self, most: usize) -> Vec<Range<u64>> {
+        let range = |it: &Arc<Allocation>| it.address as u64..(it.address + it.size()) as u64;
+        self.table.read().allocations.values().take(most).map(range).collect()
+    }
+
     /// The allocation that holds `size` bytes at `address`. They may not run out of one.
     pub fn find_range(&self, address: usize, size: usize) -> Result<Option<Arc<Allocation>>> {
         let Some(allocation) = self.find(address) else { return Ok(None) };

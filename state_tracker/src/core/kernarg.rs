@@ -1,10 +1,12 @@
 //! A kernarg segment that is being filled in, with the images and samplers that it names.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::bytes_of;
 use opencl_sys::*;
-use trefoil_abi::launch::{LaunchHeader, LocalArgument};
+use trefoil_abi::check::Extent;
+use trefoil_abi::launch::{BufferArgument, LaunchHeader, LocalArgument};
 use trefoil_abi::{Argument, Coarsening, KernelInfo};
 use trefoil_pipe::{self as pipe, Binding, ComputeCaps, ResourceUse};
 
@@ -19,6 +21,8 @@ pub struct Kernarg {
     samplers: Vec<Binding<dyn pipe::Sampler>>,
     /// The address of the program's variables, which goes into every header.
     variables: u64,
+    /// The kernel, if it is checked and so has a table of extents.
+    checked: Option<KernelCode>,
 }
 
 impl Kernarg {
@@ -29,6 +33,7 @@ impl Kernarg {
             images: Vec::new(),
             samplers: Vec::new(),
             variables: code.loaded.variables.address,
+            checked: code.info().checks.as_ref().map(|_| code.clone()),
         }
     }
 
@@ -45,10 +50,44 @@ impl Kernarg {
         self.bytes[argument.offset as usize..][..bytes.len()].copy_from_slice(bytes);
     }
 
+    /// Passes the whole of some memory.
+    pub fn put_buffer(&mut self, argument: &Argument, base: u64, size: u64, is_writable: bool) {
+        self.put(argument, bytes_of(&BufferArgument::whole(base, size)));
+        let writable_size = if is_writable { size } else { 0 };
+        self.put_extent(argument, Extent { base, size, writable_size, ..Extent::default() });
+    }
+
+    /// An argument's index, if the kernel is checked.
+    pub fn object_of(&self, argument: &Argument) -> Option<usize> {
+        self.checked.as_ref()?.info().arguments.iter().position(|it| it.offset == argument.offset)
+    }
+
+    pub fn put_extent(&mut self, argument: &Argument, extent: Extent) {
+        self.object_of(argument).into_iter().for_each(|object| self.set_extent(object, extent));
+    }
+
+    pub fn set_extent(&mut self, object: usize, extent: Extent) {
+        if let Some(place) = self.place_of_extent(object) {
+            self.bytes[place].copy_from_slice(bytes_of(&extent));
+        }
+    }
+
+    pub fn extent(&self, object: usize) -> Option<Extent> {
+        Some(bytemuck::pod_read_unaligned(&self.bytes[self.place_of_extent(object)?]))
+    }
+
+    fn place_of_extent(&self, object: usize) -> Option<Range<usize>> {
+        let table = self.checked.as_ref()?.info().checks.as_ref()?.table as usize;
+        let start = table + object * size_of::<Extent>();
+        (start < self.bytes.len()).then_some(start..start + size_of::<Extent>())
+    }
+
     pub fn put_local(&mut self, argument: &Argument, size: usize) {
         let offset = next_local_offset(self.dynamic_local_size);
         self.dynamic_local_size = offset.saturating_add(size);
         self.put(argument, bytes_of(&LocalArgument { offset: offset as u32 }));
+        let size = size as u64;
+        self.put_extent(argument, Extent { size, writable_size: size, ..Extent::default() });
     }
 
     pub fn put_image(&mut self, argument: &Argument, image: &Arc<dyn pipe::Image>) {

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use bytemuck::bytes_of;
 use opencl_sys::*;
 use smallvec::SmallVec;
+use trefoil_abi::check::{Extent, OTHER_ALLOCATIONS};
 use trefoil_abi::launch::BufferArgument;
 use trefoil_abi::{Argument, ArgumentKind};
 use trefoil_pipe::{self as pipe, ResourceSet, ResourceUse};
 
+use super::check::Watcher;
 use super::children::Children;
 use super::hostcall::{Hostcalls, Listener};
 use super::kernarg::Kernarg;
@@ -22,12 +24,14 @@ use super::{
 use crate::error::Result;
 use crate::object::Object;
 
+type Operands = Vec<(Operand, Access)>;
+
 pub struct Launch {
     code: KernelCode,
     kernarg: Kernarg,
     /// The device and the handle of its default queue, if the kernel enqueues.
     enqueuer: Option<(Arc<Device>, usize)>,
-    pub(super) operands: Vec<(Operand, Access)>,
+    pub(super) operands: Operands,
     resources: SmallVec<[ResourceUse; 4]>,
     /// What [`heap_of`] gave when it was enqueued.
     heap: Option<(Arc<Context>, usize)>,
@@ -39,6 +43,8 @@ pub struct Launch {
     /// queued launches hold none.
     listener: Option<Listener>,
     trial: Option<Box<Trial>>,
+    /// If the kernel is checked, its buffers by their arguments' indices.
+    buffers: Vec<(usize, Arc<Memory>)>,
 }
 
 /// Checks a launch and captures its arguments. It gives no work for an empty grid.
@@ -101,6 +107,7 @@ impl Launch {
             users: Vec::new(),
             listener: None,
             trial: None,
+            buffers: Vec::new(),
         };
 
         // This is declared before the lock is taken, so that no object's last reference goes under it.
@@ -141,8 +148,15 @@ impl Launch {
             launch.put_memory(queue, argument, memory)?;
         }
         let Indirect { usm_settings, addresses } = kernel.indirect.lock().clone();
+        let mut others = Vec::new();
         for address in addresses {
-            launch.reach_buffer(queue, address, false, false)?;
+            others.extend(launch.reach_buffer(queue, address, false, false)?);
+        }
+        if info.checks.is_some() {
+            others.extend(queue.context.heap.ranges(OTHER_ALLOCATIONS));
+            for (object, range) in (info.arguments.len()..).zip(others) {
+                launch.kernarg.set_extent(object, extent_of(&range, range.start));
+            }
         }
         let (context, reaches_usm) = (&queue.context, !usm_settings.is_empty());
         for (argument, address) in pointers {
@@ -208,6 +222,12 @@ impl Launch {
             },
         };
         let address = address as u64;
+        let reach = match (&below, &above) {
+            (None, None) => 0..isize::MAX as u64,
+            (Some(only), None) | (None, Some(only)) => only.clone(),
+            (Some(below), Some(above)) => below.start..above.end,
+        };
+        self.kernarg.put_extent(argument, extent_of(&reach, address));
         let (base, length) = match (below, above) {
             (None, None) => (0, isize::MAX as u64),
             (below, above) => {
@@ -279,15 +299,46 @@ impl Launch {
         check_length(argument, memory.size)?;
         let length = memory.size as u64;
         self.users.extend(memory.allocation.as_ref().map(|allocation| allocation.users.clone()));
+        let object = self.kernarg.object_of(argument).filter(|_| memory.gl.get().is_none());
+        let is_buffer = matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant);
+        self.buffers.extend(object.filter(|_| is_buffer).map(|object| (object, memory.clone())));
         let operand = Operand::whole(queue, memory)?;
         if let ArgumentKind::Image(_) = argument.kind {
             self.kernarg.put_image(argument, operand.image()?);
+        } else if is_buffer {
+            self.kernarg.put_buffer(argument, operand.address(), length, !operand.is_read_only());
         } else {
             self.kernarg.put(argument, bytes_of(&BufferArgument::whole(operand.address(), length)));
         }
         self.add_operand(operand, only_reads, self.is_unwritten(argument));
         Ok(())
     }
+
+    /// Starts to watch a checked kernel on the CPU, and acquires the buffers whose writes it tells.
+    /// Gives the other operands too. A kernel that enqueues shares its memory with blocks, unseen.
+    fn watch(&mut self) -> Result<Option<(Watcher, Operands)>> {
+        let (info, hostcalls) = (self.code.info(), self.hostcalls.as_ref());
+        let is_cpu =
+            || hostcalls.is_some_and(|it| it.0.screen.identity().kind == pipe::DeviceKind::Cpu);
+        let Some(checks) = info.checks.as_ref().filter(|_| is_cpu() && !info.enqueues) else {
+            return Ok(None);
+        };
+        let mut others = Vec::new();
+        for (operand, access) in &self.operands {
+            let is_told = self.buffers.iter().any(|(_, it)| Arc::as_ptr(it) == operand.object());
+            match is_told && checks.written.is_some() {
+                true => operand.acquire_watched(*access)?,
+                false => others.push((operand.clone(), *access)),
+            }
+        }
+        Ok(Some((Watcher::new(&self.code, &mut self.kernarg, &self.buffers), others)))
+    }
+}
+
+/// The extent of writable memory, for a pointer to `address`.
+fn extent_of(range: &Range<u64>, address: u64) -> Extent {
+    let (base, size) = (range.start, range.end - range.start);
+    Extent { base, size, writable_size: size, start: address - base, is_watched: 0 }
 }
 
 /// Gives a launch to the driver, by way of its variant's specializer if there is one.
@@ -338,11 +389,12 @@ impl Work for Launch {
     }
 
     fn record(&mut self, context: &mut dyn pipe::Context) -> Result<()> {
+        let (watcher, unwatched) = self.watch()?.unzip();
         let heap = self.heap.as_ref().map(|(context, domain)| (context, *domain));
-        let indirect = acquire(&self.operands, heap)?;
+        let indirect = acquire(unwatched.as_ref().unwrap_or(&self.operands), heap)?;
         let mut header = self.kernarg.header();
         if let Some((device, hostcalls)) = &self.hostcalls {
-            let listener = self.listener.insert(hostcalls.listen(device, context)?);
+            let listener = self.listener.insert(hostcalls.listen(device, context, watcher)?);
             listener.connect(&mut header);
             self.resources.extend(listener.resources().iter().cloned().map(ResourceUse::any));
         }
@@ -354,7 +406,7 @@ impl Work for Launch {
         self.kernarg.set_header(header);
         let launch = self.kernarg.launch(&self.code, &self.resources);
         self.trial = dispatch(&self.code, launch, indirect.as_ref(), context)?.map(Box::new);
-        children.map_or(Ok(()), |children| children.run(context, &self.resources))
+        children.map_or(Ok(()), |children| children.run(context, &self.kernarg, &self.resources))
     }
 
     fn get_ready(&self) -> Result<()> {
@@ -376,6 +428,8 @@ impl Work for Launch {
 
     fn complete(&mut self) -> Result<()> {
         self.trial.take().into_iter().for_each(|trial| trial.report());
-        self.listener.as_mut().map_or(Ok(()), |listener| listener.finish(&self.code.info().name))
+        self.listener
+            .as_mut()
+            .map_or(Ok(()), |listener| listener.finish(self.code.info(), &self.kernarg))
     }
 }

@@ -203,6 +203,10 @@ impl Memory {
                 let storage = storage.for_kind(kind);
                 if let Some((memory, transfer)) = host {
                     storage.initialize(&memory, transfer)?;
+                } else if matches!(kind, MemoryKind::Buffer)
+                    && domains.iter().any(|it| it.finds_uninitialized())
+                {
+                    storage.written.track(size)?;
                 }
                 Arc::new(storage)
             }

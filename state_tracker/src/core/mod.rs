@@ -1,6 +1,7 @@
 //! OpenCL's objects and their behaviour, over the pipe interface.
 
 mod addresses;
+mod check;
 mod children;
 mod command;
 mod command_buffer;

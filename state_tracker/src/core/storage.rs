@@ -16,6 +16,7 @@ use rangemap::RangeMap;
 use trefoil_pipe::{HostMemory, HostMemoryAccess, Layout, Resource, Transfer};
 use trefoil_util::sync::{Mutex, MutexGuard};
 
+use super::check::Written;
 use super::{Device, Image, Import, MemoryKind, Region};
 use crate::error::{Error, Result};
 use crate::os;
@@ -59,6 +60,7 @@ pub struct Storage {
     sole_place: AtomicU64,
     /// Whether a write, a copy, a fill or a mapping for writing has ever been made for it.
     is_transfer_target: AtomicBool,
+    pub(super) written: Written,
 }
 
 impl Storage {
@@ -78,6 +80,7 @@ impl Storage {
             current: Mutex::default(),
             sole_place: AtomicU64::new(0),
             is_transfer_target: AtomicBool::new(false),
+            written: Written::default(),
         }
     }
 

@@ -68,11 +68,25 @@ impl Operand {
     }
 
     pub fn acquire(&self, access: Access) -> Result<()> {
+        self.note_written(access);
+        self.acquire_watched(access)
+    }
+
+    fn note_written(&self, access: Access) {
+        let written = &self.memory.storage.written;
+        if written.is_tracked() && matches!(access, Access::Modify | Access::Overwrite) {
+            self.region.runs().for_each(|run| written.add(run));
+        }
+    }
+
+    /// The same for a kernel that tells which bytes it writes.
+    pub(super) fn acquire_watched(&self, access: Access) -> Result<()> {
         self.memory.storage.acquire_region(self.domain, self.region, access)
     }
 
     fn acquire_on_host(&self, access: Access) -> Result<()> {
         let Memory { storage, allocation, context, .. } = &*self.memory;
+        self.note_written(access);
         storage.acquire_on_host(self.region.runs(), access)?;
         allocation.iter().for_each(|allocation| context.heap.unsettle(allocation));
         Ok(())

@@ -136,7 +136,12 @@ pub fn arguments(
     if !has("-cl-strict-aliasing") {
         words.push("-relaxed-aliasing".into());
     }
-    if !Flag::Ir.is_enabled() && !Flag::Passes.is_enabled() {
+    // The checks' reports name lines and variables.
+    if options.code.intersects(CodeOptions::CHECKS) {
+        words.extend(
+            ["-debug-info-kind=line-tables-only", "-fdebug-compilation-dir=/"].map(Into::into),
+        );
+    } else if !Flag::Ir.is_enabled() && !Flag::Passes.is_enabled() {
         words.push("-discard-value-names".into());
     }
     let code = CODE_OPTIONS.iter().filter(|(option, _)| options.code.contains(*option));

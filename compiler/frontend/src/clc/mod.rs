@@ -5,14 +5,16 @@ mod dialect;
 mod files;
 mod handles;
 mod invocation;
+mod numbering;
 
 use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use trefoil_compiler::protocol::Job;
-use trefoil_compiler::{Dependency, Source};
+use trefoil_compiler::{CodeOptions, Dependency, Source};
 use trefoil_llvm::Module;
+use trefoil_passes::check::lines;
 
 pub use clang::Declaration;
 use files::MEMORY;
@@ -40,6 +42,11 @@ pub fn compile(source: &Source, job: &Job) -> Output {
         .ok()
         .and_then(|arguments| clang::compile(&arguments, &mut session))
         .inspect(handles::mend_comparisons);
+    if let Some(module) =
+        module.as_ref().filter(|_| job.options.code.intersects(CodeOptions::CHECKS))
+    {
+        lines::from_debug_info(module, |path| numbering::name_and_lines(&mut session.files, path));
+    }
     Output {
         module,
         log: log_of(&session),

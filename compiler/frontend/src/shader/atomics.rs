@@ -34,6 +34,7 @@ impl Kernel<'_> {
             AtomicFunction::Max => "fetch_max",
             AtomicFunction::Exchange { .. } => "exchange",
         };
+        self.check(place, scalar.width.into(), true);
         self.guard_value(place, value.ty(), || self.atomic_call(name, place, scalar, Some(value)))
     }
 
@@ -41,6 +42,7 @@ impl Kernel<'_> {
     pub fn compare_swap(&self, place: Place, expected: Value, value: Value) -> Result<Value> {
         let object = Mangled::number(value.ty(), true)?.behind(shared_address(place)?, "V");
         let arguments = [object, signed(expected, true)?, signed(value, true)?];
+        self.check(place, self.module.layout().size(value.ty()) as u32, true);
         self.guard_value(place, value.ty(), || self.call("atom_cmpxchg", value.ty(), &arguments))
     }
 

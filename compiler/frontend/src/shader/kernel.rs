@@ -1,6 +1,6 @@
 //! An entry point as a kernel: its parameters, its variables and its built-in inputs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use naga::valid::ModuleInfo;
@@ -10,8 +10,9 @@ use trefoil_llvm::{Builder, IntPredicate, Module, Type, Value};
 
 use super::arguments::{self, Binding};
 use super::memory::{Operand, Place};
-use super::{Fault, Result, types};
+use super::{Fault, LineOf, Result, types};
 use crate::mangling::{self, Argument, signed};
+use trefoil_passes::check::lines;
 use trefoil_passes::{primitives, spir};
 
 /// A kernel that is being written.
@@ -25,6 +26,9 @@ pub struct Kernel<'a> {
     /// The addresses of constant structures and arrays, by their contents.
     pub tables: RefCell<HashMap<Value, Value>>,
     size: [u32; 3],
+    line_of: LineOf<'a>,
+    /// That of the current statement, if the kernel is checked.
+    line: Cell<Option<Value>>,
 }
 
 /// naga keeps no place for an entry point itself.
@@ -40,6 +44,7 @@ pub fn add(
     index: usize,
     declared: &[Binding],
     options: CodeOptions,
+    line_of: LineOf<'_>,
 ) -> Result<()> {
     let (entry, entry_info) = (&shader.entry_points[index], info.get_entry_point(index));
     let used = shader.global_variables.iter().filter(|(handle, _)| !entry_info[*handle].is_empty());
@@ -59,8 +64,9 @@ pub fn add(
     function.set_metadata("reqd_work_group_size", &size.map(|n| Value::i32(n as i32)));
 
     let b = Builder::at_end(function.append_block());
-    let (variables, tables) = Default::default();
-    let mut kernel = Kernel { shader, info, module, options, b, variables, tables, size };
+    let (variables, tables, line) = Default::default();
+    let mut kernel =
+        Kernel { shader, info, module, options, b, variables, tables, size, line_of, line };
     for (handle, binding) in &used {
         let variable = &shader.global_variables[*handle];
         let position = |own: &Binding| declared.iter().position(|each| each.slot == own.slot);
@@ -87,7 +93,21 @@ pub fn add(
 impl Kernel<'_> {
     /// Calls a built-in function of OpenCL C.
     pub fn call(&self, name: &str, result: Type, arguments: &[Argument]) -> Result<Value> {
-        Ok(mangling::call(self.module, &self.b, name, result, arguments)?)
+        Ok(self.on_line(mangling::call(self.module, &self.b, name, result, arguments)?))
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.options.intersects(CodeOptions::CHECKS)
+    }
+
+    pub fn begin_statement(&self, span: Span) {
+        self.line.set(self.is_checked().then(|| (self.line_of)(span)).flatten());
+    }
+
+    /// Gives an access or a call the line of its statement.
+    pub fn on_line(&self, instruction: Value) -> Value {
+        self.line.get().into_iter().for_each(|line| lines::set(instruction, line));
+        instruction
     }
 
     fn bind(&self, variable: &GlobalVariable, index: usize, address: Value) -> Place {

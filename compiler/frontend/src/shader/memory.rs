@@ -8,7 +8,7 @@ use trefoil_llvm::{IntPredicate, Type, Value};
 
 use super::kernel::Kernel;
 use super::{Fault, Result, types};
-use trefoil_passes::spir;
+use trefoil_passes::{check, spir};
 
 #[derive(Clone, Copy)]
 pub struct Place {
@@ -90,6 +90,13 @@ impl Kernel<'_> {
         self.b.icmp(IntPredicate::Ult, self.b.resize(index, ty), self.b.resize(count, ty))
     }
 
+    /// Has the checks report an access of `size` bytes, if the place is not valid.
+    pub fn check(&self, place: Place, size: u32, writes: bool) {
+        if self.is_checked() && place.is_valid != Value::bool(true) {
+            self.on_line(check::mark_guard(&self.b, place.is_valid, place.address, size, writes));
+        }
+    }
+
     /// Runs `access` only if the place is valid.
     pub fn guard(&self, place: Place, access: impl FnOnce() -> Result<()>) -> Result<()> {
         if place.is_valid == Value::bool(true) {
@@ -114,6 +121,7 @@ impl Kernel<'_> {
     }
 
     pub fn load(&self, from: Place, ty: &TypeInner) -> Result<Operand> {
+        self.check(from, ty.size(self.shader.to_ctx()), false);
         if let Some(plain) = types::plain(ty) {
             return self
                 .guard_value(from, plain, || self.read(from, ty)?.plain())
@@ -126,6 +134,7 @@ impl Kernel<'_> {
     }
 
     pub fn store(&self, to: Place, ty: &TypeInner, value: Operand) -> Result<()> {
+        self.check(to, ty.size(self.shader.to_ctx()), true);
         self.guard(to, || self.write(to, ty, Some(value)))
     }
 
@@ -173,6 +182,7 @@ impl Kernel<'_> {
     }
 
     fn describe_access(&self, access: Value, place: Place, ty: &TypeInner) {
+        self.on_line(access);
         access.set_alignment(types::alignment(self.shader, ty)).set_volatile(place.is_volatile);
     }
 

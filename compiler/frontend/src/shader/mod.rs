@@ -30,7 +30,7 @@ use naga::{AddressSpace, ShaderStage, Span, StorageAccess, WithSpan};
 use trefoil_compiler::protocol::Job;
 use trefoil_compiler::spirv::Spirv;
 use trefoil_compiler::{CodeOptions, Language, ShaderLanguage, Source};
-use trefoil_llvm::Module;
+use trefoil_llvm::{Module, Value};
 
 use self::text::Text;
 pub use self::vulkan::is_shader;
@@ -45,6 +45,9 @@ struct Fault {
 
 type Result<T> = std::result::Result<T, Fault>;
 
+/// Gives the [line](trefoil_passes::check::lines::node) that a span starts in.
+type LineOf<'a> = &'a dyn Fn(Span) -> Option<Value>;
+
 /// The error is a build log. Warnings go to `log`.
 pub fn compile(
     source: &Source,
@@ -57,11 +60,13 @@ pub fn compile(
     let module = match language {
         ShaderLanguage::Wgsl => wgsl::read(&text).and_then(|shader| {
             let overrides = wgsl::overrides(&shader, &job.options, log)?;
-            translate(shader, &overrides, &job.language, options)
+            translate(shader, &overrides, &job.language, options, &|span| text.line_node(span))
         }),
         ShaderLanguage::Glsl => glsl::compile(&text, &job.options).and_then(|input| {
             let prepared = vulkan::Prepared::new(&input);
-            translate_spirv(&prepared, job).map_err(|fault| glsl::blame(&text, &prepared, fault))
+            let blame = |fault| glsl::blame(&text, &prepared, fault);
+            let line_of = |span| text.line_node(blame(Fault { message: String::new(), span }).span);
+            translate_spirv(&prepared, job, &line_of).map_err(blame)
         }),
     };
     module.map_err(|fault| text.describe(&fault))
@@ -70,15 +75,15 @@ pub fn compile(
 /// The error is a build log.
 pub fn read_spirv(input: &Spirv, job: &Job) -> std::result::Result<Module, String> {
     let prepared = vulkan::Prepared::new(input);
-    translate_spirv(&prepared, job).map_err(|fault| prepared.describe(&fault))
+    translate_spirv(&prepared, job, &|_| None).map_err(|fault| prepared.describe(&fault))
 }
 
-fn translate_spirv(prepared: &vulkan::Prepared, job: &Job) -> Result<Module> {
+fn translate_spirv(prepared: &vulkan::Prepared, job: &Job, line_of: LineOf<'_>) -> Result<Module> {
     let mut options = job.options.code;
     if prepared.contracts {
         options |= CodeOptions::MAD_ENABLE;
     }
-    translate(prepared.read()?, &Default::default(), &job.language, options)
+    translate(prepared.read()?, &Default::default(), &job.language, options, line_of)
 }
 
 fn translate(
@@ -86,6 +91,7 @@ fn translate(
     overrides: &PipelineConstants,
     language: &Language,
     options: CodeOptions,
+    line_of: LineOf<'_>,
 ) -> Result<Module> {
     if let Some(other) = shader.entry_points.iter().find(|e| e.stage != ShaderStage::Compute) {
         let fault = Fault::from(format!("'{}' is not a compute shader", other.name));
@@ -108,7 +114,7 @@ fn translate(
     let module = Module::new("shader");
     module.set_target(spir::TRIPLE, spir::LAYOUT);
     for (index, entry) in shader.entry_points.iter().enumerate() {
-        kernel::add(&module, &shader, &info, index, &bindings, options)
+        kernel::add(&module, &shader, &info, index, &bindings, options, line_of)
             .map_err(|fault| fault.at(kernel::start_of(entry)))?;
     }
     module.verify().map_err(|cause| format!("the shader is inconsistent: {cause}"))?;

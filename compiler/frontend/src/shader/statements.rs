@@ -61,6 +61,7 @@ impl Kernel<'_> {
 impl Frame<'_> {
     fn block(&mut self, block: &naga::Block, exits: Exits) -> Result<()> {
         block.span_iter().try_for_each(|(statement, &span)| {
+            self.kernel.begin_statement(span);
             self.statement(statement, exits).map_err(|fault| fault.at(span))
         })
     }

@@ -2,6 +2,8 @@
 
 use naga::Span;
 use trefoil_compiler::{Options, Preprocessor, Source};
+use trefoil_llvm::Value;
+use trefoil_passes::check::lines;
 
 use super::Fault;
 use crate::clc::{self, SOURCE};
@@ -36,6 +38,13 @@ impl Text {
         };
         let start = self.program.match_indices(name).map(|(start, _)| start).find(is_whole);
         start.map_or(Span::UNDEFINED, |start| (start..start + name.len()).into())
+    }
+
+    /// The line that a span starts in, for the checks' reports.
+    pub fn line_node(&self, span: Span) -> Option<Value> {
+        let start = self.program.floor_char_boundary(span.to_range()?.start);
+        let before = self.program[..start].matches('\n').count();
+        Some(lines::node(SOURCE, before as u32 + 1, self.program.lines().nth(before)?))
     }
 
     pub fn describe(&self, Fault { message, span }: &Fault) -> String {

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 
+use trefoil_abi::check;
 use trefoil_abi::launch::{HostcallPacket, TRAPS};
 use trefoil_compiler::printf;
 
+use crate::core::check::Faults;
 use crate::core::sync::Mutex;
 use crate::os;
 
@@ -25,6 +27,8 @@ struct Received {
     records: Vec<u8>,
     /// The first trap of each launch, in words.
     traps: BTreeMap<u32, String>,
+    /// The bad accesses of each launch.
+    faults: BTreeMap<u32, Faults>,
 }
 
 impl Inbox {
@@ -39,6 +43,8 @@ impl Inbox {
         }
         if packet.control & HostcallPacket::TRAP != 0 {
             received.traps.entry(packet.launch).or_insert_with(|| describe_trap(packet.data));
+        } else if packet.control & check::FAULT != 0 {
+            received.faults.entry(packet.launch).or_default().add(packet.data);
         } else if packet.control & HostcallPacket::PRINT == 0 {
             received.unfinished.entry(message).or_default().extend(packet.bytes());
         } else if let Some(mut items) = received.unfinished.remove(&message) {
@@ -64,6 +70,10 @@ impl Inbox {
             // As with the application's own `printf`, a failure shows in the stream's error flag.
             let _ = printf::render(&records, &mut out).and_then(|()| out.flush());
         }
+    }
+
+    pub fn take_faults(&self, launch: u32) -> Faults {
+        self.received.lock().faults.remove(&launch).unwrap_or_default()
     }
 
     pub fn take_trap(&self, launch: u32) -> Option<String> {

@@ -1,4 +1,5 @@
-//! The messages that running kernels send to the host: `printf`'s records, and traps.
+//! The messages that running kernels send to the host: `printf`'s records, traps, and what
+//! the checks find.
 //!
 //! A kernel on the CPU calls the host. One on a GPU writes to its queue's [`Ring`].
 
@@ -10,11 +11,14 @@ use std::sync::Arc;
 use bytemuck::bytes_of;
 use opencl_sys::*;
 use trefoil_abi::launch::{HostcallHandler, HostcallState, LaunchHeader};
+use trefoil_abi::{KernelInfo, check};
 use trefoil_pipe::{self as pipe, DeviceKind, HostMemory, Resource};
 
 use self::inbox::Inbox;
 use self::ring::Ring;
 use super::Device;
+use super::check::{Watcher, report};
+use super::kernarg::Kernarg;
 use super::sync::Mutex;
 use crate::error::Result;
 
@@ -32,6 +36,7 @@ pub struct Listener {
     inbox: Arc<Inbox>,
     id: u64,
     route: Route,
+    watcher: Option<Arc<Watcher>>,
 }
 
 enum Route {
@@ -48,23 +53,32 @@ enum Route {
 
 impl Hostcalls {
     /// Makes the listener for a launch. Call it just before the launch is recorded on `context`.
-    pub fn listen(&self, device: &Device, context: &mut dyn pipe::Context) -> Result<Listener> {
+    pub fn listen(
+        &self,
+        device: &Device,
+        context: &mut dyn pipe::Context,
+        watcher: Option<Watcher>,
+    ) -> Result<Listener> {
         if device.screen.identity().kind == DeviceKind::Cpu {
-            return Listener::by_call();
+            return Listener::by_call(watcher.map(Arc::new));
         }
         let mut kept = self.ring.lock();
         let ring = kept.take().filter(|ring| !ring.is_broken());
         let ring = kept.insert(ring.map_or_else(|| Ring::new(device, context), Ok)?).clone();
         let (inbox, id) = (ring.inbox.clone(), ring.begin_launch()?);
-        Ok(Listener { inbox, id, route: Route::Ring { ring, has_finished: false } })
+        Ok(Listener { inbox, id, route: Route::Ring { ring, has_finished: false }, watcher: None })
     }
 }
 
 impl Listener {
-    fn by_call() -> Result<Self> {
+    fn by_call(watcher: Option<Arc<Watcher>>) -> Result<Self> {
         let inbox = Arc::new(Inbox::default());
-        let shared = inbox.clone();
+        let (shared, watching) = (inbox.clone(), watcher.clone());
         let handler: Box<HostcallHandler> = Box::new(Box::new(move |packet| {
+            if packet.control & (check::ACCESS | check::BARRIER) != 0 {
+                watching.iter().for_each(|watcher| watcher.receive(&packet));
+                return 0;
+            }
             let (message, backlog) = shared.receive(&packet);
             if backlog >= CPU_BACKLOG {
                 shared.print();
@@ -74,7 +88,7 @@ impl Listener {
         let (state, host) =
             (HostMemory::allocate(size_of::<HostcallState>())?, &raw const *handler as u64);
         state.write(0, bytes_of(&HostcallState { host, ..HostcallState::default() }));
-        Ok(Self { inbox, id: 1, route: Route::Call { state, _handler: handler } })
+        Ok(Self { inbox, id: 1, route: Route::Call { state, _handler: handler }, watcher })
     }
 
     /// Makes a launch send its messages here.
@@ -94,14 +108,21 @@ impl Listener {
         }
     }
 
-    /// Prints what `kernel` has sent, once it has run to its end. This fails if it ended in a trap.
-    pub fn finish(&mut self, kernel: &str) -> Result<()> {
+    /// Prints what `kernel` has sent, once it has run to its end. This fails if it ended in a trap,
+    /// or if the checks have found a fault.
+    pub fn finish(&mut self, kernel: &KernelInfo, kernarg: &Kernarg) -> Result<()> {
         if let Route::Ring { ring, has_finished } = &mut self.route {
             ring.drain();
             *has_finished = true;
         }
-        let Some(trap) = self.inbox.take_trap(self.id as u32) else { return Ok(()) };
-        bail!(CL_OUT_OF_RESOURCES, "kernel '{kernel}' has stopped at {trap}")
+        let trap = self.inbox.take_trap(self.id as u32);
+        let mut findings = self.inbox.take_faults(self.id as u32).findings(kernel, kernarg);
+        // Work-items that a trap has ended miss their barriers.
+        findings
+            .extend(self.watcher.iter().filter(|_| trap.is_none()).flat_map(|it| it.findings()));
+        report(kernel, &findings)?;
+        let Some(trap) = trap else { return Ok(()) };
+        bail!(CL_OUT_OF_RESOURCES, "kernel '{}' has stopped at {trap}", kernel.name)
     }
 }
 

@@ -1,0 +1,105 @@
+//! What an instruction does to memory.
+
+use trefoil_abi::check::{Operation, Site};
+use trefoil_llvm::{Builder, Function, Layout, Opcode, Ordering, Place, Type, Value};
+
+use super::lines;
+
+/// Of a call that stands for an access which the front end has put under a test of its own.
+const GUARD: &str = "trefoil.guard";
+
+pub struct Access {
+    pub pointer: Value,
+    pub size: Value,
+    pub site: Site,
+}
+
+/// Notes that an access is left out unless `is_valid` holds. Without checks the mark is dead code.
+pub fn mark_guard(b: &Builder, is_valid: Value, pointer: Value, size: u32, writes: bool) -> Value {
+    // Unlike constants, frozen values are not folded away.
+    let kept = b.select(b.freeze(is_valid), pointer, pointer.ty().zero());
+    let mark = b.intrinsic("llvm.is.constant", Type::bool(), &[kept]);
+    mark.set_metadata(GUARD, Value::node(&[Value::i64(size.into()), Value::bool(writes)]))
+}
+
+/// For a [mark](mark_guard), its condition and its access.
+pub fn guarded(mark: Value) -> Option<(Value, Access)> {
+    let (facts, kept) = (mark.metadata(GUARD)?.operands(), mark.operand(0));
+    let operation = if facts[1].is_zero() { Operation::Read } else { Operation::Write };
+    let site = Site { size: facts[0].as_int()? as u64, granule: u32::MAX, ..site(mark, operation) };
+    Some((kept.operand(0), Access { pointer: kept.operand(1), size: facts[0], site }))
+}
+
+pub fn site(instruction: Value, operation: Operation) -> Site {
+    let line = lines::of(instruction);
+    Site { line, operation, size: 0, granule: 1, is_atomic: false, is_volatile: false }
+}
+
+pub fn of(instruction: Value, layout: Layout) -> Vec<Access> {
+    let Some(pointer) = instruction.address() else { return of_call(instruction) };
+    let (operation, ty) = match instruction.opcode() {
+        Some(Opcode::Load) if is_merged(instruction) => (Operation::Merge, instruction.ty()),
+        Some(Opcode::Load) => (Operation::Read, instruction.ty()),
+        Some(Opcode::Store) => (Operation::Write, instruction.operand(0).ty()),
+        _ => (Operation::Update, instruction.operand(1).ty()),
+    };
+    let size = layout.store_size(ty);
+    let site = Site {
+        size,
+        granule: 1 << (size | u64::from(instruction.alignment())).trailing_zeros(),
+        is_atomic: instruction.is_atomic(),
+        is_volatile: instruction.is_volatile(),
+        ..site(instruction, operation)
+    };
+    vec![Access { pointer, size: Value::i64(size as i64), site }]
+}
+
+fn of_call(call: Value) -> Vec<Access> {
+    let operations: &[_] = match call.callee().and_then(Function::intrinsic_name).as_deref() {
+        Some("llvm.memcpy" | "llvm.memmove") => &[Operation::Write, Operation::Read],
+        Some("llvm.memset") => &[Operation::Write],
+        _ => &[],
+    };
+    let access = |(index, &operation)| {
+        let size = Builder::before(call).resize(call.operand(2), Type::int(64));
+        let alignment = call.call_attribute(Place::Parameter(index), "align");
+        let bytes = size.as_int().map(|size| size as u64);
+        let bits = bytes.unwrap_or(1) | alignment.map_or(1, |it| it.as_number());
+        let granule = 1 << bits.trailing_zeros();
+        let site = Site { size: bytes.unwrap_or(0), granule, ..site(call, operation) };
+        Access { pointer: call.operand(index), size, site }
+    };
+    (0..).zip(operations).map(access).collect()
+}
+
+/// Whether a vector is loaded only to be stored back, as Clang does for `v[i].x = 1`.
+fn is_merged(load: Value) -> bool {
+    let is_stored_back = |user: Value| user.is(Opcode::Store) && user.address() == load.address();
+    matches!(load.users()[..], [merge]
+        if matches!(merge.opcode(), Some(Opcode::InsertElement | Opcode::Shuffle))
+            && merge.users().into_iter().all(is_stored_back))
+}
+
+/// Whether it is a built-in function at which a group meets and orders its memory.
+pub fn is_barrier(function: Function) -> bool {
+    let name = function.name();
+    ["_Z7barrier", "_Z18work_group_barrier", "_Z17wait_group_events"]
+        .iter()
+        .any(|start| name.starts_with(start))
+}
+
+/// Whether work-items may order their accesses by other means than a group's barriers.
+pub fn synchronizes_otherwise(entry: Function) -> bool {
+    let (mut has_fence, mut has_atomic) = (false, false);
+    for instruction in entry.instructions() {
+        let name = instruction.callee().map(Function::name).unwrap_or_default();
+        if name.contains("sub_group_barrier") {
+            return true;
+        }
+        let is_atomic = instruction.address().is_some() && instruction.is_atomic();
+        has_atomic |= is_atomic;
+        has_fence |= name.contains("_fence")
+            || is_atomic && instruction.ordering() != Ordering::LLVMAtomicOrderingMonotonic;
+    }
+    has_fence && has_atomic
+}

@@ -1,0 +1,114 @@
+//! The compiled checker of `TREFOIL_CHECK`. [`trefoil_abi::check`] says what the host sees of it.
+//!
+//! Each entry is flattened, so that most pointers can be followed to the argument or variable that
+//! they are made from. Then each access is put under a test of its offset.
+
+mod accesses;
+mod instrument;
+pub mod lines;
+mod messages;
+mod provenance;
+
+use trefoil_abi::check::Checks;
+use trefoil_abi::{Argument, KernelInfo};
+use trefoil_compiler::CodeOptions;
+use trefoil_llvm::{Function, Module, Value};
+use trefoil_util::encoding;
+
+pub use self::accesses::mark_guard;
+pub use self::provenance::mark_variable;
+use crate::hostcall::is_sender;
+use crate::property::Property;
+use crate::{Context, Pass, Result, inline, kernel, symbols};
+
+pub const PREPARE: Pass = Pass::required(
+    "prepare-checks",
+    "Adds the functions by which the checks of TREFOIL_CHECK report",
+    |module, cx| {
+        if is_on(cx) {
+            messages::define(module);
+        }
+        Ok(())
+    },
+);
+
+pub const PASS: Pass =
+    Pass::required("add-checks", "Adds the checks that TREFOIL_CHECK asks for", run);
+
+/// Where each of an entry's arguments is in the kernarg segment.
+const ARGUMENTS: Property<Vec<u32>> = Property::new("trefoil-arguments");
+const TABLE: Property<u32> = Property::new("trefoil-extents");
+/// An entry's [`Checks`], encoded.
+const CHECKS: Property<Vec<u32>> = Property::new("trefoil-checks");
+
+pub fn is_on(cx: &Context<'_>) -> bool {
+    cx.settings.options.intersects(CodeOptions::CHECKS)
+}
+
+/// Tells the checks how an entry's kernarg segment is laid out.
+pub(crate) fn note_layout(entry: Function, info: &KernelInfo) {
+    if let Some(checks) = &info.checks {
+        ARGUMENTS
+            .set(entry, info.arguments.iter().map(|Argument { offset, .. }| *offset).collect());
+        TABLE.set(entry, checks.table);
+    }
+}
+
+/// Gives the kernels what the host needs to put their reports into words.
+pub fn describe(module: &Module, kernels: &mut [KernelInfo]) {
+    for entry in kernel::entries(module) {
+        if let Some(numbers) = CHECKS.find(entry) {
+            let bytes = Vec::from_iter(numbers.into_iter().map(|byte| byte as u8));
+            let checks: Checks = encoding::decode(&bytes).expect("the pass has encoded it");
+            kernels[kernel::KERNEL.get(entry)].checks = Some(checks.into());
+        }
+    }
+}
+
+fn run(module: &Module, cx: &Context<'_>) -> Result {
+    if !is_on(cx) {
+        return Ok(());
+    }
+    // This also refuses recursion, which flattening would never finish.
+    inline::callees_first(module)?.into_iter().for_each(Function::promote_variables);
+    for global in module.globals() {
+        global.value().expand_constant_users();
+    }
+    for entry in kernel::entries(module) {
+        flatten(entry);
+        let checks = instrument::run(module, entry, cx.settings.options);
+        let bytes = encoding::encode(&[], &checks).map_err(|cause| cause.to_string())?;
+        CHECKS.set(entry, bytes.into_iter().map(u32::from).collect());
+    }
+    Ok(())
+}
+
+/// Inlines the program's functions, and the built-in ones that take pointers.
+fn flatten(entry: Function) {
+    let is_own = |function: Function| symbols::is_qualified(&function.name());
+    let takes_pointer = |function: Function| {
+        function.parameters().into_iter().any(|it| it.ty().address_space().is_some())
+    };
+    let due = |call: Value| {
+        let callee = call.callee().filter(|&it| !it.is_declaration() && !is_sender(it))?;
+        let is_due = is_own(callee) || takes_pointer(callee) && !accesses::is_barrier(callee);
+        is_due.then_some((call, callee))
+    };
+    loop {
+        let calls = Vec::from_iter(entry.instructions().into_iter().filter_map(due));
+        if calls.is_empty() {
+            break;
+        }
+        // From the end, as inlining moves the rest of a block.
+        for (call, callee) in calls.into_iter().rev() {
+            if !is_own(callee) {
+                lines::inherit(callee, call);
+            }
+            assert!(call.inline(), "{} can be inlined", callee.name());
+        }
+    }
+    // A variable whose address was in another is free only once that one has gone.
+    for _ in 0..2 {
+        entry.promote_variables();
+    }
+}

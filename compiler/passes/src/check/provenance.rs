@@ -1,0 +1,259 @@
+//! Computes, beside each pointer, the object that it is made from and its offset there.
+//!
+//! The offset is summed from the indices, and not taken from the address. So a pointer that has
+//! strayed into another object is found out, and a private array can still become registers.
+
+use std::collections::HashMap;
+use std::mem::offset_of;
+
+use trefoil_abi::check::{Extent, OTHER_ALLOCATIONS, Touch, Variable};
+use trefoil_llvm::{Builder, Function, Global, IntPredicate, Module, Opcode, Type, Value};
+
+use super::{ARGUMENTS, TABLE};
+use crate::arguments::load_invariant;
+use crate::{kernel, primitives, spir, symbols};
+
+/// Of the address of a program-scope variable that has been lowered: its name and size.
+const VARIABLE: &str = "trefoil.variable";
+
+/// An address below this is a null pointer, or a field of one.
+const NULL_PAGE: i64 = 4096;
+
+/// All are 64-bit integers. The last three are as in an [`Extent`].
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub object: Value,
+    pub offset: Value,
+    pub size: Value,
+    pub writable_size: Value,
+    pub is_watched: Value,
+}
+
+impl Origin {
+    fn parts(self) -> [Value; 5] {
+        [self.object, self.offset, self.size, self.writable_size, self.is_watched]
+    }
+
+    fn of_parts([object, offset, size, writable_size, is_watched]: [Value; 5]) -> Self {
+        Self { object, offset, size, writable_size, is_watched }
+    }
+
+    /// That of a pointer which may go anywhere.
+    fn unknown() -> Self {
+        Self::of_parts([Touch::UNKNOWN_OBJECT as i64, i64::MAX, -1, -1, 0].map(Value::i64))
+    }
+
+    fn select(b: &Builder, condition: Value, then: Self, otherwise: Self) -> Self {
+        let (then, otherwise) = (then.parts(), otherwise.parts());
+        Self::of_parts(std::array::from_fn(|i| b.select(condition, then[i], otherwise[i])))
+    }
+}
+
+/// Notes that `address` stands for a variable.
+pub fn mark_variable(module: &Module, address: Value, global: Global) {
+    let size = Value::i64(module.layout().size(global.ty()) as i64);
+    address.set_metadata(VARIABLE, Value::node(&[Value::node_text(&global.value().name()), size]));
+}
+
+pub struct Provenance<'a> {
+    module: &'a Module,
+    entry: Function,
+    arguments: Vec<u32>,
+    origins: HashMap<Value, Origin>,
+    named: HashMap<String, Origin>,
+    pub variables: Vec<Variable>,
+}
+
+impl<'a> Provenance<'a> {
+    pub fn new(module: &'a Module, entry: Function) -> Self {
+        let (origins, named) = Default::default();
+        Self { module, entry, arguments: ARGUMENTS.get(entry), origins, named, variables: vec![] }
+    }
+
+    /// `None` for a pointer that cannot be checked.
+    pub fn find(&mut self, pointer: Value) -> Option<Origin> {
+        Some(self.of(pointer)).filter(|origin| origin.object != Origin::unknown().object)
+    }
+
+    fn of(&mut self, pointer: Value) -> Origin {
+        if let Some(&origin) = self.origins.get(&pointer) {
+            return origin;
+        }
+        let origin = self.derive(pointer);
+        self.origins.insert(pointer, origin);
+        origin
+    }
+
+    fn derive(&mut self, pointer: Value) -> Origin {
+        let layout = self.module.layout();
+        match pointer.opcode() {
+            None => self.of_constant(pointer),
+            Some(Opcode::Alloca) => {
+                let count = pointer.operand(0).as_int();
+                let Some(count) = count else { return Origin::unknown() };
+                let size = layout.size(pointer.allocated_type()) * count as u64;
+                // Inlining appends to a name.
+                let name = pointer.name();
+                self.variable(name.split('.').next().unwrap_or_default(), spir::PRIVATE, size)
+            }
+            Some(Opcode::Gep) => self.of_element(pointer),
+            Some(Opcode::AddrSpaceCast | Opcode::BitCast | Opcode::Freeze) => {
+                self.of(pointer.operand(0))
+            }
+            Some(Opcode::Select) => {
+                let [then, otherwise] = [1, 2].map(|index| self.of(pointer.operand(index)));
+                Origin::select(&Builder::before(pointer), pointer.operand(0), then, otherwise)
+            }
+            Some(Opcode::Phi) => {
+                let phis = [(); 5].map(|()| Builder::before(pointer).phi(Type::int(64), &[]));
+                self.origins.insert(pointer, Origin::of_parts(phis));
+                // This may split the blocks that they come from.
+                pointer.operands().into_iter().for_each(|value| _ = self.of(value));
+                for (value, from) in pointer.incoming() {
+                    let parts = phis.into_iter().zip(self.of(value).parts());
+                    parts.for_each(|(phi, part)| phi.add_incoming(part, from));
+                }
+                Origin::of_parts(phis)
+            }
+            _ if let Some(index) = self.loaded_argument(pointer) => self.argument(pointer, index),
+            // The library's own pointers.
+            Some(Opcode::Call) => Origin::unknown(),
+            _ => self.look_up(pointer),
+        }
+    }
+
+    fn of_constant(&mut self, pointer: Value) -> Origin {
+        if pointer.is_zero() {
+            return self.null();
+        }
+        let Some(global) = pointer.as_global() else { return Origin::unknown() };
+        let size = self.module.layout().size(global.ty());
+        self.global(&pointer.name(), global.address_space(), size)
+    }
+
+    fn of_element(&mut self, gep: Value) -> Origin {
+        if let Some(facts) = gep.metadata(VARIABLE).map(Value::operands) {
+            let (name, size) = (facts[0].as_node_text(), facts[1].as_int());
+            return self.global(&name.unwrap_or_default(), spir::GLOBAL, size.unwrap_or(0) as u64);
+        }
+        if gep.operand(0).callee().is_some_and(|it| it.name() == primitives::DYNAMIC_LOCAL) {
+            let index = self.loaded_argument(gep.operand(1).operand(0));
+            return self.argument(gep, index.expect("only an entry takes it apart"));
+        }
+        let Some(origin) = self.find(gep.operand(0)) else { return Origin::unknown() };
+        let (b, (constant, terms)) = (Builder::before(gep), gep.gep_offsets(self.module.layout()));
+        let add = |sum, (index, scale)| {
+            b.add(sum, b.mul(b.resize_signed(index, Type::int(64)), Value::i64(scale)))
+        };
+        let start = b.add(origin.offset, Value::i64(constant));
+        Origin { offset: terms.into_iter().fold(start, add), ..origin }
+    }
+
+    fn null(&mut self) -> Origin {
+        if !self.named.contains_key("") {
+            let origin = self.add("a null pointer".into(), spir::CONSTANT, 0);
+            self.named.insert(String::new(), origin);
+        }
+        self.named[""]
+    }
+
+    fn global(&mut self, symbol: &str, space: u32, size: u64) -> Origin {
+        if let Some(&origin) = self.named.get(symbol).filter(|_| !symbol.is_empty()) {
+            return origin;
+        }
+        // Clang puts a function's name before those of its variables.
+        let mut words = symbols::unqualified(symbol).rsplit('.');
+        let name = words.find(|word| word.parse::<u32>().is_err()).unwrap_or_default();
+        let origin = self.variable(&trefoil_llvm::demangle(name), space, size);
+        self.named.extend((!symbol.is_empty()).then(|| (symbol.into(), origin)));
+        origin
+    }
+
+    fn variable(&mut self, name: &str, space: u32, size: u64) -> Origin {
+        let kind = ["private", "global", "constant", "local"].get(space as usize);
+        let description = match (kind.unwrap_or(&"global"), name) {
+            (kind, "") => format!("a {kind} variable"),
+            (kind, name) => format!("the {kind} variable '{name}'"),
+        };
+        self.add(description, space, size)
+    }
+
+    fn add(&mut self, description: String, space: u32, size: u64) -> Origin {
+        let variable = Variable { description, size, is_local: space == spir::LOCAL };
+        let is_shared = matches!(space, spir::GLOBAL | spir::LOCAL);
+        let alike = self.variables.iter().position(|other| !is_shared && *other == variable);
+        let index = alike.unwrap_or_else(|| {
+            self.variables.push(variable);
+            self.variables.len() - 1
+        });
+        let object = (self.arguments.len() + OTHER_ALLOCATIONS + index).min(Touch::UNKNOWN_OBJECT);
+        let writable_size = if space == spir::CONSTANT { 0 } else { size };
+        let parts = [object as u64, 0, size, writable_size, is_shared.into()];
+        Origin::of_parts(parts.map(|part| Value::i64(part as i64)))
+    }
+
+    fn loaded_argument(&self, load: Value) -> Option<usize> {
+        let offset = kernel::loaded_offset(load)?;
+        self.arguments.iter().position(|&argument| argument == offset)
+    }
+
+    fn argument(&self, pointer: Value, index: usize) -> Origin {
+        let origin = self.extent(&Builder::after(pointer), Value::i64(index as i64)).0;
+        Origin { object: Value::i64(index.min(Touch::UNKNOWN_OBJECT) as i64), ..origin }
+    }
+
+    /// Reads an object's extent, and gives its base too.
+    fn extent(&self, b: &Builder, object: Value) -> (Origin, Value) {
+        let table = b.offset_by(kernel::kernarg(self.entry), TABLE.get(self.entry).into());
+        let extent = b.offset(table, b.mul(object, Value::i64(size_of::<Extent>() as i64)));
+        let field = |offset| load_invariant(b, Type::int(64), b.offset_by(extent, offset as u64));
+        let origin = Origin {
+            object,
+            offset: field(offset_of!(Extent, start)),
+            size: field(offset_of!(Extent, size)),
+            writable_size: field(offset_of!(Extent, writable_size)),
+            is_watched: field(offset_of!(Extent, is_watched)),
+        };
+        (origin, field(offset_of!(Extent, base)))
+    }
+
+    /// A pointer from memory or from an integer belongs to the one object that holds it, unless
+    /// another holds it too or ends at it.
+    fn look_up(&mut self, pointer: Value) -> Origin {
+        if matches!(pointer.ty().address_space(), Some(spir::PRIVATE | spir::LOCAL)) {
+            return Origin::unknown();
+        }
+        let (null, zero, one) = (self.null(), Value::i64(0), Value::i64(1));
+        let (before, rest) =
+            (pointer.block(), pointer.next().expect("it ends no block").split_block());
+        before.terminator().erase();
+        let b = Builder::at_end(before);
+        let address = b.cast(Opcode::PtrToInt, pointer, Type::int(64));
+        let [found, matches, last_base, last_size] = [(); 4].map(|()| b.variable(Type::int(64)));
+        [found, matches, last_base, last_size].into_iter().for_each(|it| _ = b.store(zero, it));
+        let count = (self.arguments.len() + OTHER_ALLOCATIONS).min(Touch::UNKNOWN_OBJECT);
+        b.count(zero, Value::i64(count as i64), one, |object| {
+            let (origin, base) = self.extent(&b, object);
+            let holds = b.icmp(IntPredicate::Ule, b.sub(address, base), origin.size);
+            let change =
+                b.or(b.xor(base, b.read(last_base)), b.xor(origin.size, b.read(last_size)));
+            let is_new = [base, change].map(|value| b.icmp(IntPredicate::Ne, value, zero));
+            b.when(b.and(holds, b.and(is_new[0], is_new[1])), || {
+                b.store(object, found);
+                b.store(base, last_base);
+                b.store(origin.size, last_size);
+                b.store(b.add(b.read(matches), one), matches);
+            });
+        });
+        let (origin, base) = self.extent(&b, b.read(found));
+        let origin = Origin { offset: b.sub(address, base), ..origin };
+        // Memory that is not in the table may start where an object ends.
+        let is_inside = b.icmp(IntPredicate::Ult, origin.offset, origin.size);
+        let is_found = b.and(is_inside, b.icmp(IntPredicate::Eq, b.read(matches), one));
+        let origin = Origin::select(&b, is_found, origin, Origin::unknown());
+        let is_null = b.icmp(IntPredicate::Ult, address, Value::i64(NULL_PAGE));
+        let origin = Origin::select(&b, is_null, Origin { offset: address, ..null }, origin);
+        b.jump(rest);
+        origin
+    }
+}

@@ -1,0 +1,327 @@
+//! `TREFOIL_CHECK`: each test plants faults, and reads the reports.
+
+use std::fs;
+use std::os::fd::AsRawFd;
+
+use libc::{close, dup, dup2};
+use trefoil_tests::*;
+
+const ITEMS: usize = 256;
+const GROUP: usize = 64;
+
+fn checking(checks: &str, body: impl FnOnce(&Fixture)) {
+    in_own_process_with(&[("TREFOIL_CHECK", checks)], || body(&Fixture::new()));
+}
+
+/// The checks that only the CPU has.
+fn watching(checks: &str, body: impl FnOnce(&Fixture)) {
+    in_own_process_with(&[("TREFOIL_CHECK", checks)], || {
+        let fixture = Fixture::new();
+        let is_cpu = fixture.device_info(CL_DEVICE_TYPE).get::<u64>() == CL_DEVICE_TYPE_CPU;
+        if let Some(fixture) = fixture.only_if(is_cpu, "the CPU driver's promises") {
+            body(&fixture);
+        }
+    });
+}
+
+/// Launches a kernel, and gives its status and what that wrote to standard error.
+fn outcome(fixture: &Fixture, kernel: &Owned) -> (cl_int, String) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let saved = call!(dup(2));
+    call!(dup2(file.as_raw_fd(), 2));
+    let status = wait(&fixture.launch(kernel, &[ITEMS], &[GROUP]).unwrap());
+    call!(dup2(saved, 2));
+    call!(close(saved));
+    (status, fs::read_to_string(file.path()).unwrap())
+}
+
+#[track_caller]
+fn assert_reports((status, report): (cl_int, String), parts: &[&str]) {
+    assert!(parts.iter().all(|part| report.contains(part)), "{parts:?} is not in:\n{report}");
+    assert_eq!(
+        status,
+        if parts.is_empty() { CL_COMPLETE } else { CL_OUT_OF_RESOURCES },
+        "{report}"
+    );
+}
+
+/// `body` is the fourth line.
+fn source(body: &str) -> String {
+    format!(
+        "constant int table[4] = {{1, 2, 3, 4}}; typedef struct {{ int v[6]; }} Six;
+        kernel void test(global int *a, constant int *c, local int *l, int zero) {{
+            int i = get_global_id(0), me = get_local_id(0); local int tile[64];
+            {body}
+        }}"
+    )
+}
+
+fn run_on(fixture: &Fixture, body: &str, a: &Owned) -> (cl_int, String) {
+    let (kernel, c) = (fixture.kernel(source(body), ""), fixture.buffer(&[5; 8]));
+    set_arguments(&kernel, &[Arg::Object(a), Arg::Object(&c), Arg::Local(256), Arg::value(&0)]);
+    outcome(fixture, &kernel)
+}
+
+fn run(fixture: &Fixture, body: &str) -> (cl_int, String) {
+    run_on(fixture, body, &fixture.buffer(&[1; ITEMS]))
+}
+
+#[test]
+fn a_bad_write_is_left_out_and_its_report_says_all() {
+    checking("bounds", |fixture| {
+        let whole = fixture.buffer(&[0; 2 * ITEMS]);
+        let region = cl_buffer_region { origin: 0, size: 4 * ITEMS };
+        let kind = CL_BUFFER_CREATE_TYPE_REGION;
+        let half = create!(clCreateSubBuffer(*whole, 0, kind, input(&[region])));
+        let half = Owned::memory(half.unwrap());
+        let expected = "trefoil: kernel 'test': out-of-bounds write to the argument 'a'
+  <source>:4: a[i + 3] = 7;
+    work-item (253, 0, 0) writes 4 bytes at offset 1024, and the size is 1024 bytes
+  It is one of 3 such work-items in this launch.\n";
+        let again = || run_on(fixture, "a[i + 3] = 7;", &half);
+        assert_eq!(again(), (CL_OUT_OF_RESOURCES, expected.into()));
+        let stored = (0..2 * ITEMS).map(|i| if (3..ITEMS).contains(&i) { 7 } else { 0 });
+        assert_eq!(fixture.read::<i32>(&whole), Vec::from_iter(stored));
+        (2..10).for_each(|_| assert_eq!(again(), (CL_OUT_OF_RESOURCES, String::new())));
+        assert_reports(again(), &["10 launches have had this fault"]);
+        assert_reports(run_on(fixture, "a[i] = 7;", &half), &[]);
+    });
+}
+
+#[test]
+fn every_kind_of_memory_and_access_has_bounds() {
+    checking("bounds", |fixture| {
+        for (body, fault, place) in [
+            (
+                "a[i] = a[i - 1];",
+                "read of the argument 'a'",
+                "(0, 0, 0) reads 4 bytes at offset -4",
+            ),
+            ("a[i] = c[i % 9];", "read of the argument 'c'", "offset 32, and the size is 32 bytes"),
+            ("a[i] = table[i % 5];", "read of the constant variable 'table'", "offset 16"),
+            (
+                "l[me + 1] = i;",
+                "write to the argument 'l'",
+                "(63, 0, 0) writes 4 bytes at offset 256",
+            ),
+            ("tile[me * 2] = i;", "write to the local variable 'tile'", "(32, 0, 0)"),
+            ("int p[3] = {}; p[i % 4] = i; a[i] = p[zero];", "private variable 'p'", "offset 12"),
+            ("int p[3] = {}; a[i] = *(p + 3);", "read of the private variable 'p'", "offset 12"),
+            ("vstore4((int4)1, 0, a + i);", "write to the argument 'a'", "16 bytes at offset 1012"),
+            (
+                "a[i] = vload_half(2 * i + 2, (global half *)a);",
+                "read of",
+                "2 bytes at offset 1024",
+            ),
+            ("atomic_inc(a + i + 1);", "write to", "(255, 0, 0) atomically updates 4 bytes"),
+            ("sincos(1.0f, (global float *)a + i + 1);", "write to", "offset 1024"),
+            ("((global Six *)a)[i] = (Six){i};", "write to", "(42, 0, 0) writes 24 bytes"),
+            (
+                "event_t e = async_work_group_copy(l, a + 200, 64, 0); wait_group_events(1, &e);",
+                "read of the argument 'a'",
+                "offset 1024",
+            ),
+            ("for (global int *p = a; p <= a + i + 1; p++) *p = 0;", "write to", "(255, 0, 0)"),
+            ("(i & 1 ? tile : l)[me + 1] = 0;", "write to the local variable 'tile'", "(63, 0, 0)"),
+            (
+                "global int *p[2] = {a, a + 1}; p[i & 1][i] = 0;",
+                "write to the argument 'a'",
+                "1024",
+            ),
+            ("(i == 9 ? (global int *)0 : a)[i] = 0;", "write to a null pointer", "(9, 0, 0)"),
+            ("a[(long)i << 50] = 0;", "write to the argument 'a'", "at or beyond offset"),
+        ] {
+            let line = format!("<source>:4: {body}");
+            assert_reports(run(fixture, body), &["out-of-bounds", fault, &line, place]);
+        }
+    });
+}
+
+#[test]
+fn a_line_keeps_its_text_after_a_line_directive() {
+    checking("bounds", |fixture| {
+        let body = "\n#line 40 \"/nowhere/joined.cl\"\n\na[i + 1] = 0;";
+        assert_reports(run(fixture, body), &["/nowhere/joined.cl:41: a[i + 1] = 0;"]);
+    });
+}
+
+#[test]
+fn a_bad_read_gives_zero_in_its_own_lane_only() {
+    checking("bounds", |fixture| {
+        let a = fixture.buffer(&[1; ITEMS]);
+        assert_reports(run_on(fixture, "a[i] = c[i % 11];", &a), &["one of 69 such"]);
+        let expected = Vec::from_iter((0..ITEMS).map(|i| if i % 11 < 8 { 5 } else { 0 }));
+        assert_eq!(fixture.read::<i32>(&a), expected);
+    });
+}
+
+#[test]
+fn a_read_only_buffer_is_not_written() {
+    checking("bounds", |fixture| {
+        let a = fixture.buffer_with(CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, &[1; ITEMS]);
+        let fault = "write to the argument 'a', which is read-only";
+        assert_reports(run_on(fixture, "a[i] += 1;", &a), &[fault]);
+        assert_eq!(fixture.read::<i32>(&a), [1; ITEMS]);
+    });
+}
+
+#[test]
+fn svm_has_bounds_also_behind_a_pointer_in_memory() {
+    checking("bounds", |fixture| {
+        let values = fixture.svm_with(&[0; 100]);
+        let source = "kernel void test(global int *a, global ulong *link) {
+            int i = get_global_id(0);
+            if (i < 92) ((global int *)*link)[i + 9] = a[i - 10];
+        }";
+        let kernel = fixture.kernel(source, "");
+        ok!(clSetKernelArgSVMPointer(*kernel, 0, values.wrapping_byte_add(36)));
+        ok!(clSetKernelArgSVMPointer(*kernel, 1, fixture.svm_with(&[values.addr()])));
+        ok!(clSetKernelExecInfo(*kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, 8, input(&[values])));
+        let parts =
+            ["(0, 0, 0) reads 4 bytes at offset -4", "(91, 0, 0) writes 4 bytes at offset 400"];
+        assert_reports(outcome(fixture, &kernel), &parts);
+    });
+}
+
+#[test]
+fn a_shader_s_bad_index_is_reported() {
+    checking("bounds", |fixture| {
+        let wgsl = "@group(0) @binding(0) var<storage, read_write> a: array<u32>;
+            @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+                a[id.x + 1] = 7;
+            }";
+        let glsl = "#version 450\nlayout(local_size_x = 64) in; layout(binding = 0) buffer B { uint a[]; };
+            void main() { a[gl_GlobalInvocationID.x + 1] = 7; }";
+        for (source, options) in [(wgsl, "-x wgsl"), (glsl, "-x glsl")] {
+            let kernel = kernel_of(&fixture.program(source, options), "main");
+            for (items, parts) in
+                [(ITEMS, &["<source>:3: ", "(255, 0, 0) writes 4 bytes"][..]), (ITEMS + 1, &[])]
+            {
+                let a = fixture.buffer(&vec![0; items]);
+                set_arguments(&kernel, &[Arg::Object(&a)]);
+                assert_reports(outcome(fixture, &kernel), parts);
+            }
+        }
+    });
+}
+
+/// Both processes share the cache, too.
+#[test]
+fn a_binary_is_checked_as_the_process_that_loads_it_asks() {
+    let source = "kernel void test(global int *a) { a[get_global_id(0)] = 2; }";
+    let status = |fixture: &Fixture, program: &Owned| {
+        let (kernel, a) = (
+            kernel_of(program, "test"),
+            fixture.buffer_with(CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, &[1; ITEMS]),
+        );
+        set_arguments(&kernel, &[Arg::Object(&a)]);
+        outcome(fixture, &kernel).0
+    };
+    let exchange = |path: &str, expected| {
+        let fixture = Fixture::new();
+        let stored = fixture.stored(&fs::read(path).unwrap()).unwrap();
+        assert_eq!(build(&stored, ""), CL_SUCCESS);
+        let built = fixture.program(source, "");
+        assert_eq!([&stored, &built].map(|program| status(&fixture, program)), [expected; 2]);
+        fs::write(path, binary_of(&built)).unwrap();
+    };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let path = file.path().to_str().unwrap();
+    fs::write(path, binary_of(&Fixture::new().program(source, ""))).unwrap();
+    let checked = || exchange(&std::env::var("BINARY").unwrap(), CL_OUT_OF_RESOURCES);
+    if in_own_process_with(&[("TREFOIL_CHECK", "bounds"), ("BINARY", path)], checked).is_some() {
+        exchange(path, CL_COMPLETE);
+    }
+}
+
+#[test]
+fn right_kernels_get_no_report() {
+    checking("all", |fixture| {
+        for body in [
+            "tile[me] = i; barrier(CLK_LOCAL_MEM_FENCE); a[i] = tile[63 - me];",
+            "a[i] = i; barrier(CLK_GLOBAL_MEM_FENCE); l[me] = a[i ^ 1];",
+            "global int *before = a - 100; before[i + 100] = c[7];",
+            "atomic_add(a, i);",
+            "a[0] = 1;",
+            "((global char *)a)[i] = i;",
+            "event_t e = async_work_group_copy(l, a, 64, 0); wait_group_events(1, &e); tile[me] = l[63 - me];",
+            "l[me] = 1; for (int s = 32; s; s /= 2) { barrier(CLK_LOCAL_MEM_FENCE); if (me < s) l[me] += l[me + s]; }",
+            "if (get_group_id(0) == 1) barrier(CLK_LOCAL_MEM_FENCE);",
+        ] {
+            assert_reports(run(fixture, body), &[]);
+        }
+    });
+}
+
+#[test]
+fn races_are_reported_with_both_lines() {
+    watching("races", |fixture| {
+        let both = ["<source>:4: tile[me] = i;", "<source>:5: a[i] = tile[63 - me];"];
+        let parts = ["data race in the local variable 'tile'", both[0], both[1], "no barrier"];
+        assert_reports(run(fixture, "tile[me] = i;\na[i] = tile[63 - me];"), &parts);
+        for (body, part) in [
+            ("a[0] += 1;", "race in the argument 'a'"),
+            ("l[me / 2] = i;", "race in the argument 'l'"),
+            ("a[me] = i;", "in another group"),
+            ("int v = a[zero]; if (i == 0) a[0] = v + 1;", "reads"),
+            ("a[i] = i; barrier(CLK_LOCAL_MEM_FENCE); l[me] = a[i ^ 1];", "no barrier"),
+            ("if (me == 0) l[0] = 0; atomic_inc(l);", "atomically"),
+            ("l[me] = 0; barrier(CLK_LOCAL_MEM_FENCE); l[me] = l[63 - me] + 1;", "no barrier"),
+        ] {
+            assert_reports(run(fixture, body), &["data race", part]);
+        }
+        let wgsl = "@group(0) @binding(0) var<storage, read_write> a: array<u32>;
+            @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+                a[id.x / 2] = id.x;
+            }";
+        let kernel = kernel_of(&fixture.program(wgsl, "-x wgsl"), "main");
+        let a = fixture.buffer(&[0; ITEMS]);
+        set_arguments(&kernel, &[Arg::Object(&a)]);
+        assert_reports(
+            outcome(fixture, &kernel),
+            &["data race", "<source>:3: a[id.x / 2] = id.x;"],
+        );
+    });
+}
+
+#[test]
+fn barriers_that_not_all_reach_are_reported() {
+    watching("barriers", |fixture| {
+        for (body, part) in [
+            (
+                "if (me < 10) barrier(CLK_LOCAL_MEM_FENCE);",
+                "10 of the 64 work-items of group (0, 0, 0)",
+            ),
+            (
+                "if (i >= 250) return; barrier(CLK_LOCAL_MEM_FENCE);",
+                "58 of the 64 work-items of group (3, 0, 0)",
+            ),
+            ("for (int k = 0; k <= me / 63; k++) barrier(CLK_LOCAL_MEM_FENCE);", "1 of the 64"),
+            (
+                "if (me & 1) barrier(CLK_LOCAL_MEM_FENCE); else barrier(CLK_LOCAL_MEM_FENCE);",
+                "32 of the 64",
+            ),
+        ] {
+            assert_reports(run(fixture, body), &["divergent barrier", body, part]);
+        }
+    });
+}
+
+#[test]
+fn reads_of_what_nothing_wrote_are_reported() {
+    watching("uninitialized", |fixture| {
+        let body = "if (i != 70) tile[me] = 1; barrier(CLK_LOCAL_MEM_FENCE); a[i] = tile[me];";
+        let parts = ["uninitialized read of the local variable 'tile'", "(70, 0, 0) reads"];
+        assert_reports(run(fixture, body), &parts);
+
+        let a = create!(clCreateBuffer(*fixture.context, 0, 4 * ITEMS, std::ptr::null_mut()));
+        let (a, queue) = (Owned::memory(a.unwrap()), *fixture.queue);
+        enqueue!(clEnqueueWriteBuffer(queue, *a, CL_TRUE, 0, 400, input(&[0; 100]))).unwrap();
+        assert_reports(run_on(fixture, "if (i > 100 && i < 200) a[i] = 1;", &a), &[]);
+        enqueue!(clEnqueueFillBuffer(queue, *a, input(&[0]), 4, 800, 224)).unwrap();
+        let parts =
+            ["uninitialized read of the argument 'a'", "(100, 0, 0) reads 4 bytes at offset 400"];
+        assert_reports(run_on(fixture, "a[i] += 1;", &a), &parts);
+        assert_reports(run_on(fixture, "a[i] += 2;", &a), &[]);
+    });
+}
