@@ -16,18 +16,23 @@ pub struct Access {
 
 /// Notes that an access is left out unless `is_valid` holds. Without checks the mark is dead code.
 pub fn mark_guard(b: &Builder, is_valid: Value, pointer: Value, size: u32, writes: bool) -> Value {
-    // Unlike constants, frozen values are not folded away.
-    let kept = b.select(b.freeze(is_valid), pointer, pointer.ty().zero());
-    let mark = b.intrinsic("llvm.is.constant", Type::bool(), &[kept]);
+    // If the condition turns out to be a constant, the whole mark is folded away.
+    let mask = b.resize_signed(is_valid, Type::int(64));
+    let mark = b.intrinsic("llvm.ptrmask", pointer.ty(), &[pointer, mask]);
     mark.set_metadata(GUARD, Value::node(&[Value::i64(size.into()), Value::bool(writes)]))
+}
+
+pub fn is_mark(instruction: Value) -> bool {
+    instruction.metadata(GUARD).is_some()
 }
 
 /// For a [mark](mark_guard), its condition and its access.
 pub fn guarded(mark: Value) -> Option<(Value, Access)> {
-    let (facts, kept) = (mark.metadata(GUARD)?.operands(), mark.operand(0));
+    let facts = mark.metadata(GUARD)?.operands();
     let operation = if facts[1].is_zero() { Operation::Read } else { Operation::Write };
     let site = Site { size: facts[0].as_int()? as u64, granule: u32::MAX, ..site(mark, operation) };
-    Some((kept.operand(0), Access { pointer: kept.operand(1), size: facts[0], site }))
+    let is_valid = Builder::before(mark).resize(mark.operand(1), Type::bool());
+    Some((is_valid, Access { pointer: mark.operand(0), size: facts[0], site }))
 }
 
 pub fn site(instruction: Value, operation: Operation) -> Site {

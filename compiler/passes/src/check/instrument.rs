@@ -121,7 +121,7 @@ impl Instrumenter<'_> {
         if access.site.size == 0 {
             passes = b.or(passes, b.icmp(IntPredicate::Eq, access.size, Value::i64(0)));
         }
-        let is_marked = accesses::guarded(at).is_some();
+        let is_marked = accesses::is_mark(at);
         if passes == Value::bool(true) && !self.watches(origin) && !is_marked {
             return None;
         }
