@@ -146,6 +146,17 @@ fn a_line_keeps_its_text_after_a_line_directive() {
 }
 
 #[test]
+fn a_kernel_for_a_debugger_is_checked_too() {
+    checking("bounds", |fixture| {
+        let source = "kernel void test(global int *a) { a[get_global_id(0) + 1] = 2; }";
+        let (kernel, a) =
+            (fixture.kernel(source, "-g -cl-opt-disable"), fixture.buffer(&[0; ITEMS]));
+        set_arguments(&kernel, &[Arg::Object(&a)]);
+        assert_reports(outcome(fixture, &kernel), &["<source>:1: kernel void test"]);
+    });
+}
+
+#[test]
 fn a_bad_read_gives_zero_in_its_own_lane_only() {
     checking("bounds", |fixture| {
         let a = fixture.buffer(&[1; ITEMS]);

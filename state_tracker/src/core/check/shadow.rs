@@ -57,7 +57,7 @@ impl Shadow {
             let address = granule << self.granule_bits;
             let page = self.pages.at(address, 3).at(address, 2).at(address, 1).at(address, 0);
             let cells = page.get_or_init(|| self.new_page());
-            cells.get(address as usize % (1 << PAGE_BITS) >> self.granule_bits)
+            cells.get((address as usize % (1 << PAGE_BITS)) >> self.granule_bits)
         })
     }
 

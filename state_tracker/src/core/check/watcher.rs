@@ -28,12 +28,17 @@ pub struct Watcher {
     finds_uninitialized: bool,
     objects: Vec<Object>,
     shadow: Shadow,
-    /// By group, count of earlier barriers and site: how many have come, and the group's size.
-    /// An entry goes once all have. Groups are spread over several locks.
-    arrivals: [Mutex<BTreeMap<(u32, u64, usize), (u64, u64)>>; 32],
-    /// By sites and object: the count, and the first case.
-    faults: Mutex<BTreeMap<(Option<usize>, usize, usize), (u64, Fault)>>,
+    /// Groups are spread over several locks.
+    arrivals: [Mutex<Arrivals>; 32],
+    faults: Mutex<Tally>,
 }
+
+/// By group, count of earlier barriers and site: how many have come, and the group's size. An entry
+/// goes once all have.
+type Arrivals = BTreeMap<(u32, u64, usize), (u64, u64)>;
+
+/// By sites and object: the count, and the first case.
+type Tally = BTreeMap<(Option<usize>, usize, usize), (u64, Fault)>;
 
 #[derive(Default)]
 struct Object {
