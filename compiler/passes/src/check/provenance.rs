@@ -123,7 +123,8 @@ impl<'a> Provenance<'a> {
     }
 
     fn of_constant(&mut self, pointer: Value) -> Origin {
-        if pointer.is_zero() {
+        // Clang casts the generic null pointer to other spaces.
+        if pointer.is_constant() && pointer.base_and_offset(self.module.layout()).0.is_zero() {
             return self.null();
         }
         let Some(global) = pointer.as_global() else { return Origin::unknown() };

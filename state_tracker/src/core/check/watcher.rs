@@ -231,8 +231,16 @@ impl Watcher {
                 && cell.value.load(Relaxed) == current.value
         };
         let other = write.filter(|other| races(other) && !is_same(other));
-        cell.value.store(current.value, Relaxed);
-        cell.write.store(current.record.pack(), Release);
+        // An atomic write must not hide its work-item's plain one, which other atomics race with.
+        let hides = |last: Record| {
+            (last.item, last.epoch) == (current.record.item, current.record.epoch)
+                && current.site.is_atomic
+                && !site_of(last).is_atomic
+        };
+        if !write.is_some_and(hides) {
+            cell.value.store(current.value, Relaxed);
+            cell.write.store(current.record.pack(), Release);
+        }
         other.or_else(|| reads.into_iter().flatten().find(races))
     }
 
