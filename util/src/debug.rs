@@ -1,4 +1,4 @@
-//! `TREFOIL_DEBUG`: the only way that Trefoil writes to standard error.
+//! `TREFOIL_DEBUG`. Apart from the reports of `TREFOIL_CHECK`, nothing else goes to standard error.
 
 use std::fmt;
 use std::fs::File;
