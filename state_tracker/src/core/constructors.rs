@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use opencl_sys::CL_INVALID_BINARY;
 use trefoil_pipe::ResourceUse;
 
 use super::device::drain;
@@ -14,6 +15,12 @@ use crate::error::Result;
 /// The compiler has made a kernel of them, which one work-item runs.
 pub fn run(device: &Device, loaded: &Arc<Loaded>) -> Result<()> {
     if let Some(index) = loaded.kernels.iter().position(|kernel| kernel.is_constructor) {
+        let takes_nothing = loaded.kernels[index].arguments.is_empty();
+        ensure!(
+            takes_nothing,
+            CL_INVALID_BINARY,
+            "the binary is damaged: its constructor has arguments"
+        );
         let code = KernelCode { loaded: loaded.clone(), index };
         let context = &mut *device.screen.create_context(trefoil_pipe::Priority::Medium)?;
         let mut header = Grid::new(1, [0; 3], [1; 3])?.header([1; 3], device.caps())?;
