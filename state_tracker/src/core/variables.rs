@@ -24,6 +24,11 @@ impl Variables {
         if segment.size == 0 {
             return Ok(Self { declared_size, ..Self::default() });
         }
+        ensure!(
+            alignment.is_power_of_two(),
+            CL_INVALID_BINARY,
+            "the program's variables have an alignment of {alignment}"
+        );
         let size = segment.size.saturating_add((alignment as usize).saturating_sub(MAX_ALIGNMENT));
         ensure!(
             size as u64 <= device.caps().max_allocation_size,
@@ -31,7 +36,7 @@ impl Variables {
             "the program's variables take {size} bytes, which is more than the device can allocate"
         );
         let resource = device.screen.create_resource(size)?;
-        let address = resource.address().next_multiple_of(alignment.max(1));
+        let address = resource.address().next_multiple_of(alignment);
         let bytes = segment.relocate(address, |_| None);
         let bytes = bytes.map_err(|cause| error!(CL_INVALID_BINARY, "the variables: {cause}"))?;
         let start = (address - resource.address()) as usize;
