@@ -48,9 +48,9 @@ pub fn generate(
 
     let (ir, options) = (module.to_bitcode(), cx.settings.options.bits());
     let strides: Option<Vec<_>> = entries.iter().map(|&entry| STRIDES.find(entry)).collect();
-    let due = entries.into_iter().filter(|_| !is_deferred(&module, cx));
+    let due = if is_deferred(&module, cx) { Vec::new() } else { entries };
     let size = |entry| templates::reachable(entry).into_iter().map(Function::size).sum::<usize>();
-    let jobs: Vec<_> = due.map(size).enumerate().collect();
+    let jobs: Vec<_> = due.into_iter().map(size).enumerate().collect();
     drop(module);
     let work = |&(index, _): &_, cx: &Context<'_>| compile(&ir, index, jobs.len(), cx);
     let codes = in_parallel(cx.settings, &jobs, |&(_, size)| size, work)?;
