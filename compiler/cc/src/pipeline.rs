@@ -113,10 +113,7 @@ pub fn settings(job: &Job, mut options: CodeOptions) -> Settings {
         options |= CodeOptions::DENORMS_ARE_ZERO;
     }
     let has_failed = fallback::reason(job.tuning.fallback).is_some();
-    let keeps_debug_info = options.contains(CodeOptions::DEBUG)
-        && matches!(job.target, Target::Cpu(_))
-        && !has_failed
-        && !options.intersects(CodeOptions::CHECKS);
+    let keeps_debug_info = options.gives_debug_info(&job.target) && !has_failed;
     Settings {
         target: job.target.clone(),
         options,

@@ -163,8 +163,7 @@ impl Compiler {
             job.tuning.defers = self.defers;
             if let Action::Build(Input::Source(source)) | Action::Compile(Input::Source(source)) =
                 &job.action
-                && job.options.code.contains(CodeOptions::DEBUG)
-                && matches!(job.target, Target::Cpu(_))
+                && job.options.code.gives_debug_info(&job.target)
             {
                 job.tuning.source_copy =
                     self.cache.as_ref().and_then(|it| it.put_source(&source.text));

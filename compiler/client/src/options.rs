@@ -44,6 +44,13 @@ bitflags::bitflags! {
 }
 
 impl CodeOptions {
+    /// Whether a target's code gets debug information. The checks' pass does not keep it valid.
+    pub fn gives_debug_info(self, target: &Target) -> bool {
+        self.contains(Self::DEBUG)
+            && !self.intersects(Self::CHECKS)
+            && matches!(target, Target::Cpu(_))
+    }
+
     /// What `-cl-unsafe-math-optimizations` sets.
     pub const UNSAFE_MATH_OPTIMIZATIONS: Self = Self::UNSAFE_MATH
         .union(Self::NO_SIGNED_ZEROS)

@@ -150,9 +150,7 @@ pub fn arguments(
     if options.code.contains(CodeOptions::MAD_ENABLE) && !matches!(target, Target::Cpu(_)) {
         words.push("-ffp-contract=fast-honor-pragmas".into());
     }
-    if options.code & (CodeOptions::DEBUG | CodeOptions::CHECKS) == CodeOptions::DEBUG
-        && matches!(target, Target::Cpu(_))
-    {
+    if options.code.gives_debug_info(target) {
         words.extend(["-debug-info-kind=limited", "-dwarf-version=4"].map(String::from));
         let copy = tuning.source_copy.iter();
         words.extend(copy.map(|path| format!("-fdebug-prefix-map={file}={path}")));
