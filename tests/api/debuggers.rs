@@ -31,6 +31,9 @@ fn under_gdb(options: &str, commands: &[&str]) -> Option<String> {
         run(options);
         return None;
     }
+    if skips_under_qemu_user("has no ptrace") {
+        return None;
+    }
     platform();
     let ended = Command::new("gdb")
         .args(["-batch", "-nx", "-ex", "set breakpoint pending on"])

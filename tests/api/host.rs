@@ -118,6 +118,13 @@ fn unloading_the_library_with_work_in_flight_is_safe() {
     });
 }
 
+/// Runs a test that calls [`limit_memory`], in a process of its own.
+fn with_memory_limits(variables: &[(&str, &str)], body: impl FnOnce()) {
+    if !skips_under_qemu_user("ignores limits on address space") {
+        in_own_process_with(variables, body);
+    }
+}
+
 /// Lets the process map only `room` more bytes, or any number.
 fn limit_memory(room: Option<usize>) {
     let most = room.map(|room| (process_status("VmSize") << 10) + room as u64);
@@ -131,7 +138,7 @@ fn limit_memory(room: Option<usize>) {
 
 #[test]
 fn running_out_of_memory_is_an_error_and_passes() {
-    in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {
+    with_memory_limits(&[("TREFOIL_DRIVERS", "cpu")], || {
         let (fixture, size) = (Fixture::new(), 200 << 20);
         let (context, out) = (*fixture.context, fixture.buffer(&[1u32]));
         let source =
@@ -168,7 +175,7 @@ fn use_and_release(fixture: &Fixture, size: usize) {
 fn a_released_buffer_leaves_room_for_the_next_allocation() {
     // A simulated card's memory would count against the limit too.
     let on_host = ("TREFOIL_SVM_ON_HOST", "1");
-    in_own_process_with(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1"), on_host], || {
+    with_memory_limits(&[("GLIBC_TUNABLES", "glibc.malloc.arena_max=1"), on_host], || {
         let fixture = Fixture::new();
         let has_svm = fixture.device_info(CL_DEVICE_SVM_CAPABILITIES).get::<u64>() != 0;
         let Some(fixture) = fixture.only_if(has_svm, "SVM") else { return };
@@ -186,7 +193,7 @@ fn a_released_buffer_leaves_room_for_the_next_allocation() {
 #[test]
 fn kept_pages_give_way_before_anything_runs_out_of_memory() {
     let variables = [("TREFOIL_DRIVERS", "cpu"), ("GLIBC_TUNABLES", "glibc.malloc.arena_max=1")];
-    in_own_process_with(&variables, || {
+    with_memory_limits(&variables, || {
         let (fixture, size) = (Fixture::new(), 40 << 20);
         let (context, out, text) = (*fixture.context, fixture.buffer(&[1u32]), vec![b' '; size]);
         let source =
@@ -225,7 +232,7 @@ fn a_large_program_runs_out_of_memory_at_each_of_its_copies() {
     const SIZE: usize = 2 << 20;
     // Each copy is then a mapping of its own, and small blocks find room without one.
     let heap = "glibc.malloc.arena_max=1:glibc.malloc.mmap_threshold=0x80000";
-    in_own_process_with(&[("TREFOIL_DRIVERS", "cpu"), ("GLIBC_TUNABLES", heap)], || {
+    with_memory_limits(&[("TREFOIL_DRIVERS", "cpu"), ("GLIBC_TUNABLES", heap)], || {
         let fixture = Fixture::new();
         let (context, device) = (*fixture.context, fixture.device());
         let table = "é".repeat(SIZE / 2);

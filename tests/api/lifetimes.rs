@@ -64,6 +64,9 @@ fn descriptors() -> usize {
 
 #[test]
 fn a_million_launches_leave_memory_threads_and_descriptors_flat() {
+    if skips_under_qemu_user("counts its own memory as the program's") {
+        return;
+    }
     in_own_process(|| {
         let fixture = Fixture::new();
         let (kernel, count) =

@@ -32,4 +32,4 @@ pub use opencl_sys::*;
 pub use pointers::*;
 pub use producers::{Producer, assemble, hip_module, vulkan_module};
 pub use sharing::*;
-pub use skips::skip_as;
+pub use skips::{skip_as, skips_under_qemu_user};

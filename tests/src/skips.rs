@@ -71,6 +71,15 @@ pub fn skip_as(reason: &str) {
     print_note(&format!("{MARK}{test} as {reason}"));
 }
 
+/// Whether the test runs under qemu-user, which lacks what it needs. It is then noted as skipped.
+pub fn skips_under_qemu_user(reason: &str) -> bool {
+    let is_emulated = std::env::var_os("TREFOIL_TEST_IS_UNDER_QEMU_USER").is_some();
+    if is_emulated {
+        skip_as(&format!("qemu-user {reason}"));
+    }
+    is_emulated
+}
+
 /// Passes on the notes in what a test's own process has written to standard error.
 pub fn repeat_notes(messages: &str) {
     messages.lines().filter(|line| line.starts_with(MARK)).for_each(print_note);

@@ -24,6 +24,7 @@ fi
 
 export CARGO_BUILD_TARGET=aarch64-unknown-linux-gnu CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=$triple-gcc
 export LLVM_LIBDIR=/usr/lib/$triple PIGLIT_BUILD_DIR=/usr/lib/$triple/piglit
+export TREFOIL_TEST_IS_UNDER_QEMU_USER=1
 export PKG_CONFIG_ALLOW_CROSS=1 TARGET_PKG_CONFIG_LIBDIR=/usr/lib/$triple/pkgconfig
 
 # shellcheck disable=SC2016 # The inner shell expands them.
