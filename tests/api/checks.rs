@@ -105,6 +105,7 @@ fn every_kind_of_memory_and_access_has_bounds() {
                 "write to the argument 'l'",
                 "(63, 0, 0) writes 4 bytes at offset 256",
             ),
+            ("*(tile + 64) = i;", "write to the local variable 'tile'", "offset 256"),
             ("tile[me * 2] = i;", "write to the local variable 'tile'", "(32, 0, 0)"),
             ("int p[3] = {}; p[i % 4] = i; a[i] = p[zero];", "private variable 'p'", "offset 12"),
             ("int p[3] = {}; a[i] = *(p + 3);", "read of the private variable 'p'", "offset 12"),
@@ -134,6 +135,46 @@ fn every_kind_of_memory_and_access_has_bounds() {
         ] {
             let line = format!("<source>:4: {body}");
             assert_reports(run(fixture, body), &["out-of-bounds", fault, &line, place]);
+        }
+    });
+}
+
+#[test]
+fn an_index_must_stay_in_its_array_and_an_address_be_aligned() {
+    checking("bounds", |fixture| {
+        for (body, fault, place) in [
+            (
+                "struct { int v[2], after[2]; } s = {}; a[i] = s.v[i % 3];",
+                "out-of-bounds read of an array in the private variable 's'",
+                "(2, 0, 0) reads 4 bytes at offset 8",
+            ),
+            (
+                "((global Six *)a)[1].v[i % 6 - (i == 7) * 2] = 0;",
+                "out-of-bounds write to an array in the argument 'a'",
+                "(7, 0, 0) writes 4 bytes at offset 20",
+            ),
+            (
+                "local Six t[9][9]; t[0][me / 7].v[0] = 1;",
+                "out-of-bounds write to an array in the local variable 't'",
+                "(63, 0, 0) writes 4 bytes at offset 216",
+            ),
+            (
+                "l[me] = *(global int *)((global char *)a + 2 + zero);",
+                "misaligned read of the argument 'a'",
+                "at offset 2, and its type needs a multiple of 4",
+            ),
+            (
+                "if (me < 2) *(local int4 *)(l + 5 * me) = 1;",
+                "misaligned write to the argument 'l'",
+                "(1, 0, 0) writes 16 bytes at offset 20",
+            ),
+            (
+                "if (i == 3) *(global Six *)((global short *)a + i) = (Six){i};",
+                "misaligned write to the argument 'a'",
+                "writes 24 bytes at offset 6",
+            ),
+        ] {
+            assert_reports(run(fixture, body), &[fault, body, place]);
         }
     });
 }
@@ -189,6 +230,20 @@ fn a_read_only_buffer_is_not_written() {
         let fault = "write to the argument 'a', which is read-only";
         assert_reports(run_on(fixture, "a[i] += 1;", &a), &[fault]);
         assert_eq!(fixture.read::<i32>(&a), [1; ITEMS]);
+    });
+}
+
+#[test]
+fn a_write_only_buffer_is_not_read() {
+    checking("bounds", |fixture| {
+        let a = fixture.buffer_with(CL_MEM_WRITE_ONLY | CL_MEM_COPY_HOST_PTR, &[1; ITEMS]);
+        assert_reports(run_on(fixture, "if (i < 64) ((global int4 *)a)[i].y = 1;", &a), &[]);
+        assert_reports(run_on(fixture, "if (i < 64) ((global int4 *)a)[i].wzyx = 1;", &a), &[]);
+        for body in ["a[i] += 2;", "atomic_inc(a + i);"] {
+            let fault = "read of the argument 'a', which is write-only";
+            assert_reports(run_on(fixture, body, &a), &[fault, body]);
+            assert_eq!(fixture.read::<i32>(&a), [2; ITEMS]);
+        }
     });
 }
 
@@ -270,6 +325,7 @@ fn right_kernels_get_no_report() {
             "global int *before = a - 100; before[i + 100] = c[7];",
             "atomic_add(a, i);",
             "a[0] = 1;",
+            "if (!me) tile[5] = 1; barrier(CLK_LOCAL_MEM_FENCE); a[i] = tile[5 + zero];",
             "l[me] = atomic_cmpxchg(a, 7, 8); l[me] += a[0];",
             "if (!me) l[0] = 0; barrier(CLK_LOCAL_MEM_FENCE); atomic_inc(l); barrier(CLK_LOCAL_MEM_FENCE); a[i] = l[0];",
             "for (int old; old = *(volatile global int *)a, atomic_cmpxchg(a, old, old + 1) != old;);",
@@ -287,6 +343,19 @@ fn right_kernels_get_no_report() {
             "float whole; fract(1.5f * i, &whole); a[i] = whole;",
             "Six s, t; s.v[i % 6] = 1; t = s; a[i] = t.v[i % 6];",
             "int p[4], q[4]; (i & 1 ? p : q)[zero] = 1; a[i] = i & 1 ? p[0] : q[0];",
+            "int4 v; v.xy = i; v = v * 2 + max(v, 1).x; a[i] = v.y;",
+            "float4 v; v.xyz = i; if (i < 64) ((global float4 *)a)[i] = (float4)(sqrt(v).xyz, 0);",
+            "int3 v; v.x = v.y = v.z = i; if (i < 64) ((global int3 *)a)[i] = v;",
+            "int4 v; v.xyz = i; if (me < 16) ((local int4 *)l)[me] = v;",
+            "int4 v, t; v.x = 1; if (i & 1) v.y = 1; t = v + 1; if (i & 1) a[i] = t.y;",
+            "Six s = {}; int *end = &s.v[6]; a[i] = end[-1 - i % 6];",
+            "local int t[8][8]; (&t[0][0])[me] = 1;",
+            "((global struct { int n, rest[1]; } *)a)->rest[i % 9 + zero] = 1;",
+            "l[me] = vload4(0, a + 1).x + ((global struct __attribute__((packed)) { char c; int n; } *)a)->n;",
+            "int p[4] = {}; char *odd[2] = {(char *)p + 1}; a[i] = *(int *)(odd[zero] + 3);",
+            "event_t e = 0; for (int k = 0; k < 4; k++) e = async_work_group_copy(l + k, a, 1, e); wait_group_events(1, &e);",
+            "event_t e[3]; for (int k = 0; k < 2; k++) e[k] = async_work_group_copy(l + k, a, 1, 0); e[2] = e[0]; wait_group_events(3, e);",
+            "l[me] = i; barrier(CLK_LOCAL_MEM_FENCE); event_t e = async_work_group_copy(a + i - me, l, 64, 0); wait_group_events(1, &e); l[me] = a[i];",
             "int p[40] = {}; a[i] = p[i % 40];",
             "int p[4]; for (int *e = p; e < p + 4; e++) *e = i; a[i] = p[i % 4];",
         ] {
@@ -303,6 +372,7 @@ fn races_are_reported_with_both_lines() {
         assert_reports(run(fixture, "tile[me] = i;\na[i] = tile[63 - me];"), &parts);
         for (body, part) in [
             ("a[0] += 1;", "race in the argument 'a'"),
+            ("tile[5] = i;", "race in the local variable 'tile'"),
             ("l[me / 2] = i;", "race in the argument 'l'"),
             ("a[me] = i;", "in another group"),
             ("Six s = {{i}}; if (!me) *(global Six *)a = s;", "writes 24 bytes"),
@@ -315,6 +385,14 @@ fn races_are_reported_with_both_lines() {
             (
                 "if (i == 0) a[0] = 0; barrier(CLK_GLOBAL_MEM_FENCE); atomic_inc(a);",
                 "in another group",
+            ),
+            (
+                "l[me] = 0; event_t e = async_work_group_copy(l, a, 64, 0); wait_group_events(1, &e);",
+                "the copy of work-item",
+            ),
+            (
+                "tile[me] = i; event_t e = async_work_group_copy(a + i - me, tile, 64, 0); wait_group_events(1, &e);",
+                "race in the local variable 'tile'",
             ),
             ("l[me] = 0; barrier(CLK_LOCAL_MEM_FENCE); l[me] = l[63 - me] + 1;", "no barrier"),
         ] {
@@ -371,6 +449,26 @@ fn barriers_that_not_all_reach_are_reported() {
 }
 
 #[test]
+fn each_copy_needs_a_wait_of_the_whole_group_for_its_event() {
+    watching("barriers", |fixture| {
+        let copies = "event_t e[3] = {}; e[1] = async_work_group_copy(l, a, 1, 0);
+            e[2] = async_work_group_copy(tile, a, 1, 0);\n";
+        for (waits, parts) in [
+            ("wait_group_events(2, e + 1);", &[][..]),
+            ("wait_group_events(3, e);", &["wait for an invalid event", "<source>:6: wait_"]),
+            ("wait_group_events(1, e + 1);", &["copy without a wait", "<source>:5: e[2]"]),
+            ("wait_group_events(1, e + 2);", &["copy without a wait", "<source>:4: event_t"]),
+            (
+                "wait_group_events(1, e + 1 + me % 2); wait_group_events(2, e + 1);",
+                &["divergent wait", "32 of the 64 work-items", "with the same events"],
+            ),
+        ] {
+            assert_reports(run(fixture, &format!("{copies}{waits}")), parts);
+        }
+    });
+}
+
+#[test]
 fn reads_of_what_nothing_wrote_are_reported() {
     watching("uninitialized", |fixture| {
         let body = "if (i != 70) tile[me] = 1; barrier(CLK_LOCAL_MEM_FENCE); a[i] = tile[me];";
@@ -390,6 +488,22 @@ fn reads_of_what_nothing_wrote_are_reported() {
 }
 
 #[test]
+fn each_component_that_is_used_must_have_been_written() {
+    watching("uninitialized", |fixture| {
+        let body = "if (me != 6) tile[me] = 1; barrier(CLK_LOCAL_MEM_FENCE); int4 v = ((local int4 *)tile)[1];";
+        assert_reports(run(fixture, &format!("{body} a[i] = v.y;")), &[]);
+        assert_reports(run(fixture, &format!("{body} a[i] = v.z;")), &["local variable 'tile'"]);
+
+        let a = create!(clCreateBuffer(*fixture.context, 0, 16 * ITEMS, std::ptr::null_mut()));
+        let a = Owned::memory(a.unwrap());
+        let with_a =
+            |body| run_on(fixture, &format!("global int4 *v = (global int4 *)a; {body}"), &a);
+        assert_reports(with_a("v[i].xz = 1; l[me] = v[i].z;"), &[]);
+        assert_reports(with_a("l[me] = v[i].w;"), &["uninitialized read of the argument 'a'"]);
+    });
+}
+
+#[test]
 fn reads_of_private_memory_that_nothing_wrote_are_reported() {
     watching("uninitialized", |fixture| {
         for (body, name, part) in [
@@ -405,6 +519,13 @@ fn reads_of_private_memory_that_nothing_wrote_are_reported() {
                 "(7, 0, 0) reads 4 bytes at offset 28",
             ),
             ("int x; if (i != 70) x = 1; a[i] = abs(x);", "x", "(70, 0, 0) reads"),
+            ("int4 v; v.x = i; v.zw = 1; a[i] = (v + 1).y;", "v", "256 such"),
+            ("float4 v; v.xyz = i; a[i] = dot(v, v);", "v", "reads 16 bytes"),
+            (
+                "float4 v; v.xzw = i; if (!i) vstore4(sqrt(v), 0, (global float *)a);",
+                "v",
+                "(0, 0, 0)",
+            ),
             ("Six s; s.v[0] = 1; a[i] = s.v[1];", "s", "4 bytes at offset 4"),
             ("Six s; if (i == 3) *(global Six *)a = s;", "s", "(3, 0, 0) reads 24 bytes"),
             ("for (int k = 0; k < 2; k++) { int x; if (!k) x = 1; a[i] = x; }", "x", "256 such"),

@@ -4,6 +4,8 @@
 //! [`OTHER_ALLOCATIONS`] that it may find pointers to, then its variables. All but the variables
 //! have an [`Extent`] in a table at the end of the kernarg segment.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
@@ -18,9 +20,9 @@ pub const FAULT: u32 = 1 << 10;
 pub const ACCESS: u32 = 1 << 11;
 /// In place of a hash: what is stored may differ from all else.
 pub const UNKNOWN_VALUE: u64 = 0x9e37_79b9_7f4a_7c15;
-/// A barrier or an asynchronous copy is reached. The data is the work-item's number, the site, its
+/// A barrier, an asynchronous copy or a wait is reached. The data is the work-item's number, the site, its
 /// progress, and the size of its group. The progress counts those that it has passed in its upper
-/// half, and has a hash of a copy's arguments in the lower.
+/// half, and has a hash of the arguments or events in the lower.
 pub const BARRIER: u32 = 1 << 12;
 
 #[repr(C)]
@@ -28,13 +30,25 @@ pub const BARRIER: u32 = 1 << 12;
 pub struct Extent {
     /// The object's address. It is zero for local memory.
     pub base: u64,
-    pub size: u64,
-    /// `size`, or zero if kernels may only read it.
+    /// Its size, or zero if kernels may only write it.
+    pub readable_size: u64,
+    /// Its size, or zero if kernels may only read it.
     pub writable_size: u64,
     /// The offset that the argument points to.
     pub start: u64,
     /// Not zero if the host wants an [`ACCESS`] for each.
     pub is_watched: u64,
+}
+
+impl Extent {
+    /// That of memory which kernels may read and write.
+    pub fn new(base: u64, size: u64) -> Self {
+        Self { base, readable_size: size, writable_size: size, start: 0, is_watched: 0 }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.readable_size | self.writable_size
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,10 +73,23 @@ pub struct Site {
     pub operation: Operation,
     /// Zero if it is not a constant.
     pub size: u64,
+    /// What the offset must be a multiple of.
+    pub alignment: u32,
     /// A power of two that divides the size and the address, or the most if the host never watches it.
     pub granule: u32,
+    /// The bytes of the components that it uses or sets, if it is known to be some of a vector's.
+    pub parts: Vec<Range<u64>>,
     pub is_atomic: bool,
     pub is_volatile: bool,
+    /// Whether it belongs to an asynchronous copy, which any work-item of the group might make.
+    pub is_asynchronous: bool,
+}
+
+impl Site {
+    /// The parts of an access of `size` bytes. A read needs something written in each.
+    pub fn parts(&self, size: u64) -> impl Iterator<Item = Range<u64>> {
+        self.parts.iter().cloned().chain(self.parts.is_empty().then_some(0..size))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -76,6 +103,12 @@ pub enum Operation {
     Barrier,
     /// The start of an asynchronous copy, which all of a group must reach.
     Copy,
+    /// A wait for such copies, which all of a group must reach too.
+    Wait,
+    /// A wait, as the site of the fault that no copy gave its event.
+    InvalidWait,
+    /// A copy, as the site of the fault that nothing waits for it.
+    UnwaitedCopy,
     /// A read of private memory, as the site of the fault that nothing wrote it.
     UninitializedRead,
 }
@@ -92,6 +125,14 @@ pub struct Variable {
     pub description: String,
     pub size: u64,
     pub is_local: bool,
+    pub is_constant: bool,
+}
+
+impl Variable {
+    pub fn extent(&self) -> Extent {
+        let writable_size = if self.is_constant { 0 } else { self.size };
+        Extent { writable_size, ..Extent::new(0, self.size) }
+    }
 }
 
 /// An access to an object. In one word, those of earlier sites and lower offsets are less.

@@ -17,6 +17,13 @@ pub fn make(module: &Module, b: &Builder, pointer: Value, ty: Type) -> Value {
     b.call(module.add_function("__trefoil_from_handle", ty.function(&[pointer.ty()])), &[pointer])
 }
 
+/// The pointer that stands for a handle.
+pub fn pointer(module: &Module, b: &Builder, handle: Value) -> Value {
+    let name = format!("__trefoil_handle.{:?}", handle.ty());
+    let ty = Type::pointer(spir::CONSTANT).function(&[handle.ty()]);
+    b.call(module.declare(&name, ty), &[handle])
+}
+
 fn lower(module: &Module, _: &Context<'_>) -> Result {
     module.remap_types(&[], spir::CONSTANT);
     for function in module.functions().into_iter().filter(|function| function.is_declaration()) {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytemuck::{Pod, bytes_of, bytes_of_mut};
 use opencl_sys::*;
+use trefoil_abi::check::Extent;
 use trefoil_abi::launch::{DeviceEvent, EnqueueHeader, EnqueueRecord, LaunchHeader};
 use trefoil_pipe::{self as pipe, HostMemory};
 
@@ -172,8 +173,7 @@ impl<'a> Children<'a> {
         let local = grid.local_size((!local.contains(&0)).then_some(local), code, caps)?;
 
         let (first, locals) = code.info().arguments.split_at(1);
-        let (address, length) = (literal.address() as u64, literal.len() as u64);
-        kernarg.put_buffer(&first[0], address, length, true);
+        kernarg.put_buffer(&first[0], Extent::new(literal.address() as u64, literal.len() as u64));
         for (argument, &size) in locals.iter().zip(local_sizes) {
             kernarg.put_local(argument, size as usize);
         }

@@ -51,10 +51,9 @@ impl Kernarg {
     }
 
     /// Passes the whole of some memory.
-    pub fn put_buffer(&mut self, argument: &Argument, base: u64, size: u64, is_writable: bool) {
-        self.put(argument, bytes_of(&BufferArgument::whole(base, size)));
-        let writable_size = if is_writable { size } else { 0 };
-        self.put_extent(argument, Extent { base, size, writable_size, ..Extent::default() });
+    pub fn put_buffer(&mut self, argument: &Argument, extent: Extent) {
+        self.put(argument, bytes_of(&BufferArgument::whole(extent.base, extent.size())));
+        self.put_extent(argument, extent);
     }
 
     /// An argument's index, if the kernel is checked.
@@ -86,8 +85,7 @@ impl Kernarg {
         let offset = next_local_offset(self.dynamic_local_size);
         self.dynamic_local_size = offset.saturating_add(size);
         self.put(argument, bytes_of(&LocalArgument { offset: offset as u32 }));
-        let size = size as u64;
-        self.put_extent(argument, Extent { size, writable_size: size, ..Extent::default() });
+        self.put_extent(argument, Extent::new(0, size as u64));
     }
 
     pub fn put_image(&mut self, argument: &Argument, image: &Arc<dyn pipe::Image>) {

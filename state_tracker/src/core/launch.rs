@@ -302,11 +302,16 @@ impl Launch {
         let object = self.kernarg.object_of(argument).filter(|_| memory.gl.get().is_none());
         let is_buffer = matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant);
         self.buffers.extend(object.filter(|_| is_buffer).map(|object| (object, memory.clone())));
+        let flags = memory.flags;
         let operand = Operand::whole(queue, memory)?;
         if let ArgumentKind::Image(_) = argument.kind {
             self.kernarg.put_image(argument, operand.image()?);
         } else if is_buffer {
-            self.kernarg.put_buffer(argument, operand.address(), length, !operand.is_read_only());
+            let [readable_size, writable_size] =
+                [flags.kernels_may_read(), flags.kernels_may_write()]
+                    .map(|may| length * u64::from(may));
+            let whole = Extent::new(operand.address(), length);
+            self.kernarg.put_buffer(argument, Extent { readable_size, writable_size, ..whole });
         } else {
             self.kernarg.put(argument, bytes_of(&BufferArgument::whole(operand.address(), length)));
         }
@@ -337,8 +342,7 @@ impl Launch {
 
 /// The extent of writable memory, for a pointer to `address`.
 fn extent_of(range: &Range<u64>, address: u64) -> Extent {
-    let (base, size) = (range.start, range.end - range.start);
-    Extent { base, size, writable_size: size, start: address - base, is_watched: 0 }
+    Extent { start: address - range.start, ..Extent::new(range.start, range.end - range.start) }
 }
 
 /// Gives a launch to the driver, by way of its variant's specializer if there is one.

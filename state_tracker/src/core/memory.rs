@@ -102,6 +102,10 @@ impl Flags {
         Ok(())
     }
 
+    pub fn kernels_may_read(self) -> bool {
+        !self.has_any(CL_MEM_WRITE_ONLY)
+    }
+
     pub fn kernels_may_write(self) -> bool {
         !self.has_any(CL_MEM_READ_ONLY | CL_MEM_IMMUTABLE_EXT)
     }

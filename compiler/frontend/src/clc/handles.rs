@@ -1,8 +1,8 @@
 //! Clang compares queues and events as if they were pointers, which in `spir64` they are not.
 
-use trefoil_llvm::{Builder, Function, Module, Opcode, Type, TypeKind};
+use trefoil_llvm::{Builder, Function, Module, Opcode, TypeKind};
 
-use trefoil_passes::spir;
+use trefoil_passes::handles;
 
 /// Makes each such comparison one of the handles' bits.
 pub fn mend_comparisons(module: &Module) {
@@ -11,10 +11,8 @@ pub fn mend_comparisons(module: &Module) {
             continue;
         }
         for (index, handle) in (0..).zip(comparison.operands()) {
-            let name = format!("__trefoil_handle.{:?}", handle.ty());
-            let bits =
-                module.declare(&name, Type::pointer(spir::CONSTANT).function(&[handle.ty()]));
-            comparison.set_operand(index, Builder::before(comparison).call(bits, &[handle]));
+            let pointer = handles::pointer(module, &Builder::before(comparison), handle);
+            comparison.set_operand(index, pointer);
         }
     }
 }

@@ -8,8 +8,8 @@ use super::lines;
 /// Of a call that stands for an access which the front end has put under a test of its own.
 const GUARD: &str = "trefoil.guard";
 
-/// Of a call that stands for the start of an asynchronous copy.
-const COPY: &str = "trefoil.copy";
+/// Of an access that an asynchronous copy makes.
+const ASYNCHRONOUS: &str = "trefoil.asynchronous";
 
 pub struct Access {
     pub pointer: Value,
@@ -33,30 +33,27 @@ pub fn is_mark(instruction: Value) -> bool {
 pub fn guarded(mark: Value) -> Option<(Value, Access)> {
     let facts = mark.metadata(GUARD)?.operands();
     let operation = if facts[1].is_zero() { Operation::Read } else { Operation::Write };
-    let site = Site { size: facts[0].as_int()? as u64, granule: u32::MAX, ..site(mark, operation) };
+    let site = Site { size: facts[0].as_int()? as u64, ..site(mark, operation) };
     let is_valid = Builder::before(mark).resize(mark.operand(1), Type::bool());
     Some((is_valid, Access { pointer: mark.operand(0), size: facts[0], site }))
 }
 
-/// Marks where the program starts asynchronous copies, since inlining will leave only their loops.
-pub fn mark_copies(function: Function) {
-    let is_copy =
-        |callee: Function| callee.name().contains("async_work_group_") && !super::is_own(callee);
-    for call in function.instructions().into_iter().filter(|it| it.callee().is_some_and(is_copy)) {
-        let (b, to) = (Builder::before(call), call.operand(0));
-        let mark = b.intrinsic("llvm.ptrmask", to.ty(), &[to, hash_all(&b, call.arguments())]);
-        lines::copy(mark.set_metadata(COPY, Value::node(&[])), call);
-    }
-}
-
-/// For [such a mark](mark_copies), a hash of the copy's arguments.
-pub fn copy_arguments(mark: Value) -> Option<Value> {
-    mark.metadata(COPY).map(|_| mark.operand(1))
+pub fn mark_asynchronous(instruction: Value) {
+    instruction.set_metadata(ASYNCHRONOUS, Value::node(&[]));
 }
 
 pub fn site(instruction: Value, operation: Operation) -> Site {
-    let line = lines::of(instruction);
-    Site { line, operation, size: 0, granule: 1, is_atomic: false, is_volatile: false }
+    Site {
+        line: lines::of(instruction),
+        operation,
+        size: 0,
+        alignment: 1,
+        granule: u32::MAX,
+        parts: Vec::new(),
+        is_atomic: false,
+        is_volatile: false,
+        is_asynchronous: instruction.metadata(ASYNCHRONOUS).is_some(),
+    }
 }
 
 pub fn of(instruction: Value, layout: Layout) -> Vec<Access> {
@@ -70,6 +67,7 @@ pub fn of(instruction: Value, layout: Layout) -> Vec<Access> {
     let size = layout.store_size(ty);
     let site = Site {
         size,
+        alignment: instruction.alignment(),
         granule: 1 << (size | u64::from(instruction.alignment())).trailing_zeros(),
         is_atomic: instruction.is_atomic(),
         is_volatile: instruction.is_volatile(),
@@ -87,29 +85,39 @@ fn of_call(call: Value) -> Vec<Access> {
     let access = |(index, &operation)| {
         let size = Builder::before(call).resize(call.operand(2), Type::int(64));
         let alignment = call.call_attribute(Place::Parameter(index), "align");
+        let alignment = alignment.map_or(1, |it| it.as_number() as u32);
         let bytes = size.as_int().map(|size| size as u64);
-        let bits = bytes.unwrap_or(1) | alignment.map_or(1, |it| it.as_number());
-        let granule = 1 << bits.trailing_zeros();
-        let site = Site { size: bytes.unwrap_or(0), granule, ..site(call, operation) };
+        let granule = 1 << (bytes.unwrap_or(1) | u64::from(alignment)).trailing_zeros();
+        let site = Site { size: bytes.unwrap_or(0), alignment, granule, ..site(call, operation) };
         Access { pointer: call.operand(index), size, site }
     };
     (0..).zip(operations).map(access).collect()
 }
 
-/// Whether a vector is loaded only to be stored back, as Clang does for `v[i].x = 1`.
-fn is_merged(load: Value) -> bool {
+/// Whether a vector is loaded only to be stored back, as Clang does for `v[i].x = 1`. For
+/// `v[i].wzyx = 1` it drops what it has loaded.
+pub fn is_merged(load: Value) -> bool {
     let is_stored_back = |user: Value| user.is(Opcode::Store) && user.address() == load.address();
-    matches!(load.users()[..], [merge]
-        if matches!(merge.opcode(), Some(Opcode::InsertElement | Opcode::Shuffle))
-            && merge.users().into_iter().all(is_stored_back))
+    match load.users()[..] {
+        [] => load.ty().lanes() > 1,
+        [merge] => {
+            matches!(merge.opcode(), Some(Opcode::InsertElement | Opcode::Shuffle))
+                && merge.users().into_iter().all(is_stored_back)
+        }
+        _ => false,
+    }
 }
 
 /// Whether it is a built-in function at which a group meets and orders its memory.
 pub fn is_barrier(function: Function) -> bool {
     let name = function.name();
-    ["_Z7barrier", "_Z18work_group_barrier", "_Z17wait_group_events"]
-        .iter()
-        .any(|start| name.starts_with(start))
+    is_wait(function)
+        || name.starts_with("_Z7barrier")
+        || name.starts_with("_Z18work_group_barrier")
+}
+
+pub fn is_wait(function: Function) -> bool {
+    function.name().starts_with("_Z17wait_group_events")
 }
 
 /// Whether work-items may order their accesses by other means than a group's barriers.
@@ -142,7 +150,7 @@ pub fn hash(b: &Builder, value: Value) -> Value {
     }
 }
 
-fn hash_all(b: &Builder, parts: impl IntoIterator<Item = Value>) -> Value {
+pub fn hash_all(b: &Builder, parts: impl IntoIterator<Item = Value>) -> Value {
     let mix = |sum, part| b.add(b.mul(sum, Value::i64(0x0100_0000_01b3)), hash(b, part));
     parts.into_iter().fold(Value::i64(0), mix)
 }

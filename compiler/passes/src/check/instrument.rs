@@ -11,9 +11,10 @@ use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{Block, Builder, Function, IntPredicate, Module, Opcode, Type, Value};
 
 use super::accesses::{self, Access, hash};
+use super::components::Demand;
 use super::private::{self, Shadow, Shadows};
 use super::provenance::{Origin, Provenance};
-use super::{TABLE, messages};
+use super::{TABLE, before_if, copies, messages, start_of, validity};
 use crate::spir;
 
 /// An access through a pointer whose origin is known.
@@ -40,11 +41,10 @@ pub fn run(module: &Module, entry: Function, options: CodeOptions) -> Checks {
     let shadows = Shadows::new(entry);
     let instructions =
         Vec::from_iter(entry.reverse_post_order().into_iter().flat_map(Block::instructions));
-    let b = Builder::at_start(entry.entry());
+    let b = Builder::before(start_of(entry));
     let counter = |first| {
         let variable = b.variable(Type::int(64));
-        let body = entry.entry().instructions().into_iter().find(|it| !it.is(Opcode::Alloca));
-        Builder::before(body.expect("a block has an end")).store(Value::i64(first), variable);
+        b.store(Value::i64(first), variable);
         variable
     };
     let checks = Checks {
@@ -59,19 +59,27 @@ pub fn run(module: &Module, entry: Function, options: CodeOptions) -> Checks {
     let mut this =
         Instrumenter { module, sites: HashMap::new(), checks, shadows, faults, barriers };
 
+    let demand = this.checks.finds_uninitialized.then(|| Demand::new(entry));
     let (mut provenance, mut tested) = (Provenance::new(module, entry), Vec::new());
     for &instruction in &instructions {
         if instruction.callee().is_some_and(accesses::is_barrier) {
             this.count_barrier(instruction, options.contains(CodeOptions::CHECK_BARRIERS));
-        } else if let Some(arguments) = accesses::copy_arguments(instruction) {
-            this.arrive(instruction, Operation::Copy, arguments);
+        } else if let Some((operation, word)) = copies::marked(instruction) {
+            match operation {
+                Operation::Copy | Operation::Wait => this.arrive(instruction, operation, word),
+                _ => this.require(instruction, operation, word),
+            }
         } else if let Some((is_valid, access)) = accesses::guarded(instruction) {
             let test = this.test(instruction, access, &mut provenance);
             test.into_iter().for_each(|test| {
                 this.note_fault(&Builder::before(instruction), &Test { passes: is_valid, ..test });
             });
         } else {
-            let accesses = accesses::of(instruction, module.layout()).into_iter();
+            let mut accesses = accesses::of(instruction, module.layout());
+            if let (Some(demand), [access]) = (&demand, &mut accesses[..]) {
+                access.site.parts = demand.parts(instruction, module.layout());
+            }
+            let accesses = accesses.into_iter();
             let tests = accesses.filter_map(|it| this.test(instruction, it, &mut provenance));
             tested.push((instruction, Vec::from_iter(tests)));
         }
@@ -84,16 +92,6 @@ pub fn run(module: &Module, entry: Function, options: CodeOptions) -> Checks {
     let written = this.checks.written.map(|all| BTreeSet::from_iter(all).into_iter().collect());
     let Provenance { variables, has_lost_local, .. } = provenance;
     Checks { variables, written, tells_all_local: !has_lost_local, ..this.checks }
-}
-
-/// Runs what `body` builds before an instruction, if a condition holds.
-fn before_if(instruction: Value, condition: Value, body: impl FnOnce(&Builder)) -> Value {
-    let (before, rest) = (instruction.block(), instruction.split_block());
-    before.terminator().erase();
-    let b = Builder::at_end(before);
-    b.when(condition, || body(&b));
-    b.jump(rest);
-    before.terminator()
 }
 
 impl Instrumenter<'_> {
@@ -126,22 +124,13 @@ impl Instrumenter<'_> {
         if !self.watches(origin) {
             access.site.granule = u32::MAX;
         }
-        let (b, writes) = (Builder::before(at), access.site.operation.writes());
-        let size = if writes { origin.writable_size } else { origin.size };
-        // The limit does not change in a loop, so one comparison is left there.
-        let last = b.sub(access.size, Value::i64(1));
-        let limit =
-            b.select(b.icmp(IntPredicate::Ugt, size, last), b.sub(size, last), Value::i64(0));
-        let mut passes = b.icmp(IntPredicate::Ult, origin.offset, limit);
-        if access.site.size == 0 {
-            passes = b.or(passes, b.icmp(IntPredicate::Eq, access.size, Value::i64(0)));
-        }
+        let passes = validity::test(&Builder::before(at), &access, origin);
         let is_marked = accesses::is_mark(at);
         let shadow = self.shadows.of(&access, origin.offset);
         if passes == Value::bool(true) && !self.watches(origin) && !is_marked && shadow.is_none() {
             return None;
         }
-        if writes {
+        if access.site.operation.writes() {
             self.note_written(origin.object);
         }
         let site = self.number_site(access.site.clone());
@@ -173,8 +162,14 @@ impl Instrumenter<'_> {
 
     fn note_fault(&self, b: &Builder, test: &Test) {
         let kept = self.faults[usize::from(test.access.site.operation.writes())];
-        let touch = b.select(test.passes, Value::i64(Touch::NONE as i64), self.touch(b, test));
-        b.store(b.intrinsic("llvm.umin", Type::int(64), &[b.read(kept), touch]), kept);
+        keep_unless(b, test.passes, self.touch(b, test), kept);
+    }
+
+    /// Notes a fault that concerns no object, unless the word `holds` is set.
+    fn require(&mut self, at: Value, operation: Operation, holds: Value) {
+        let (b, site) = (Builder::before(at), self.number_site(accesses::site(at, operation)));
+        let touch = Value::i64((site as i64) << Touch::SITE_SHIFT);
+        keep_unless(&b, b.resize(holds, Type::bool()), touch, self.faults[0]);
     }
 
     fn guard(&mut self, instruction: Value, tests: &[Test]) {
@@ -271,10 +266,11 @@ impl Instrumenter<'_> {
 
     fn count_barrier(&mut self, call: Value, tells_host: bool) {
         let (b, [_, local, global]) = (Builder::before(call), self.barriers);
-        if tells_host {
+        let is_wait = call.callee().is_some_and(accesses::is_wait);
+        // A wait has a mark that does so.
+        if tells_host && !is_wait {
             self.arrive(call, Operation::Barrier, Value::i64(0));
         }
-        let is_wait = call.callee().is_some_and(|callee| callee.name().contains("wait"));
         let flags = if is_wait { Value::i64(3) } else { b.resize(call.operand(0), Type::int(64)) };
         let flag = |bit| b.and(b.lshr(flags, Value::i64(bit)), Value::i64(1));
         for (count, step) in [(local, flag(0)), (global, flag(1))] {
@@ -290,6 +286,12 @@ impl Instrumenter<'_> {
         let send = |b: &Builder| messages::send(self.module, b, messages::FAULT, &[read, write]);
         before_if(ret, has_fault, send).weigh(1, 2000);
     }
+}
+
+/// Keeps the least of the touches that do not pass, in the variable `kept`.
+fn keep_unless(b: &Builder, passes: Value, touch: Value, kept: Value) {
+    let touch = b.select(passes, Value::i64(Touch::NONE as i64), touch);
+    b.store(b.intrinsic("llvm.umin", Type::int(64), &[b.read(kept), touch]), kept);
 }
 
 /// The result of an access that is left out. An exchange succeeds, so that its loop ends.

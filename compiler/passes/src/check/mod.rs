@@ -4,11 +4,14 @@
 //! they are made from. Then each access is put under a test of its offset.
 
 mod accesses;
+mod components;
+mod copies;
 mod instrument;
 pub mod lines;
 mod messages;
 mod private;
 mod provenance;
+mod validity;
 
 use trefoil_abi::check::Checks;
 use trefoil_abi::{Argument, KernelInfo};
@@ -71,9 +74,6 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         return Ok(());
     }
     for function in module.definitions().filter(|&it| is_own(it)) {
-        if cx.has_option(CodeOptions::CHECK_BARRIERS) {
-            accesses::mark_copies(function);
-        }
         if cx.has_option(CodeOptions::CHECK_UNINITIALIZED) {
             private::pin(function);
         }
@@ -83,11 +83,12 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
     }
     // This also refuses recursion, which flattening would never finish.
     inline::callees_first(module)?.into_iter().for_each(Function::promote_variables);
+    kernel::entries(module).into_iter().for_each(|entry| flatten(module, entry, cx));
+    // Inlining folds a constant index into its global, where the pointer could not be followed.
     for global in module.globals() {
         global.value().expand_constant_users();
     }
     for entry in kernel::entries(module) {
-        flatten(entry);
         let checks = instrument::run(module, entry, cx.settings.options);
         let bytes = encoding::encode(&[], &checks).map_err(|cause| cause.to_string())?;
         CHECKS.set(entry, bytes.into_iter().map(u32::from).collect());
@@ -117,15 +118,28 @@ fn keep_for_debugger(variable: Value) {
     }
 }
 
-/// Inlines the program's functions, and the built-in ones that take pointers.
-fn flatten(entry: Function) {
-    let takes_pointer = |function: Function| {
-        function.parameters().into_iter().any(|it| it.ty().address_space().is_some())
-    };
+/// Inlines the program's functions, and then the built-in ones that take pointers.
+fn flatten(module: &Module, entry: Function, cx: &Context<'_>) {
+    inline_all(entry, is_own);
+    if cx.has_option(CodeOptions::CHECK_BARRIERS) {
+        copies::follow(module, entry);
+    }
+    inline_all(entry, |callee| takes_pointer(callee) && !accesses::is_barrier(callee));
+    // A variable whose address was in another is free only once that one has gone.
+    for _ in 0..2 {
+        entry.promote_variables();
+    }
+}
+
+fn takes_pointer(function: Function) -> bool {
+    function.parameters().into_iter().any(|it| it.ty().address_space().is_some())
+}
+
+/// Inlines until no function that `is_due` is called.
+fn inline_all(entry: Function, is_due: impl Fn(Function) -> bool) {
     let due = |call: Value| {
         let callee = call.callee().filter(|&it| !it.is_declaration() && !is_sender(it))?;
-        let is_due = is_own(callee) || takes_pointer(callee) && !accesses::is_barrier(callee);
-        is_due.then_some((call, callee))
+        is_due(callee).then_some((call, callee))
     };
     loop {
         let calls = Vec::from_iter(entry.instructions().into_iter().filter_map(due));
@@ -137,11 +151,26 @@ fn flatten(entry: Function) {
             if !is_own(callee) {
                 callee.instructions().into_iter().for_each(|it| lines::copy(it, call));
             }
+            if copies::is_copy(callee) {
+                callee.instructions().into_iter().for_each(accesses::mark_asynchronous);
+            }
             assert!(call.inline(), "{} can be inlined", callee.name());
         }
     }
-    // A variable whose address was in another is free only once that one has gone.
-    for _ in 0..2 {
-        entry.promote_variables();
-    }
+}
+
+/// A function's first instruction after its variables.
+fn start_of(function: Function) -> Value {
+    let mut all = function.entry().instructions().into_iter();
+    all.find(|it| !it.is(Opcode::Alloca)).expect("a block has an end")
+}
+
+/// Runs what `body` builds before an instruction, if a condition holds. Gives the branch.
+fn before_if(instruction: Value, condition: Value, body: impl FnOnce(&Builder)) -> Value {
+    let (before, rest) = (instruction.block(), instruction.split_block());
+    before.terminator().erase();
+    let b = Builder::at_end(before);
+    b.when(condition, || body(&b));
+    b.jump(rest);
+    before.terminator()
 }

@@ -2,6 +2,7 @@
 //! the kernel keeps its shadow itself: a second variable, whose bytes are zero until written.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::{Range, RangeInclusive};
 
 use trefoil_llvm::{Builder, Function, IntPredicate, Opcode, Type, Value};
 
@@ -13,8 +14,8 @@ const PIN: &str = "trefoil.pin";
 /// Of a load whose value is only an argument. Libraries pass an unset variable for a result to fill.
 const PASSED: &str = "trefoil.passed";
 
-/// A longer copy is not tested.
-const LONGEST_READ: u64 = 128;
+/// The sizes of the reads that are tested. A longer copy is not.
+const SHORT: RangeInclusive<u64> = 1..=128;
 
 /// Keeps the variables that may be read too early from becoming values. A pointer must
 /// become one, or its origin would be lost.
@@ -23,9 +24,7 @@ pub fn pin(function: Function) {
         let is_pointer = variable.allocated_type().address_space().is_some();
         // A function may lack a `return`, if its result is not used.
         if !is_pointer && variable.name() != "retval" && may_be_used_first(variable) {
-            let mut rest = variable.block().instructions().into_iter();
-            let start = rest.find(|it| !it.is(Opcode::Alloca)).expect("a block has an end");
-            let pin = Builder::before(start).load(Type::int(8), variable);
+            let pin = Builder::before(super::start_of(function)).load(Type::int(8), variable);
             pin.set_metadata(PIN, Value::node(&[])).set_volatile(true);
         }
     }
@@ -134,30 +133,31 @@ impl Shadows {
 }
 
 impl Shadow {
-    /// The addresses and types of some integers that make up a short access.
-    fn words(&self, b: &Builder, size: u64) -> Option<Vec<(Value, Type)>> {
-        let step = 1 << (size | 4).trailing_zeros();
+    /// The addresses and types of some integers that make up a part of a short access.
+    fn words(&self, b: &Builder, part: Range<u64>) -> Vec<(Value, Type)> {
+        let step = 1 << ((part.end - part.start) | 4).trailing_zeros();
         let start = b.offset(self.variable, self.offset);
-        let word = |at| (b.offset_by(start, at), Type::int(8 * step as u32));
-        (1..=LONGEST_READ).contains(&size).then(|| (0..size).step_by(step).map(word).collect())
+        part.step_by(step).map(|at| (b.offset_by(start, at), Type::int(8 * step as u32))).collect()
     }
 
     pub fn note_write(&self, b: &Builder, Access { size, site, .. }: &Access) {
-        match self.words(b, site.size) {
-            Some(words) => {
-                words
-                    .into_iter()
-                    .for_each(|(at, ty)| _ = b.store(ty.constant(-1), at).set_alignment(1));
-            }
-            None => fill(b, b.offset(self.variable, self.offset), -1, *size),
+        if !SHORT.contains(&site.size) {
+            return fill(b, b.offset(self.variable, self.offset), -1, *size);
+        }
+        for (at, ty) in site.parts(site.size).flat_map(|part| self.words(b, part)) {
+            b.store(ty.constant(-1), at).set_alignment(1);
         }
     }
 
-    /// Whether some byte of a read has been written.
-    pub fn is_written(&self, b: &Builder, access: &Access) -> Option<Value> {
-        let words = self.words(b, access.site.size)?.into_iter();
-        let bits =
-            words.map(|(at, ty)| b.load(ty, at).set_alignment(1)).reduce(|x, y| b.or(x, y))?;
-        Some(b.icmp(IntPredicate::Ne, bits, bits.ty().zero()))
+    /// Whether some byte of each part of a read has been written.
+    pub fn is_written(&self, b: &Builder, Access { site, .. }: &Access) -> Option<Value> {
+        let has_some = |part| {
+            let words = self.words(b, part).into_iter();
+            let bits =
+                words.map(|(at, ty)| b.load(ty, at).set_alignment(1)).reduce(|x, y| b.or(x, y))?;
+            Some(b.icmp(IntPredicate::Ne, bits, bits.ty().zero()))
+        };
+        let parts = SHORT.contains(&site.size).then(|| site.parts(site.size))?;
+        parts.filter_map(has_some).reduce(|all, one| b.and(all, one))
     }
 }

@@ -24,23 +24,31 @@ const NULL_PAGE: i64 = 4096;
 pub struct Origin {
     pub object: Value,
     pub offset: Value,
-    pub size: Value,
+    pub readable_size: Value,
     pub writable_size: Value,
     pub is_watched: Value,
 }
 
 impl Origin {
     fn parts(self) -> [Value; 5] {
-        [self.object, self.offset, self.size, self.writable_size, self.is_watched]
+        [self.object, self.offset, self.readable_size, self.writable_size, self.is_watched]
     }
 
-    fn of_parts([object, offset, size, writable_size, is_watched]: [Value; 5]) -> Self {
-        Self { object, offset, size, writable_size, is_watched }
+    fn of_parts([object, offset, readable_size, writable_size, is_watched]: [Value; 5]) -> Self {
+        Self { object, offset, readable_size, writable_size, is_watched }
     }
 
     /// That of a pointer which may go anywhere.
     fn unknown() -> Self {
         Self::of_parts([Touch::UNKNOWN_OBJECT as i64, i64::MAX, -1, -1, 0].map(Value::i64))
+    }
+
+    pub fn is_unknown(self, b: &Builder) -> Value {
+        b.icmp(IntPredicate::Eq, self.object, Self::unknown().object)
+    }
+
+    pub fn size(self, b: &Builder) -> Value {
+        b.or(self.readable_size, self.writable_size)
     }
 
     fn select(b: &Builder, condition: Value, then: Self, otherwise: Self) -> Self {
@@ -194,7 +202,9 @@ impl<'a> Provenance<'a> {
     }
 
     fn add(&mut self, description: String, space: u32, size: u64) -> Origin {
-        let variable = Variable { description, size, is_local: space == spir::LOCAL };
+        let (is_local, is_constant) = (space == spir::LOCAL, space == spir::CONSTANT);
+        let variable = Variable { description, size, is_local, is_constant };
+        let writable_size = variable.extent().writable_size;
         let is_shared = matches!(space, spir::GLOBAL | spir::LOCAL);
         let alike = self.variables.iter().position(|other| !is_shared && *other == variable);
         let index = alike.unwrap_or_else(|| {
@@ -202,7 +212,6 @@ impl<'a> Provenance<'a> {
             self.variables.len() - 1
         });
         let object = (self.arguments.len() + OTHER_ALLOCATIONS + index).min(Touch::UNKNOWN_OBJECT);
-        let writable_size = if space == spir::CONSTANT { 0 } else { size };
         let parts = [object as u64, 0, size, writable_size, is_shared.into()];
         Origin::of_parts(parts.map(|part| Value::i64(part as i64)))
     }
@@ -234,7 +243,7 @@ impl<'a> Provenance<'a> {
         let origin = Origin {
             object,
             offset: field(offset_of!(Extent, start)),
-            size: field(offset_of!(Extent, size)),
+            readable_size: field(offset_of!(Extent, readable_size)),
             writable_size: field(offset_of!(Extent, writable_size)),
             is_watched: field(offset_of!(Extent, is_watched)),
         };
@@ -260,21 +269,21 @@ impl<'a> Provenance<'a> {
         let count = (self.arguments.len() + OTHER_ALLOCATIONS).min(Touch::UNKNOWN_OBJECT);
         b.count(zero, Value::i64(count as i64), one, |object| {
             let (origin, base) = self.extent(&b, object);
-            let holds = b.icmp(IntPredicate::Ule, b.sub(address, base), origin.size);
-            let change =
-                b.or(b.xor(base, b.read(last_base)), b.xor(origin.size, b.read(last_size)));
+            let size = origin.size(&b);
+            let holds = b.icmp(IntPredicate::Ule, b.sub(address, base), size);
+            let change = b.or(b.xor(base, b.read(last_base)), b.xor(size, b.read(last_size)));
             let is_new = [base, change].map(|value| b.icmp(IntPredicate::Ne, value, zero));
             b.when(b.and(holds, b.and(is_new[0], is_new[1])), || {
                 b.store(object, found);
                 b.store(base, last_base);
-                b.store(origin.size, last_size);
+                b.store(size, last_size);
                 b.store(b.add(b.read(matches), one), matches);
             });
         });
         let (origin, base) = self.extent(&b, b.read(found));
         let origin = Origin { offset: b.sub(address, base), ..origin };
         // Memory that is not in the table may start where an object ends.
-        let is_inside = b.icmp(IntPredicate::Ult, origin.offset, origin.size);
+        let is_inside = b.icmp(IntPredicate::Ult, origin.offset, origin.size(&b));
         let is_found = b.and(is_inside, b.icmp(IntPredicate::Eq, b.read(matches), one));
         let origin = Origin::select(&b, is_found, origin, Origin::unknown());
         let is_null = b.icmp(IntPredicate::Ult, address, Value::i64(NULL_PAGE));

@@ -1,10 +1,10 @@
-//! Counts the accesses that a launch's work-items have left out, and their reads of private
-//! memory that nothing wrote.
+//! Counts the accesses that a launch's work-items have left out, and the other faults that they
+//! find by themselves.
 
 use std::collections::BTreeMap;
 
 use trefoil_abi::KernelInfo;
-use trefoil_abi::check::{Operation, Touch};
+use trefoil_abi::check::{Operation, Site, Touch};
 
 use super::report::{self, Finding};
 use crate::core::kernarg::Kernarg;
@@ -29,28 +29,60 @@ impl Faults {
     pub fn findings(self, kernel: &KernelInfo, kernarg: &Kernarg) -> Vec<Finding> {
         let finding = |(count, ([z, y, x], word)): (u64, Case)| {
             let touch = Touch::unpack(word);
-            let (site, extent) = (report::site(kernel, touch.site), kernarg.extent(touch.object));
-            let variable = report::variable(kernel, touch.object);
-            let size = extent.map(|it| it.size).or(variable.map(|it| it.size)).unwrap_or(0);
-            let end = (touch.offset as u64).saturating_add(site.map_or(0, |site| site.size));
-            let is_inside = touch.offset >= 0 && end <= size;
-            let writes = site.is_some_and(|site| site.operation.writes());
-            let is_read_only = extent.is_some_and(|it| it.writable_size < it.size);
-            let name = report::object_name(kernel, touch.object);
-            let fault = match writes {
-                true if is_inside && is_read_only => format!("write to {name}, which is read-only"),
-                true => format!("out-of-bounds write to {name}"),
-                false
-                    if site.is_some_and(|site| site.operation == Operation::UninitializedRead) =>
-                {
-                    format!("uninitialized read of {name}")
+            let (fault, what) = match report::site(kernel, touch.site).map(|site| site.operation) {
+                Some(Operation::InvalidWait) => (
+                    "wait for an invalid event".into(),
+                    format!("work-item ({x}, {y}, {z}) has that event from no copy"),
+                ),
+                Some(Operation::UnwaitedCopy) => (
+                    "asynchronous copy without a wait".into(),
+                    format!("work-item ({x}, {y}, {z}) ends before it has waited for the event"),
+                ),
+                _ => {
+                    let (fault, why) = diagnose(kernel, kernarg, touch);
+                    (fault, format!("{}, and {why}", report::access(kernel, [x, y, z], touch)))
                 }
-                false => format!("out-of-bounds read of {name}"),
             };
-            let access = report::access(kernel, [x, y, z], touch);
-            let what = format!("{access}, and the size is {}", report::bytes(size));
             Finding { fault, places: vec![(touch.site, what)], count, unit: "work-items" }
         };
         self.0.into_values().map(finding).collect()
     }
+}
+
+/// Names the fault of a bad access, and the fact that makes it one.
+fn diagnose(kernel: &KernelInfo, kernarg: &Kernarg, touch: Touch) -> (String, String) {
+    let variable = || Some(report::variable(kernel, touch.object)?.extent());
+    let extent = kernarg.extent(touch.object).or_else(variable).unwrap_or_default();
+    let name = report::object_name(kernel, touch.object);
+    let size = format!("the size is {}", report::bytes(extent.size()));
+    let site = report::site(kernel, touch.site);
+    let writes = site.is_some_and(|site| site.operation.writes());
+    let verb = if writes { "write to" } else { "read of" };
+    let is_inside =
+        |site: &&Site| touch.offset >= 0 && touch.offset as u64 + site.size.max(1) <= extent.size();
+    let fault = match site.filter(is_inside) {
+        Some(site) if site.operation == Operation::UninitializedRead => {
+            format!("uninitialized read of {name}")
+        }
+        Some(_) if writes && extent.writable_size == 0 => {
+            format!("write to {name}, which is read-only")
+        }
+        Some(Site { operation: Operation::Read | Operation::Update, .. })
+            if extent.readable_size == 0 =>
+        {
+            format!("read of {name}, which is write-only")
+        }
+        Some(Site { alignment, .. }) if touch.offset % i64::from(*alignment) != 0 => {
+            let why = format!("its type needs a multiple of {alignment}");
+            return (format!("misaligned {verb} {name}"), why);
+        }
+        Some(Site { size: 1.., .. }) => {
+            return (
+                format!("out-of-bounds {verb} an array in {name}"),
+                "an index leaves its array".into(),
+            );
+        }
+        _ => format!("out-of-bounds {verb} {name}"),
+    };
+    (fault, size)
 }

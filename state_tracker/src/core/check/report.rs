@@ -76,7 +76,7 @@ pub fn object_name(kernel: &KernelInfo, object: usize) -> String {
 }
 
 /// Such as `work-item (3, 0, 0) reads 4 bytes at offset 12`.
-pub fn access(kernel: &KernelInfo, [x, y, z]: [u64; 3], touch: Touch) -> String {
+pub fn access(kernel: &KernelInfo, id: [u64; 3], touch: Touch) -> String {
     let site = site(kernel, touch.site);
     let verb = match site.map(|site| site.operation) {
         Some(Operation::Read | Operation::Merge | Operation::UninitializedRead) => "reads",
@@ -87,7 +87,13 @@ pub fn access(kernel: &KernelInfo, [x, y, z]: [u64; 3], touch: Touch) -> String 
     let size = site.map(|site| site.size).filter(|&size| size > 0);
     let size = size.map_or("a run of bytes".into(), bytes);
     let beyond = if touch.offset.abs() == Touch::MAX_OFFSET { "or beyond " } else { "" };
-    format!("work-item ({x}, {y}, {z}) {verb} {size} at {beyond}offset {}", touch.offset)
+    format!("{} {verb} {size} at {beyond}offset {}", agent(site, id), touch.offset)
+}
+
+/// Who makes an access at a site.
+pub fn agent(site: Option<&Site>, [x, y, z]: [u64; 3]) -> String {
+    let whose = if site.is_some_and(|site| site.is_asynchronous) { "the copy of " } else { "" };
+    format!("{whose}work-item ({x}, {y}, {z})")
 }
 
 pub fn bytes(count: u64) -> String {

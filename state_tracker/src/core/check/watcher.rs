@@ -1,9 +1,10 @@
 //! Follows a launch on the CPU, for races, divergent barriers and reads of what nothing wrote.
 //!
 //! Two accesses are ordered if one work-item makes both, or if a barrier of their group lies
-//! between them. That needs no clocks: a work-item's number and its count of barriers tell it.
+//! between them. An asynchronous copy is no work-item's own. That needs no clocks: a work-item's number and its count of barriers tell it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -103,7 +104,7 @@ impl Watcher {
         let is_written = |object| checks.written.as_ref().is_none_or(|it| it.contains(&object));
         let may_change = |one: &Extent| {
             let mut written = (0..).zip(&extents).filter(|(object, _)| is_written(*object));
-            written.any(|(_, it)| it.base < one.base + one.size && one.base < it.base + it.size)
+            written.any(|(_, it)| it.base < one.base + one.size() && one.base < it.base + it.size())
         };
 
         let mut objects = Vec::new();
@@ -124,10 +125,7 @@ impl Watcher {
             may_race: finds_races,
             blank: None,
         }));
-        let accesses = checks
-            .sites
-            .iter()
-            .filter(|site| !matches!(site.operation, Operation::Barrier | Operation::Copy));
+        let granules = checks.sites.iter().map(|site| site.granule);
         Self {
             code: code.clone(),
             header,
@@ -135,7 +133,7 @@ impl Watcher {
             finds_races,
             finds_uninitialized: checks.finds_uninitialized,
             objects,
-            shadow: Shadow::new(accesses.map(|site| site.granule).fold(MAX_GRANULE, u32::min)),
+            shadow: Shadow::new(granules.fold(MAX_GRANULE, u32::min)),
             arrivals: Default::default(),
             faults: Mutex::default(),
         }
@@ -163,13 +161,17 @@ impl Watcher {
         let (item, touch) = (item as u32, Touch::unpack(touch));
         let site = report::site(self.code.info(), touch.site);
         let (Some(site), Some(object)) = (site, self.objects.get(touch.object)) else { return };
+        let reads = self.finds_uninitialized
+            && matches!(site.operation, Operation::Read | Operation::Update);
         let mut is_blank = false;
         if let Some(buffer) = &object.blank {
-            let start = buffer.offset + touch.offset as usize;
-            let (written, bytes) = (&buffer.storage.written, start..start + size as usize);
-            is_blank = !written.has_any(bytes.clone());
-            if site.operation.writes() {
-                written.add(bytes);
+            let (written, start) = (&buffer.storage.written, buffer.offset + touch.offset as usize);
+            for part in site.parts(size) {
+                let bytes = start + part.start as usize..start + part.end as usize;
+                is_blank |= !written.has_any(bytes.clone());
+                if site.operation.writes() {
+                    written.add(bytes);
+                }
             }
         }
         if object.may_race || object.is_local {
@@ -181,26 +183,34 @@ impl Watcher {
                 is_local: object.is_local,
                 first_of_group: item - item % self.group_size,
             };
-            let (mut other, mut group_wrote) = (None, None);
-            for cell in self.shadow.cells(base + touch.offset as u64, size) {
-                let write = Record::unpack(cell.write.load(Acquire));
-                let atomic = Record::unpack(cell.atomic_writes[0].load(Relaxed));
-                let is_ours =
-                    write.into_iter().chain(atomic).any(|it| self.shares_group(&current, it));
-                group_wrote = group_wrote.max(Some(is_ours));
-                other = other.or(self.update(cell, write, &current));
-            }
+            let address = base + touch.offset as u64;
             is_blank |= object.is_local
-                && group_wrote == Some(false)
-                && report::checks(self.code.info()).tells_all_local;
+                && reads
+                && report::checks(self.code.info()).tells_all_local
+                && site.parts(size).any(|part| self.is_blank(&current, address, part));
+            let cells = self.shadow.cells(address, size);
+            let other = cells.fold(None, |other, cell| other.or(self.update(cell, &current)));
             if self.finds_races && other.is_some() {
                 self.note(Fault { item, touch, other });
             }
         }
-        let reads = matches!(site.operation, Operation::Read | Operation::Update);
-        if is_blank && reads && size > 0 && self.finds_uninitialized {
+        if is_blank && reads && size > 0 {
             self.note(Fault { item, touch, other: None });
         }
+    }
+
+    /// Whether the group has written nothing in a part of the local memory at `address`.
+    fn is_blank(&self, current: &Current<'_>, address: u64, part: Range<u64>) -> bool {
+        let is_ours = |cell: &Cell| {
+            let writes = [&cell.write, &cell.atomic_writes[0]].map(|it| it.load(Relaxed));
+            writes.into_iter().filter_map(Record::unpack).any(|it| self.shares_group(current, it))
+        };
+        let cells = self.shadow.cells(address + part.start, part.end - part.start);
+        cells.map(is_ours).max() == Some(false)
+    }
+
+    fn site_of(&self, record: Record) -> &Site {
+        &report::checks(self.code.info()).sites[record.site]
     }
 
     fn shares_group(&self, current: &Current<'_>, other: Record) -> bool {
@@ -211,17 +221,23 @@ impl Watcher {
     fn is_unordered(&self, current: &Current<'_>, other: Record) -> bool {
         let Record { item, epoch, .. } = current.record;
         match self.shares_group(current, other) {
-            true => other.item != item && other.epoch == epoch && epoch < Record::MAX_EPOCH,
+            true => {
+                let is_copy =
+                    || current.site.is_asynchronous || self.site_of(other).is_asynchronous;
+                other.epoch == epoch
+                    && epoch < Record::MAX_EPOCH
+                    && (other.item != item || is_copy())
+            }
             false => !current.is_local,
         }
     }
 
-    /// Enters an access in a cell whose last plain write is `write`. Gives one that it races with.
-    fn update(&self, cell: &Cell, write: Option<Record>, current: &Current<'_>) -> Option<Record> {
-        let site_of = |record: Record| &report::checks(self.code.info()).sites[record.site];
+    /// Enters an access in a cell. Gives one that it races with.
+    fn update(&self, cell: &Cell, current: &Current<'_>) -> Option<Record> {
+        let write = Record::unpack(cell.write.load(Acquire));
         let races = |other: &Record| {
             // Loops of compare-and-swap start with a volatile read.
-            let pair = [current.site, site_of(*other)];
+            let pair = [current.site, self.site_of(*other)];
             let is_atomic = pair.iter().any(|site| site.is_atomic)
                 && pair.iter().all(|site| site.is_atomic || site.is_volatile);
             self.is_unordered(current, *other) && !is_atomic
@@ -281,14 +297,14 @@ impl Watcher {
                 unit: "reads",
             };
         };
-        let ([x, y, z], site) =
-            (self.global_id(other.item), &report::checks(kernel).sites[other.site]);
+        let site = self.site_of(other);
         let verb = if site.operation.writes() { "writes" } else { "reads" };
         let why = match other.item / self.group_size == item / self.group_size {
             true => "with no barrier between",
             false => "in another group",
         };
-        places.push((other.site, format!("work-item ({x}, {y}, {z}) {verb} there, {why}")));
+        let who = report::agent(Some(site), self.global_id(other.item));
+        places.push((other.site, format!("{who} {verb} there, {why}")));
         Finding { fault: format!("data race in {name}"), places, count, unit: "accesses" }
     }
 
@@ -306,6 +322,7 @@ impl Watcher {
                 Some(Operation::Copy) => {
                     ("divergent asynchronous copy", " with the same arguments")
                 }
+                Some(Operation::Wait) => ("divergent wait", " with the same events"),
                 _ => ("divergent barrier", ""),
             };
             let what = format!(
