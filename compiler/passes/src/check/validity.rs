@@ -17,7 +17,7 @@ pub fn test(b: &Builder, access: &Access, origin: Origin) -> Value {
         _ => readable_size,
     };
     let last = b.sub(access.size, Value::i64(1));
-    let misalignment = b.and(offset, Value::i64(i64::from(access.site.alignment) - 1));
+    let misalignment = low_bits(b, offset, i64::from(access.site.alignment) - 1);
     let is_unknown = origin.is_unknown(b);
     let is_aligned = b.or(b.icmp(IntPredicate::Eq, misalignment, zero), is_unknown);
     // The limit seldom changes in a loop, so one comparison is left there.
@@ -33,6 +33,19 @@ pub fn test(b: &Builder, access: &Access, origin: Origin) -> Value {
         0 => b.or(passes, b.icmp(IntPredicate::Eq, access.size, zero)),
         _ => passes,
     }
+}
+
+/// The bits of an offset under a mask. Whole elements are left out of the sum, so that most tests
+/// of alignment are the same in every round of a loop and for every work-item.
+fn low_bits(b: &Builder, mut offset: Value, mask: i64) -> Value {
+    let is_whole = |term: Value| {
+        let factor = if term.is(Opcode::Mul) { term.operand(1) } else { term };
+        factor.as_int().is_some_and(|factor| factor & mask == 0)
+    };
+    while offset.is(Opcode::Add) && is_whole(offset.operand(1)) {
+        offset = offset.operand(0);
+    }
+    b.and(offset, Value::i64(mask))
 }
 
 /// The indices that choose a pointer's element, each with the length of its array. Arithmetic on

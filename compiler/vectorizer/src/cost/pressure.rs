@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use trefoil_llvm::{Opcode, Value};
+use trefoil_llvm::{Block, Opcode, Value};
 
 use crate::analysis::{Analysis, Shape, inputs};
 use crate::transform::{part_types, scalar_bits};
@@ -24,9 +24,12 @@ pub fn weight(analysis: &Analysis, value: Value) -> u32 {
 
 /// About how many 32-bit values of each lane are alive at once in a sequence of instructions.
 pub fn pressure(analysis: &Analysis, instructions: &[Value]) -> u32 {
+    let flow = &analysis.flow;
+    let is_usual = |&(_, from): &(Value, Block)| !flow.is_rare(flow.id(from));
+    let ends_detour = |phi: Value| !phi.incoming().iter().all(is_usual);
+    let is_carried = |value: Value| value.is(Opcode::Phi) && !ends_detour(value);
     let weight = |value| weight(analysis, value);
-    let carried =
-        instructions.iter().filter(|phi| phi.is(Opcode::Phi)).flat_map(|phi| phi.operands());
+    let carried = instructions.iter().filter(|&&it| is_carried(it)).flat_map(|phi| phi.operands());
     let inside: HashSet<_> = instructions.iter().copied().collect();
     let mut alive: HashSet<Value> = carried.filter(|value| inside.contains(value)).collect();
     let mut now: u32 = alive.iter().map(|&value| weight(value)).sum();
@@ -35,7 +38,7 @@ pub fn pressure(analysis: &Analysis, instructions: &[Value]) -> u32 {
         if alive.remove(&instruction) {
             now -= weight(instruction);
         }
-        if !instruction.is(Opcode::Phi) {
+        if !is_carried(instruction) {
             // What a loop only reads can be an operand in memory.
             let operands =
                 inputs(instruction).into_iter().filter(|operand| inside.contains(operand));

@@ -30,7 +30,9 @@ impl Emitter<'_> {
         let blocks = &self.analysis.flow.blocks;
         let condition =
             blocks[from].condition().filter(|_| blocks[from].terminator().is(Opcode::Br))?;
-        let bounds = self.bounds(condition, budget::DEPTH)?;
+        // Elsewhere a failed speculation would cost a gang its code for a full mask.
+        let speculates = blocks[from].rare_successor().is_some();
+        let bounds = self.bounds(condition, speculates, budget::DEPTH)?;
         let bounds = Bounds {
             surely_all: self.b.freeze(bounds.surely_all),
             surely_none: self.b.freeze(bounds.surely_none),
@@ -38,13 +40,14 @@ impl Emitter<'_> {
         Some(if blocks[from].successors()[0] == blocks[to] { bounds } else { bounds.negated() })
     }
 
-    fn bounds(&self, condition: Value, depth: u32) -> Option<Bounds> {
+    fn bounds(&self, condition: Value, speculates: bool, depth: u32) -> Option<Bounds> {
         let b = &self.b;
         if self.shape(condition) == Shape::Uniform {
             let value = b.freeze(self.base(condition));
             return Some(Bounds { surely_all: value, surely_none: b.not(value) });
         }
-        let operand = |index| self.bounds(condition.operand(index), depth.checked_sub(1)?);
+        let operand =
+            |index| self.bounds(condition.operand(index), speculates, depth.checked_sub(1)?);
         let both = |left: Bounds, right: Bounds| Bounds {
             surely_all: b.and(left.surely_all, right.surely_all),
             surely_none: b.or(left.surely_none, right.surely_none),
@@ -57,17 +60,19 @@ impl Emitter<'_> {
             Opcode::Select if is(2, false) => Some(both(operand(0)?, operand(1)?)),
             Opcode::Select if is(1, true) => Some(either(operand(0)?, operand(2)?)),
             Opcode::Xor if is(1, true) => Some(operand(0)?.negated()),
-            Opcode::ICmp => self.comparison_bounds(condition),
+            Opcode::ICmp => self.comparison_bounds(condition, speculates),
             _ => None,
         }
     }
 
-    fn comparison_bounds(&self, comparison: Value) -> Option<Bounds> {
+    fn comparison_bounds(&self, comparison: Value, speculates: bool) -> Option<Bounds> {
         use IntPredicate::*;
         let (b, predicate) = (&self.b, comparison.int_predicate()?);
         let (strided, stride) = match self.analysis.input_shapes(comparison)[..] {
             [Shape::Strided { stride, .. }, Shape::Uniform] => (0, stride),
             [Shape::Uniform, Shape::Strided { stride, .. }] => (1, stride),
+            [Shape::Speculated(stride), Shape::Uniform] if speculates => (0, stride),
+            [Shape::Uniform, Shape::Speculated(stride)] if speculates => (1, stride),
             _ => return None,
         };
         let (value, limit) =
@@ -79,17 +84,19 @@ impl Emitter<'_> {
 
         let (first, last, in_order) = self.ends(value, matches!(predicate, Slt | Sle | Sgt | Sge));
         let [first, last, in_order] = [first, last, in_order].map(|scalar| b.freeze(scalar));
+        let holds = b.freeze(self.holds(value));
         if matches!(predicate, Eq | Ne) {
             let (low, high) = if stride < 0 { (last, first) } else { (first, last) };
             let missed = Bounds {
                 surely_all: Value::bool(false),
-                surely_none: b.icmp(Ugt, b.sub(limit, low), b.sub(high, low)),
+                surely_none: b.and(holds, b.icmp(Ugt, b.sub(limit, low), b.sub(high, low))),
             };
             return Some(if predicate == Eq { missed } else { missed.negated() });
         }
         let [first, last] = [first, last].map(|end| {
             if strided == 0 { b.icmp(predicate, end, limit) } else { b.icmp(predicate, limit, end) }
         });
+        let in_order = b.and(holds, in_order);
         Some(Bounds {
             surely_all: b.and(in_order, b.and(first, last)),
             surely_none: b.and(in_order, b.not(b.or(first, last))),

@@ -76,7 +76,8 @@ impl Emitter<'_> {
                 Node::Block(block) => self.emit_block(block),
                 Node::Loop(header) => self.emit_loop(header),
             }
-            for &child in children {
+            let emitted = self.emit_detour(node, mask);
+            for &child in children.iter().filter(|child| !emitted.contains(child)) {
                 self.mask = mask;
                 let Inbox { reach, arrived, .. } = self.inboxes[child.start()];
                 match (reach, arrived.map(|variable| self.b.read(variable))) {
@@ -154,10 +155,54 @@ impl Emitter<'_> {
         self.b.move_to(after);
     }
 
+    /// Emits both arms of a divergent branch of which one is rare, and gives them. The usual arm has a
+    /// copy for when no lane takes the other, so that the masks of the two stay out of the hot code.
+    fn emit_detour(&mut self, node: Node, mask: Mask) -> Vec<Node> {
+        let (flow, from) = (&self.analysis.flow, node.start());
+        let is_arm = |child: &Node| {
+            flow.predecessors[child.start()] == [from]
+                && self.inboxes[child.start()].reach == Reach::Some
+        };
+        let arms = Vec::from_iter(flow.children(node).iter().copied().filter(is_arm));
+        let (usual, rare) = match (node, &arms[..]) {
+            (Node::Block(_), &[usual, rare] | &[rare, usual]) if flow.is_rare(rare.start()) => {
+                (usual, rare)
+            }
+            _ => return Vec::new(),
+        };
+        let condition = flow.blocks[from].condition().map(|condition| self.shape(condition));
+        if condition == Some(Shape::Uniform) || !self.grants_copy(usual) {
+            return Vec::new();
+        }
+        let arrived = |this: &Self, arm: Node| {
+            let variable = this.inboxes[arm.start()].arrived.expect("some lanes reach it");
+            Mask { lanes: this.b.read(variable), ..mask }
+        };
+        let [test, plain, detour, after] = [(); 4].map(|()| self.b.new_block());
+        let bounds = self.edge_bounds((from, usual.start()));
+        let surely = bounds.map_or(Value::bool(false), |bounds| bounds.surely_all);
+        self.b.branch(surely, plain, test).weigh(1000, 1);
+        self.b.move_to(test);
+        self.b.branch(arrived(self, rare).any(&self.b), detour, plain).weigh(1, 1000);
+        self.emit_at(plain, after, |this| this.emit_under(usual, mask));
+        self.emit_at(detour, after, |this| {
+            for &arm in &arms {
+                let mask = Mask { maybe_full: false, ..arrived(this, arm) };
+                this.when(mask.any(&this.b), arm, |this| this.emit_under(arm, mask));
+            }
+        });
+        self.b.move_to(after);
+        arms
+    }
+
     /// Whether to emit a second copy of a subtree, with plain memory accesses, for when all lanes take it.
     fn grants_full_copy(&mut self, node: Node) -> bool {
+        self.mask.is_full() && self.grants_copy(node)
+    }
+
+    fn grants_copy(&mut self, node: Node) -> bool {
         let flow = &self.analysis.flow;
-        if !self.mask.is_full() || self.copy_budget == 0 || flow.is_rare(node.start()) {
+        if self.copy_budget == 0 || flow.is_rare(node.start()) {
             return false;
         }
         let instructions: Vec<_> = flow
