@@ -27,7 +27,7 @@ const UNROLL: Optimization =
     Optimization { name: "unroll", summary: "Unrolls loops of a known length completely" };
 
 /// Nothing here threads jumps or unswitches loops on a condition that may differ by lane.
-const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+const BEFORE_UNROLLING: &str = "sroa<modify-cfg>,lower-expect,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
     loop-mssa(loop-instsimplify,loop-simplifycfg,licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),\
     simplifycfg,loop(indvars,loop-deletion)";
 const AFTER_NUMBERING: &str =

@@ -6,16 +6,21 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use trefoil_abi::Target;
 use trefoil_abi::check::{Checks, Operation, Site, Touch, UNKNOWN_VALUE};
 use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{Block, Builder, Function, IntPredicate, Module, Opcode, Type, Value};
 
 use super::accesses::{self, Access, hash};
 use super::components::Demand;
+use super::faults::Faults;
 use super::private::{self, Shadow, Shadows};
 use super::provenance::{Origin, Provenance};
 use super::{TABLE, before_if, copies, messages, start_of, validity};
-use crate::spir;
+use crate::{Settings, spir};
+
+/// The weight of a branch against its fault.
+const ODDS: i32 = 2000;
 
 /// An access through a pointer whose origin is known.
 struct Test {
@@ -31,22 +36,20 @@ struct Instrumenter<'a> {
     sites: HashMap<Site, usize>,
     checks: Checks,
     shadows: Shadows,
-    /// Variables for the least [`Touch`] of the bad reads, and of the bad writes.
-    faults: [Value; 2],
+    faults: Faults,
     /// Variables that count the barriers: all, those for local memory, and those for global memory.
     barriers: [Value; 3],
 }
 
-pub fn run(module: &Module, entry: Function, options: CodeOptions) -> Checks {
+pub fn run(module: &Module, entry: Function, settings: &Settings) -> Checks {
+    let Settings { target, options, .. } = settings;
     let shadows = Shadows::new(entry);
     let instructions =
         Vec::from_iter(entry.reverse_post_order().into_iter().flat_map(Block::instructions));
     let b = Builder::before(start_of(entry));
-    let counter = |first| {
-        let variable = b.variable(Type::int(64));
-        b.store(Value::i64(first), variable);
-        variable
-    };
+    let barriers = [(); 3].map(|()| b.variable(Type::int(64)));
+    barriers.into_iter().for_each(|count| _ = b.store(Value::i64(0), count));
+    let faults = Faults::new(&b, matches!(target, Target::Cpu(_)));
     let checks = Checks {
         table: TABLE.get(entry),
         finds_races: options.contains(CodeOptions::CHECK_RACES)
@@ -55,7 +58,6 @@ pub fn run(module: &Module, entry: Function, options: CodeOptions) -> Checks {
         written: Some(Vec::new()),
         ..Checks::default()
     };
-    let (faults, barriers) = ([Touch::NONE as i64; 2].map(counter), [0; 3].map(counter));
     let mut this =
         Instrumenter { module, sites: HashMap::new(), checks, shadows, faults, barriers };
 
@@ -72,7 +74,7 @@ pub fn run(module: &Module, entry: Function, options: CodeOptions) -> Checks {
         } else if let Some((is_valid, access)) = accesses::guarded(instruction) {
             let test = this.test(instruction, access, &mut provenance);
             test.into_iter().for_each(|test| {
-                this.note_fault(&Builder::before(instruction), &Test { passes: is_valid, ..test });
+                seldom_unless(instruction, is_valid, |b| this.note_fault(b, &test));
             });
         } else {
             let mut accesses = accesses::of(instruction, module.layout());
@@ -161,15 +163,15 @@ impl Instrumenter<'_> {
     }
 
     fn note_fault(&self, b: &Builder, test: &Test) {
-        let kept = self.faults[usize::from(test.access.site.operation.writes())];
-        keep_unless(b, test.passes, self.touch(b, test), kept);
+        self.faults.note(b, test.access.site.operation.writes(), self.touch(b, test));
     }
 
     /// Notes a fault that concerns no object, unless the word `holds` is set.
     fn require(&mut self, at: Value, operation: Operation, holds: Value) {
-        let (b, site) = (Builder::before(at), self.number_site(accesses::site(at, operation)));
+        let site = self.number_site(accesses::site(at, operation));
         let touch = Value::i64((site as i64) << Touch::SITE_SHIFT);
-        keep_unless(&b, b.resize(holds, Type::bool()), touch, self.faults[0]);
+        let holds = Builder::before(at).resize(holds, Type::bool());
+        seldom_unless(at, holds, |b| self.faults.note(b, false, touch));
     }
 
     fn guard(&mut self, instruction: Value, tests: &[Test]) {
@@ -181,14 +183,19 @@ impl Instrumenter<'_> {
             before.terminator().erase();
             b.move_to(before);
             let bad = b.new_block();
-            b.branch(passes, good, bad).weigh(2000, 1);
+            b.branch(passes, good, bad).weigh(ODDS, 1);
             b.move_to(bad);
-            tests.iter().for_each(|test| self.note_fault(&b, test));
+            match tests {
+                [test] => self.note_fault(&b, test),
+                _ => {
+                    tests.iter().for_each(|it| b.when(b.not(it.passes), || self.note_fault(&b, it)))
+                }
+            }
             if instruction.is_used() {
                 let result = Builder::at_start(rest).phi(instruction.ty(), &[]);
                 instruction.replace_uses_with(result);
                 result.add_incoming(instruction, good);
-                result.add_incoming(stand_in(&b, instruction), bad);
+                result.add_incoming(stand_in(&b, instruction), b.block());
             }
             b.jump(rest);
         }
@@ -208,8 +215,8 @@ impl Instrumenter<'_> {
             && !private::only_passes(instruction)
             && let Some(passes) = shadow.is_written(&b, access)
         {
-            let test = Test { passes, ..self.as_other(test, Operation::UninitializedRead) };
-            self.note_fault(&b, &test);
+            let test = self.as_other(test, Operation::UninitializedRead);
+            seldom_unless(instruction, passes, |b| self.note_fault(b, &test));
         }
     }
 
@@ -279,19 +286,16 @@ impl Instrumenter<'_> {
     }
 
     fn report(&self, ret: Value) {
-        let b = Builder::before(ret);
-        let [read, write] = self.faults.map(|kept| b.read(kept));
-        let has_fault =
-            b.icmp(IntPredicate::Ne, b.and(read, write), Value::i64(Touch::NONE as i64));
-        let send = |b: &Builder| messages::send(self.module, b, messages::FAULT, &[read, write]);
-        before_if(ret, has_fault, send).weigh(1, 2000);
+        let has_fault = self.faults.has_any(&Builder::before(ret));
+        let send =
+            |b: &Builder| messages::send(self.module, b, messages::FAULT, &self.faults.both(b));
+        before_if(ret, has_fault, send).weigh(1, ODDS);
     }
 }
 
-/// Keeps the least of the touches that do not pass, in the variable `kept`.
-fn keep_unless(b: &Builder, passes: Value, touch: Value, kept: Value) {
-    let touch = b.select(passes, Value::i64(Touch::NONE as i64), touch);
-    b.store(b.intrinsic("llvm.umin", Type::int(64), &[b.read(kept), touch]), kept);
+/// Runs what `body` builds before an instruction, in the rare case that a condition fails.
+fn seldom_unless(instruction: Value, holds: Value, body: impl FnOnce(&Builder)) {
+    before_if(instruction, Builder::before(instruction).not(holds), body).weigh(1, ODDS);
 }
 
 /// The result of an access that is left out. An exchange succeeds, so that its loop ends.

@@ -6,6 +6,7 @@
 mod accesses;
 mod components;
 mod copies;
+mod faults;
 mod instrument;
 pub mod lines;
 mod messages;
@@ -89,7 +90,7 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         global.value().expand_constant_users();
     }
     for entry in kernel::entries(module) {
-        let checks = instrument::run(module, entry, cx.settings.options);
+        let checks = instrument::run(module, entry, cx.settings);
         let bytes = encoding::encode(&[], &checks).map_err(|cause| cause.to_string())?;
         CHECKS.set(entry, bytes.into_iter().map(u32::from).collect());
     }

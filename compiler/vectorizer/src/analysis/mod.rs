@@ -4,7 +4,7 @@ mod shape;
 
 use std::collections::{HashMap, HashSet};
 
-use trefoil_llvm::{Function, Layout, Opcode, Type, Value};
+use trefoil_llvm::{Block, Function, Layout, Opcode, Type, Value};
 
 pub use self::shape::{Rule, SMALL_INDEX, Shape};
 use crate::work_item::{Parameter, WorkItem};
@@ -29,8 +29,8 @@ pub struct Analysis {
     layout: Layout,
     pub width: u32,
     shapes: HashMap<Value, Shape>,
-    /// The values that addresses are made from. Speculating on any other value's stride would be of
-    /// no use.
+    /// The values that addresses are made from, and the conditions of rare branches, which often test
+    /// one. Speculating on any other value's stride would be of no use.
     address_parts: HashSet<Value>,
     /// `(uint)get_global_id(0)`, which wraps neither as a signed nor as an unsigned number.
     narrow_id: Option<Value>,
@@ -248,6 +248,8 @@ impl Analysis {
 fn address_parts(function: Function) -> HashSet<Value> {
     let mut pending: Vec<_> =
         function.instructions().into_iter().filter_map(Value::address).collect();
+    let guards = function.blocks().into_iter().filter(|block| block.rare_successor().is_some());
+    pending.extend(guards.filter_map(Block::condition));
     let mut parts = HashSet::new();
     while let Some(value) = pending.pop() {
         if value.is_instruction() && value.address().is_none() && parts.insert(value) {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use trefoil_llvm::{IntPredicate, Opcode, Type, Value};
 use trefoil_passes::analysis::buffers::argument_of;
-use trefoil_passes::{Context, Optimization};
+use trefoil_passes::{Context, Optimization, spir};
 
 use super::Emitter;
 use super::memory::Access;
@@ -27,7 +27,8 @@ pub fn find(item: WorkItem, analysis: &Analysis, cx: &Context<'_>) -> HashSet<Va
     // too.
     let orders = |value: &Value| {
         value.is(Opcode::Fence)
-            || value.address().is_some() && (value.is_atomic() || value.is_volatile())
+            || value.address().is_some_and(|at| at.ty() != Type::pointer(spir::PRIVATE))
+                && (value.is_atomic() || value.is_volatile())
     };
     // A large kernel does not wait for memory.
     let is_small = instructions.len() <= budget::OCCASIONAL_COPY;
