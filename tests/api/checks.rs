@@ -248,6 +248,39 @@ fn a_write_only_buffer_is_not_read() {
 }
 
 #[test]
+fn on_the_host_s_memory_either_the_offset_or_the_address_is_aligned() {
+    watching("bounds", |fixture| {
+        let mut memory = vec![0i32; 4 * ITEMS];
+        let start = memory.as_ptr().align_offset(16) + 1;
+        let (size, host) = (8 * ITEMS, output(&mut memory[start..]));
+        let a = create!(clCreateBuffer(*fixture.context, CL_MEM_USE_HOST_PTR, size, host));
+        let a = Owned::memory(a.unwrap());
+        for (skew, parts) in [(0, &[][..]), (3, &[]), (1, &["misaligned read"])] {
+            let body = format!("l[me] = ((global int4 *)(a + {skew}))[me].x;");
+            assert_reports(run_on(fixture, &body, &a), parts);
+        }
+    });
+}
+
+/// An optimiser merges the stores of components, and makes a subscript of the pointer's index.
+#[test]
+fn optimised_spir_v_gets_no_report() {
+    checking("all", |fixture| {
+        let source = "kernel void test(global int4 *a) {
+            int i = get_global_id(0), me = get_local_id(0); local int t[32][2];
+            (&t[0][0])[me] = i; barrier(CLK_LOCAL_MEM_FENCE);
+            int x = t[me & 31][me >> 5]; a[i].x = x; a[i].y = 7;
+        }";
+        let program = fixture.module(&Producer::Translator.compile(source, &["-O2"])).unwrap();
+        assert_eq!(build(&program, ""), CL_SUCCESS);
+        let kernel = kernel_of(&program, "test");
+        let a = fixture.buffer_with(CL_MEM_WRITE_ONLY | CL_MEM_COPY_HOST_PTR, &[0; 4 * ITEMS]);
+        set_arguments(&kernel, &[Arg::Object(&a)]);
+        assert_reports(outcome(fixture, &kernel), &[]);
+    });
+}
+
+#[test]
 fn svm_has_bounds_also_behind_a_pointer_in_memory() {
     checking("bounds", |fixture| {
         let values = fixture.svm_with(&[0; 100]);
@@ -348,6 +381,11 @@ fn right_kernels_get_no_report() {
             "int3 v; v.x = v.y = v.z = i; if (i < 64) ((global int3 *)a)[i] = v;",
             "int4 v; v.xyz = i; if (me < 16) ((local int4 *)l)[me] = v;",
             "int4 v, t; v.x = 1; if (i & 1) v.y = 1; t = v + 1; if (i & 1) a[i] = t.y;",
+            "float4 v, w; v.xy = i; a[i] = fract(v, &w).x + w.y;",
+            "int4 v; v.xy = i; v = (int4)(v.y, v.x, v.w, v.z); a[i] = v.x + v.y;",
+            "if (me < 4) vstore3(1, 0, l + 4 * me); barrier(CLK_LOCAL_MEM_FENCE);
+            event_t e = async_work_group_copy((global int3 *)(a + i - me), (local int3 *)l, 4, 0); wait_group_events(1, &e);",
+            "char p[3] = {}, q[67]; int4 *v = (int4 *)(q + (-(size_t)q & 15)); v[i & 1] = i; a[i] = v[i & 1].x + p[zero];",
             "Six s = {}; int *end = &s.v[6]; a[i] = end[-1 - i % 6];",
             "local int t[8][8]; (&t[0][0])[me] = 1;",
             "((global struct { int n, rest[1]; } *)a)->rest[i % 9 + zero] = 1;",

@@ -98,14 +98,18 @@ fn of_call(call: Value) -> Vec<Access> {
 /// `v[i].wzyx = 1` it drops what it has loaded.
 pub fn is_merged(load: Value) -> bool {
     let is_stored_back = |user: Value| user.is(Opcode::Store) && user.address() == load.address();
-    match load.users()[..] {
-        [] => load.ty().lanes() > 1,
-        [merge] => {
-            matches!(merge.opcode(), Some(Opcode::InsertElement | Opcode::Shuffle))
-                && merge.users().into_iter().all(is_stored_back)
-        }
-        _ => false,
+    let merged = std::iter::successors(Some(load), |value| match value.users()[..] {
+        [next] if is_merge(next) => Some(next),
+        _ => None,
+    });
+    match merged.skip(1).last() {
+        Some(result) => result.users().into_iter().all(is_stored_back),
+        None => !load.is_used() && load.ty().lanes() > 1,
     }
+}
+
+pub fn is_merge(value: Value) -> bool {
+    matches!(value.opcode(), Some(Opcode::InsertElement | Opcode::Shuffle))
 }
 
 /// Whether it is a built-in function at which a group meets and orders its memory.

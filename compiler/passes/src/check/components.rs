@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use trefoil_llvm::{Function, Layout, Opcode, Type, TypeKind, Value};
 
-use super::accesses::is_merged;
+use super::accesses::{is_merge, is_merged};
 use crate::spir;
 
 /// Functions whose result may ignore the same component of an argument.
@@ -14,17 +14,20 @@ const NOT_COMPONENTWISE: [&str; 4] = ["select", "shuffle", "cross", "group_"];
 /// Functions whose scalar result depends on all components.
 const REDUCTIONS: [&str; 3] = ["dot", "length", "distance"];
 
-/// For each vector, a bit for each component that is sure to become a scalar or to reach global
-/// memory. A vector is followed only through its own block, since a branch may choose what counts.
+/// For each value, a bit for each component that is sure to count. A value is followed only
+/// through its own block, since a branch may choose what counts. A scalar that leaves it does.
 pub struct Demand(HashMap<Value, u64>);
 
 impl Demand {
     pub fn new(entry: Function) -> Self {
         let mut demand = HashMap::new();
         for user in entry.instructions().into_iter().rev() {
-            for (operand, bits) in demanded_by(user, demand.get(&user).copied().unwrap_or(0)) {
-                if is_vector(operand) && operand.is_instruction() && operand.block() == user.block()
-                {
+            let is_beside = |other: Value| other.is_instruction() && other.block() == user.block();
+            let leaves = |to: Value| !is_beside(to) || to.is(Opcode::Phi);
+            let scalar_leaves = !is_vector(user) && user.users().into_iter().any(leaves);
+            let bits = demand.get(&user).copied().unwrap_or(0) | u64::from(scalar_leaves);
+            for (operand, bits) in demanded_by(user, bits) {
+                if is_beside(operand) {
                     *demand.entry(operand).or_default() |= bits;
                 }
             }
@@ -39,6 +42,9 @@ impl Demand {
             Some(Opcode::Store) => (access.operand(0), inserted(access.operand(0))),
             _ => return Vec::new(),
         };
+        if !is_vector(vector) {
+            return Vec::new();
+        }
         let part = |component| {
             let size = layout.size(vector.ty().element());
             u64::from(component) * size..u64::from(component + 1) * size
@@ -71,19 +77,22 @@ fn demanded_by(user: Value, bits: u64) -> Vec<(Value, u64)> {
         let name = user.callee().map(Function::name);
         name.is_none_or(|name| names.iter().any(|part| name.contains(part)))
     };
+    let all = |operands: Vec<Value>| operands.into_iter().map(|it| (it, u64::MAX)).collect();
+    let space = user.address().and_then(|address| address.base().ty().address_space());
     match user.opcode() {
-        Some(Store) if user.operand(1).base().ty().address_space() == Some(spir::GLOBAL) => {
-            vec![(user.operand(0), u64::MAX)]
-        }
-        Some(ExtractElement) if user.is_used() => {
-            vec![(user.operand(0), bit(user.operand(1)).unwrap_or(0))]
-        }
-        Some(Call) if !is_vector(user) && user.callee().is_some() && is_among(&REDUCTIONS) => {
-            user.arguments().into_iter().map(|argument| (argument, u64::MAX)).collect()
+        // Programs pass vectors on through private and local memory with only some components set.
+        Some(Store) if space == Some(spir::GLOBAL) => all(user.operands()),
+        Some(Store) if space == Some(spir::PRIVATE) => all(vec![user.operand(1)]),
+        _ if space.is_some() || user.ty() == Type::void() => {
+            all(user.operands().into_iter().filter(|&it| !is_vector(it)).collect())
         }
         _ if bits == 0 => Vec::new(),
-        Some(InsertElement) => {
-            vec![(user.operand(0), bit(user.operand(2)).map_or(0, |bit| bits & !bit))]
+        Some(ExtractElement) => vec![(user.operand(0), bit(user.operand(1)).unwrap_or(0))],
+        Some(InsertElement) => bit(user.operand(2)).map_or(Vec::new(), |bit| {
+            vec![(user.operand(0), bits & !bit), (user.operand(1), u64::from(bits & bit != 0))]
+        }),
+        Some(Call) if !is_vector(user) && user.callee().is_some() && is_among(&REDUCTIONS) => {
+            all(user.arguments())
         }
         Some(Shuffle) if is_vector(user.operand(0)) => {
             let (mask, width) = (user.shuffle_mask(), user.operand(0).ty().lanes());
@@ -91,22 +100,23 @@ fn demanded_by(user: Value, bits: u64) -> Vec<(Value, u64)> {
             sources.map(|from| (user.operand(from / width), 1 << (from % width))).collect()
         }
         Some(Call) if !is_among(&NOT_COMPONENTWISE) => alike(user.arguments()),
+        Some(Select) if !is_vector(user) => all(vec![user.operand(0)]),
         Some(Call | Shuffle | Select | Phi | And | Or) => Vec::new(),
         _ => alike(user.operands()),
     }
 }
 
 /// The components that are set, if `value` is a loaded vector that is about to be stored back.
-fn inserted(value: Value) -> u64 {
-    let is_merge = matches!(value.opcode(), Some(Opcode::InsertElement | Opcode::Shuffle))
-        && value.operand(0).is(Opcode::Load)
-        && is_merged(value.operand(0));
-    if !is_merge || !is_vector(value) {
-        return 0;
+fn inserted(mut value: Value) -> u64 {
+    let mut bits = 0;
+    while is_merge(value) && is_vector(value) {
+        if value.is(Opcode::Shuffle) {
+            let changed = (0..).zip(value.shuffle_mask()).filter(|&(at, from)| from != Some(at));
+            bits = changed.fold(bits, |bits, (at, _)| bits | 1 << at);
+        } else {
+            bits |= bit(value.operand(2)).unwrap_or(u64::MAX);
+        }
+        value = value.operand(0);
     }
-    if value.is(Opcode::InsertElement) {
-        return bit(value.operand(2)).unwrap_or(0);
-    }
-    let changed = (0..).zip(value.shuffle_mask()).filter(|&(at, from)| from != Some(at));
-    changed.fold(0, |bits, (at, _)| bits | 1 << at)
+    if value.is(Opcode::Load) && is_merged(value) { bits } else { 0 }
 }

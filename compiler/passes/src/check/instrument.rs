@@ -43,6 +43,7 @@ struct Instrumenter<'a> {
 
 pub fn run(module: &Module, entry: Function, settings: &Settings) -> Checks {
     let Settings { target, options, .. } = settings;
+    validity::align_variables(entry);
     let shadows = Shadows::new(entry);
     let instructions =
         Vec::from_iter(entry.reverse_post_order().into_iter().flat_map(Block::instructions));
@@ -78,7 +79,10 @@ pub fn run(module: &Module, entry: Function, settings: &Settings) -> Checks {
             });
         } else {
             let mut accesses = accesses::of(instruction, module.layout());
-            if let (Some(demand), [access]) = (&demand, &mut accesses[..]) {
+            // A copy moves three components as four.
+            if let (Some(demand), [access]) = (&demand, &mut accesses[..])
+                && !access.site.is_asynchronous
+            {
                 access.site.parts = demand.parts(instruction, module.layout());
             }
             let accesses = accesses.into_iter();

@@ -19,28 +19,38 @@ const VARIABLE: &str = "trefoil.variable";
 /// An address below this is a null pointer, or a field of one.
 const NULL_PAGE: i64 = 4096;
 
-/// All are 64-bit integers. The last three are as in an [`Extent`].
+/// All are 64-bit integers. The last four are as in an [`Extent`], and a variable's base is zero.
 #[derive(Clone, Copy)]
 pub struct Origin {
     pub object: Value,
     pub offset: Value,
+    pub base: Value,
     pub readable_size: Value,
     pub writable_size: Value,
     pub is_watched: Value,
 }
 
 impl Origin {
-    fn parts(self) -> [Value; 5] {
-        [self.object, self.offset, self.readable_size, self.writable_size, self.is_watched]
+    fn parts(self) -> [Value; 6] {
+        [
+            self.object,
+            self.offset,
+            self.base,
+            self.readable_size,
+            self.writable_size,
+            self.is_watched,
+        ]
     }
 
-    fn of_parts([object, offset, readable_size, writable_size, is_watched]: [Value; 5]) -> Self {
-        Self { object, offset, readable_size, writable_size, is_watched }
+    fn of_parts(
+        [object, offset, base, readable_size, writable_size, is_watched]: [Value; 6],
+    ) -> Self {
+        Self { object, offset, base, readable_size, writable_size, is_watched }
     }
 
     /// That of a pointer which may go anywhere.
     fn unknown() -> Self {
-        Self::of_parts([Touch::UNKNOWN_OBJECT as i64, i64::MAX, -1, -1, 0].map(Value::i64))
+        Self::of_parts([Touch::UNKNOWN_OBJECT as i64, i64::MAX, 0, -1, -1, 0].map(Value::i64))
     }
 
     pub fn is_unknown(self, b: &Builder) -> Value {
@@ -118,7 +128,7 @@ impl<'a> Provenance<'a> {
                 Origin::select(&Builder::before(pointer), pointer.operand(0), then, otherwise)
             }
             Some(Opcode::Phi) => {
-                let phis = [(); 5].map(|()| Builder::before(pointer).phi(Type::int(64), &[]));
+                let phis = [(); 6].map(|()| Builder::before(pointer).phi(Type::int(64), &[]));
                 self.origins.insert(pointer, Origin::of_parts(phis));
                 // This may split the blocks that they come from.
                 pointer.operands().into_iter().for_each(|value| _ = self.of(value));
@@ -212,7 +222,7 @@ impl<'a> Provenance<'a> {
             self.variables.len() - 1
         });
         let object = (self.arguments.len() + OTHER_ALLOCATIONS + index).min(Touch::UNKNOWN_OBJECT);
-        let parts = [object as u64, 0, size, writable_size, is_shared.into()];
+        let parts = [object as u64, 0, 0, size, writable_size, is_shared.into()];
         Origin::of_parts(parts.map(|part| Value::i64(part as i64)))
     }
 
@@ -222,12 +232,12 @@ impl<'a> Provenance<'a> {
     }
 
     fn argument(&self, pointer: Value, index: usize) -> Origin {
-        let origin = self.extent(&Builder::after(pointer), Value::i64(index as i64)).0;
+        let origin = self.extent(&Builder::after(pointer), Value::i64(index as i64));
         Origin { object: Value::i64(index.min(Touch::UNKNOWN_OBJECT) as i64), ..origin }
     }
 
-    /// Reads an object's extent, and gives its base too.
-    fn extent(&self, b: &Builder, object: Value) -> (Origin, Value) {
+    /// Reads an object's extent.
+    fn extent(&self, b: &Builder, object: Value) -> Origin {
         let table = b.offset_by(kernel::kernarg(self.entry), TABLE.get(self.entry).into());
         let extent = b.offset(table, b.mul(object, Value::i64(size_of::<Extent>() as i64)));
         let load =
@@ -240,14 +250,14 @@ impl<'a> Provenance<'a> {
             }
             false => load(64, offset),
         };
-        let origin = Origin {
+        Origin {
             object,
             offset: field(offset_of!(Extent, start)),
+            base: field(offset_of!(Extent, base)),
             readable_size: field(offset_of!(Extent, readable_size)),
             writable_size: field(offset_of!(Extent, writable_size)),
             is_watched: field(offset_of!(Extent, is_watched)),
-        };
-        (origin, field(offset_of!(Extent, base)))
+        }
     }
 
     /// A pointer from memory or from an integer belongs to the one object that holds it, unless
@@ -268,8 +278,8 @@ impl<'a> Provenance<'a> {
         [found, matches, last_base, last_size].into_iter().for_each(|it| _ = b.store(zero, it));
         let count = (self.arguments.len() + OTHER_ALLOCATIONS).min(Touch::UNKNOWN_OBJECT);
         b.count(zero, Value::i64(count as i64), one, |object| {
-            let (origin, base) = self.extent(&b, object);
-            let size = origin.size(&b);
+            let origin = self.extent(&b, object);
+            let (base, size) = (origin.base, origin.size(&b));
             let holds = b.icmp(IntPredicate::Ule, b.sub(address, base), size);
             let change = b.or(b.xor(base, b.read(last_base)), b.xor(size, b.read(last_size)));
             let is_new = [base, change].map(|value| b.icmp(IntPredicate::Ne, value, zero));
@@ -280,8 +290,8 @@ impl<'a> Provenance<'a> {
                 b.store(b.add(b.read(matches), one), matches);
             });
         });
-        let (origin, base) = self.extent(&b, b.read(found));
-        let origin = Origin { offset: b.sub(address, base), ..origin };
+        let origin = self.extent(&b, b.read(found));
+        let origin = Origin { offset: b.sub(address, origin.base), ..origin };
         // Memory that is not in the table may start where an object ends.
         let is_inside = b.icmp(IntPredicate::Ult, origin.offset, origin.size(&b));
         let is_found = b.and(is_inside, b.icmp(IntPredicate::Eq, b.read(matches), one));

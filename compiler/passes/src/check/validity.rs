@@ -1,10 +1,13 @@
 //! When an access is valid: it lies in its object and in its arrays, is aligned, and is allowed.
 
 use trefoil_abi::check::Operation;
-use trefoil_llvm::{Builder, IntPredicate, Opcode, Type, TypeKind, Value};
+use trefoil_llvm::{Builder, Function, IntPredicate, Opcode, Type, TypeKind, Value};
 
 use super::accesses::Access;
 use super::provenance::Origin;
+
+/// That of `long16`.
+const GREATEST_ALIGNMENT: u32 = 128;
 
 pub fn test(b: &Builder, access: &Access, origin: Origin) -> Value {
     let Origin { offset, readable_size, writable_size, .. } = origin;
@@ -17,14 +20,15 @@ pub fn test(b: &Builder, access: &Access, origin: Origin) -> Value {
         _ => readable_size,
     };
     let last = b.sub(access.size, Value::i64(1));
-    let misalignment = low_bits(b, offset, i64::from(access.site.alignment) - 1);
     let is_unknown = origin.is_unknown(b);
-    let is_aligned = b.or(b.icmp(IntPredicate::Eq, misalignment, zero), is_unknown);
+    let is_aligned = b.or(is_aligned(b, origin, access.site.alignment), is_unknown);
     // The limit seldom changes in a loop, so one comparison is left there.
     let may_fit = b.and(b.icmp(IntPredicate::Ugt, size, last), is_aligned);
     let limit = b.select(may_fit, b.sub(size, last), zero);
     let mut passes = b.icmp(IntPredicate::Ult, offset, limit);
-    for (index, length) in subscripts(access.pointer) {
+    // Code without lines may have been optimised, which makes subscripts of pointer arithmetic.
+    let is_source = !access.site.line.is_empty();
+    for (index, length) in subscripts(access.pointer).into_iter().filter(|_| is_source) {
         let index = b.resize_signed(index, Type::int(64));
         let is_inside = b.icmp(IntPredicate::Ult, index, Value::i64(length as i64));
         passes = b.and(passes, b.or(is_inside, is_unknown));
@@ -35,17 +39,30 @@ pub fn test(b: &Builder, access: &Access, origin: Origin) -> Value {
     }
 }
 
-/// The bits of an offset under a mask. Whole elements are left out of the sum, so that most tests
-/// of alignment are the same in every round of a loop and for every work-item.
-fn low_bits(b: &Builder, mut offset: Value, mask: i64) -> Value {
+/// Either the offset or the address may be aligned, since the host's memory need not be.
+fn is_aligned(b: &Builder, Origin { mut offset, base, .. }: Origin, alignment: u32) -> Value {
+    let mask = i64::from(alignment) - 1;
     let is_whole = |term: Value| {
         let factor = if term.is(Opcode::Mul) { term.operand(1) } else { term };
         factor.as_int().is_some_and(|factor| factor & mask == 0)
     };
+    // Without its whole elements, the sum is mostly the same in each round and for each work-item.
     while offset.is(Opcode::Add) && is_whole(offset.operand(1)) {
         offset = offset.operand(0);
     }
-    b.and(offset, Value::i64(mask))
+    let fits = |value| b.icmp(IntPredicate::Eq, b.and(value, Value::i64(mask)), Value::i64(0));
+    b.or(fits(offset), fits(b.add(base, offset)))
+}
+
+/// Gives the greatest alignment to each variable whose address the kernel looks at. If it aligns a
+/// pointer by itself, the offset is then aligned too.
+pub fn align_variables(entry: Function) {
+    for cast in entry.instructions().into_iter().filter(|it| it.is(Opcode::PtrToInt)) {
+        let variable = cast.operand(0).base();
+        if type_of_variable(variable).is_some() {
+            variable.set_alignment(variable.alignment().max(GREATEST_ALIGNMENT));
+        }
+    }
 }
 
 /// The indices that choose a pointer's element, each with the length of its array. Arithmetic on
