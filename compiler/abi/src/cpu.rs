@@ -122,6 +122,8 @@ pub struct Entry {
     pub rows: u32,
     /// Whether each work-item of a row has a cache line of its own, which the next rows use again.
     pub walks_columns: bool,
+    /// Whether it only streams along its rows, so that the longest suit it best.
+    pub walks_rows: bool,
     pub flushes_denormals: bool,
     /// The bytes that each work-item writes with non-temporal stores, if a [`Run`] allows them.
     pub non_temporal_bytes: u32,

@@ -5,8 +5,8 @@ use trefoil_abi::launch::LaunchHeader;
 
 use crate::autotuner::{FEWEST_GROUPS, TRIAL_SHARE};
 
-/// The length of a tile's rows. It keeps the prefetchers fed, and any longer rows would leave the
-/// cache.
+/// The length of a tile's rows, for a kernel whose next rows may load the same again. Any longer
+/// ones would leave the cache.
 const TILE_WIDTH: u64 = 256;
 
 /// The width of a tile for a kernel that walks down columns. Lines a power of two apart share a set
@@ -42,6 +42,7 @@ pub fn retile(header: &mut LaunchHeader, kernel: &Entry, threads: u32, has_trial
     let x = size[0].min(match size[1] {
         1 => limit,
         rows if kernel.walks_columns && rows >= COLUMNS => widest.max(COLUMNS),
+        _ if kernel.walks_rows => limit,
         _ => TILE_WIDTH,
     });
     // Either of the other dimensions may then be the next in memory.
@@ -178,10 +179,12 @@ mod tests {
     }
 
     #[test]
-    fn tiles_are_narrow_only_for_a_kernel_that_walks_columns() {
-        for (walks_columns, tile) in [(false, [256, 16, 1]), (true, [32, 128, 1])] {
+    fn tiles_follow_the_way_that_a_kernel_walks() {
+        for (walks_columns, walks_rows, tile) in
+            [(false, false, [256, 16, 1]), (true, false, [32, 128, 1]), (false, true, [1024, 4, 1])]
+        {
             let mut header = LaunchHeader { global_size: [1024, 1024, 1], ..Default::default() };
-            retile(&mut header, &Entry { walks_columns, ..kernel(false) }, 2, false);
+            retile(&mut header, &Entry { walks_columns, walks_rows, ..kernel(false) }, 2, false);
             assert_eq!(header.local_size, tile);
         }
     }

@@ -178,6 +178,7 @@ fn describe(functions: &[(Function, usize)], cx: &Context<'_>) -> Entry {
         lane_dimension: DIMENSION.get(general),
         rows: ROWS.get(general).max(1),
         walks_columns: WALKS_COLUMNS.get(general),
+        walks_rows: WALKS_ROWS.get(general),
         flushes_denormals: cx.has_option(CodeOptions::DENORMS_ARE_ZERO),
         non_temporal_bytes: NON_TEMPORAL_BYTES.get(general),
         reductions: reductions::of(general),

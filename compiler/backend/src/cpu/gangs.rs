@@ -17,7 +17,7 @@ pub const INTERCHANGE: Pass = Pass::optional(
     "Runs lanes along the dimension that suits memory best",
     interchange,
 )
-.with(&[COLUMN_TILES]);
+.with(&[COLUMN_TILES, ROW_TILES]);
 
 pub const CHOOSE_WIDTHS: Pass =
     Pass::required("choose-widths", "Copies each entry for each width that pays", choose_widths)
@@ -32,6 +32,11 @@ const COLUMN_TILES: Optimization = Optimization {
     summary: "Has the driver re-tile a kernel that walks down columns into narrow groups",
 };
 
+const ROW_TILES: Optimization = Optimization {
+    name: "row-tiles",
+    summary: "Has the driver re-tile a kernel that only streams along rows into whole rows",
+};
+
 const CLEAN_UP: &str = "early-cse,simplifycfg,jump-threading,instsimplify,adce,simplifycfg";
 
 fn interchange(module: &Module, cx: &Context<'_>) -> Result {
@@ -44,6 +49,8 @@ fn interchange(module: &Module, cx: &Context<'_>) -> Result {
         let is_retiled = !OBSERVES_GROUPS.get(function);
         if choice.walks_columns && is_retiled && cx.applies(&COLUMN_TILES, function) {
             WALKS_COLUMNS.set(function, true);
+        } else if choice.walks_rows && is_retiled && cx.applies(&ROW_TILES, function) {
+            WALKS_ROWS.set(function, true);
         }
         if choice.dimension != 0 {
             item.interchange(choice.dimension);

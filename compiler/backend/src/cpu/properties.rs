@@ -22,6 +22,7 @@ pub const IS_SET_ASIDE: Property<bool> = Property::new("trefoil-set-aside");
 /// The dimension that has changed places with 0.
 pub const DIMENSION: Property<usize> = Property::new("trefoil-dimension");
 pub const WALKS_COLUMNS: Property<bool> = Property::new("trefoil-walks-columns");
+pub const WALKS_ROWS: Property<bool> = Property::new("trefoil-walks-rows");
 /// The rows that a gang runs in lockstep, if they are several.
 pub const ROWS: Property<u32> = Property::new("trefoil-rows");
 

@@ -15,6 +15,8 @@ pub struct Choice {
     pub dimension: usize,
     /// Whether, even so, each lane reaches a cache line of its own that the next rows use again.
     pub walks_columns: bool,
+    /// Whether the kernel has no loop, and all its accesses move along a row.
+    pub walks_rows: bool,
 }
 
 /// The dimensions in which rows are long enough for gangs of up to `width` lanes.
@@ -140,7 +142,7 @@ pub fn choose(
     let down = if dimension == 1 { Some(&x) } else { y.as_ref() };
     let line_size = model.costs().cache_line_size;
     let walks_columns = down.is_some_and(|down| walks_columns(along, down, line_size));
-    Choice { dimension, walks_columns }
+    Choice { dimension, walks_columns, walks_rows: !along.flow.has_loops() && cost(along) == 0 }
 }
 
 fn walks_columns(along: &Analysis, down: &Analysis, line_size: u64) -> bool {
