@@ -164,6 +164,24 @@ fn a_few_long_work_items_each_run_once() {
     assert!(fixture.read::<u32>(&out).into_iter().eq((0..90_000).step_by(3)));
 }
 
+/// The loop is vectorized, and in its later rounds no lane writes, far beyond the array.
+#[test]
+fn one_work_item_s_loop_writes_only_the_local_elements_that_it_chooses() {
+    let source = "kernel void test(global uint *out, global const uint *restrict in, int n) {
+        local uint own[100];
+        for (int i = 0; i < 100; i++) own[i] = out[i];
+        for (int i = 0; i < n; i++) if (in[i] % 3) own[i] = in[i];
+        for (int i = 0; i < 100; i++) out[i] = own[i];
+    }";
+    let (fixture, n) = (Fixture::new(), 1 << 19);
+    let chosen = Vec::from_iter((0..n).map(|i| if i < 100 { i } else { 0u32 }));
+    let [out, chosen] = [fixture.buffer(&[7u32; 100]), fixture.buffer(&chosen)];
+    let arguments = [Arg::Object(&out), Arg::Object(&chosen), Arg::value(&n)];
+    fixture.run(&fixture.kernel(source, ""), &arguments, &[1], &[1]);
+    let expected = (0..100).map(|i| if i % 3 == 0 { 7 } else { i });
+    assert_eq!(fixture.read::<u32>(&out), Vec::from_iter(expected));
+}
+
 /// On the CPU, such a kernel's groups are shared between its vector and its scalar code.
 #[test]
 fn every_work_item_of_a_gather_runs_once_in_every_launch() {

@@ -1,5 +1,6 @@
 //! Fills the registers of scalar code from a work-item's own loops and vectors.
 
+mod blends;
 pub mod fields;
 mod sums;
 mod variants;
@@ -19,7 +20,7 @@ pub const PASS: Pass = Pass::optional(
     "Fills the registers of scalar code from a work-item's own loops and vectors",
     run,
 )
-.with(&[sums::ORDERED_SUMS]);
+.with(&[sums::ORDERED_SUMS, blends::BLEND_STORES]);
 
 /// Once a short vector loop is unrolled, what it reads may be the same in each round of the next.
 const FOR_LOOPS: &str = "loop-simplify,lcssa,loop-vectorize,loop-load-elim,instcombine<no-verify-fixpoint>,\
@@ -41,6 +42,7 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
             let passes = format!("adce,{}slp-vectorizer", if has_loops { FOR_LOOPS } else { "" });
             outlining::run_on(module, scalar, &optimizer, &passes).map(|()| scalar)
         })?;
+        blends::run(scalar, cx);
         if scalar.instructions().iter().any(|value| value.ty().lanes() > 1) {
             cx.remark(scalar, "its scalar code has vectors of its own");
         }
