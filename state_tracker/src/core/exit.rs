@@ -78,7 +78,10 @@ pub(super) fn register_handler() {
 /// may wait for theirs.
 pub fn watch(queue: &Arc<Queue>) {
     thread_local!(static SENTINEL: Sentinel = const { Sentinel });
-    if os::is_main_thread() && SENTINEL.try_with(|_| ()).is_ok() {
+    if ALLOWS_BACKGROUND.get().is_none()
+        && os::is_main_thread()
+        && SENTINEL.try_with(|_| ()).is_ok()
+    {
         ALLOWS_BACKGROUND.get_or_init(|| Mutex::new(true));
     }
     if !queue.context.any_device(|device| device.screen.shuts_down_at_exit()) {

@@ -10,6 +10,9 @@ use trefoil_util::sync::{Condvar, Mutex, MutexGuard};
 /// How long a thread waits for another job, unless it is the last.
 const PATIENCE: Duration = Duration::from_secs(1);
 
+/// How long one outlasts the last queue, for programs that make a queue for each piece of work.
+const GRACE: Duration = Duration::from_millis(10);
+
 static POOL: PerProcess<Pool> = PerProcess::new();
 
 #[derive(Default)]
@@ -25,6 +28,9 @@ struct State {
     /// The threads that are in no job.
     idle: usize,
     users: usize,
+    /// Whether a queue has been made since a thread last began to wait out its [`GRACE`].
+    has_had_user: bool,
+    is_in_grace: bool,
 }
 
 /// A claim on the pool, which keeps one thread for as long as there is any.
@@ -38,6 +44,7 @@ impl Threads {
             pool.grow(state)?;
         }
         state.users += 1;
+        state.has_had_user = true;
         Ok(Self(pool))
     }
 
@@ -58,7 +65,7 @@ impl Drop for Threads {
     fn drop(&mut self) {
         let state = &mut self.0.state.lock();
         state.users -= 1;
-        if state.users == 0 {
+        if state.users == 0 && !state.is_in_grace {
             self.0.changed.notify_all();
         }
     }
@@ -84,6 +91,10 @@ impl Pool {
                 self.changed.wait(state);
             } else if state.users > 0 && Instant::now() < deadline {
                 self.changed.wait_until(state, deadline);
+            } else if state.threads == 1 && std::mem::take(&mut state.has_had_user) {
+                state.is_in_grace = true;
+                self.changed.wait_until(state, Instant::now() + GRACE);
+                state.is_in_grace = false;
             } else {
                 break;
             }
