@@ -164,6 +164,37 @@ fn a_few_long_work_items_each_run_once() {
     assert!(fixture.read::<u32>(&out).into_iter().eq((0..90_000).step_by(3)));
 }
 
+/// Such vectors stay in the order of memory, but for gangs that have idle lanes or whose index wraps.
+#[test]
+fn componentwise_arithmetic_keeps_each_component_in_its_place() {
+    let (fixture, values) = (Fixture::new(), numbers(16 * 1000));
+    let input = fixture.buffer(&values);
+    for (count, condition) in
+        [2, 4, 16].into_iter().flat_map(|n| [(n, "i < 997"), (n, "in[i] & 4")])
+    {
+        let source = format!(
+            "kernel void test(global uint{count} *out, global const uint *in, uint wrap) {{
+                uint i = get_global_id(0);
+                global const uint{count} *v = (global const uint{count} *)in;
+                if ({condition}) out[i] = v[(i + 5) % wrap] > v[1] ? v[i] * v[0] : v[i] >> 3;
+            }}"
+        );
+        let out = fixture.buffer(&vec![0u32; count * 1000]);
+        let arguments = [Arg::Object(&out), Arg::Object(&input), Arg::value(&700)];
+        fixture.run(&fixture.kernel(source, ""), &arguments, &[1000], &[]);
+        let expected = (0..count * 1000).map(|at| {
+            let (i, v) = (at / count, |index| values[index * count + at % count]);
+            let is_idle = if condition == "i < 997" { i >= 997 } else { values[i] & 4 == 0 };
+            match v((i + 5) % 700) > v(1) {
+                _ if is_idle => 0,
+                true => v(i).wrapping_mul(v(0)),
+                false => v(i) >> 3,
+            }
+        });
+        assert!(fixture.read::<u32>(&out).into_iter().eq(expected), "{count}: {condition}");
+    }
+}
+
 /// The loop is vectorized, and in its later rounds no lane writes, far beyond the array.
 #[test]
 fn one_work_item_s_loop_writes_only_the_local_elements_that_it_chooses() {

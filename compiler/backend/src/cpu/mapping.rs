@@ -5,10 +5,12 @@ use std::mem::offset_of;
 
 use trefoil_abi::launch::LaunchHeader;
 use trefoil_abi::{Extent, Shape};
-use trefoil_llvm::{Builder, Function, Module, Type, Value};
+use trefoil_llvm::{Builder, Function, Module, Opcode, Type, Value};
 use trefoil_passes::arguments::load_invariant;
 use trefoil_passes::{Context, Optimization, Pass, Result, kernel, primitives};
+use trefoil_vectorizer::analysis::Analysis;
 use trefoil_vectorizer::cost::dimension;
+use trefoil_vectorizer::transform::FLAT_VECTORS;
 use trefoil_vectorizer::work_item::{GLOBAL, GROUP, LOCAL, Parameter, WorkItem};
 
 use super::formats::AWAITS_FORMATS;
@@ -90,7 +92,9 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         // All callers of a subroutine have one width.
         let is_free = !CALLS_SUBROUTINES.get(item.function) || kernel::entries(module).len() == 1;
         let permutes = || cost_model(cx).mostly_permutes(item, width, cx);
-        if (is_scant || may_wait || !has_lanes(item) || permutes())
+        let fills_registers =
+            || analyse_vectors(item, cx).is_some_and(|it| cost_model(cx).fills_registers(&it));
+        if (is_scant || may_wait || !has_lanes(item) || permutes() || fills_registers())
             && is_free
             && cx.applies(&SCALAR_CODE, item.function)
         {
@@ -99,6 +103,13 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         }
     }
     Ok(())
+}
+
+/// The analysis of a kernel that might keep its vectors as they are in memory.
+pub fn analyse_vectors(item: WorkItem, cx: &Context<'_>) -> Option<Analysis> {
+    let stores_vector = |it: &Value| it.is(Opcode::Store) && it.operand(0).ty().lanes() > 1;
+    (cx.allows(&FLAT_VECTORS) && item.function.instructions().iter().any(stores_vector))
+        .then(|| Analysis::of_work_item(item, native_width(item.function, cx), cx))
 }
 
 fn leave_scalar(module: &Module, entry: Function) {

@@ -4,7 +4,9 @@ use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{Function, Module, gvn_without_joins};
 use trefoil_passes::analysis::reducible::normalization;
 use trefoil_passes::{Context, Optimization, Pass, Result, division, fast_math, kernel, outlining};
+use trefoil_vectorizer::work_item::WorkItem;
 
+use super::mapping::analyse_vectors;
 use super::properties::IS_SUBROUTINE;
 use super::{native_width, x86};
 
@@ -85,9 +87,14 @@ fn settle_math(module: &Module, cx: &Context<'_>) -> Result {
 }
 
 fn split_vectors(module: &Module, cx: &Context<'_>) -> Result {
+    let stays_flat = |function| {
+        analyse_vectors(WorkItem { function }, cx)
+            .is_some_and(|it| it.componentwise_size().is_some())
+    };
     let scalarizer = |function| match (cx.settings.is_plain, native_width(function, cx)) {
         (true, _) => "expand-reductions,scalarizer<variable-insert-extract;load-store>,adce,",
         (false, 1) => "",
+        _ if kernel::is_entry(function) && stays_flat(function) => "",
         // Loads and stores of vectors stay whole, so that they can be widened as one.
         _ => "expand-reductions,scalarizer<variable-insert-extract>,early-cse,instsimplify,adce,",
     };

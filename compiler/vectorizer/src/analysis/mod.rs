@@ -1,5 +1,6 @@
 //! Finds the shape of every value, and which branches and loops diverge.
 
+mod componentwise;
 mod shape;
 
 use std::collections::{HashMap, HashSet};

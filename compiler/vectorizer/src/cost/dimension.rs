@@ -92,6 +92,18 @@ impl CostModel<'_> {
         hot.iter().filter(varies).count() * INSTRUCTIONS_FOR_EACH >= hot.len()
     }
 
+    /// Whether a kernel does little but short, componentwise arithmetic on vectors that fill a
+    /// register by themselves.
+    pub fn fills_registers(&self, analysis: &Analysis) -> bool {
+        let varying =
+            hottest(&analysis.flow).into_iter().filter(|&it| analysis.shape(it) == Shape::Varying);
+        let (vectors, scalars): (Vec<_>, Vec<_>) =
+            varying.partition(|&it| analysis.has_varying_vectors(it));
+        !analysis.flow.has_loops()
+            && scalars.len() <= vectors.len()
+            && analysis.componentwise_size() >= Some(self.processor.vector_bytes().into())
+    }
+
     /// Whether lanes along one of the `long` dimensions would mostly do their work side by side.
     pub fn suits_lanes(
         &self,

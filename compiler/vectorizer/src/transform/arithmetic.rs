@@ -30,6 +30,9 @@ impl Emitter<'_> {
                 };
                 Lanes { base: Some(base), holds: Some(holds), parts }
             }
+            Shape::Varying if self.is_flat && self.analysis.has_varying_vectors(instruction) => {
+                Lanes::varying(self.widen_flat(instruction))
+            }
             Shape::Varying => Lanes::varying(self.widen(instruction)),
         }
     }

@@ -141,7 +141,7 @@ impl Emitter<'_> {
 
     /// Stores a long vector in pieces, by rising address. LLVM would store the last piece first,
     /// which misleads the prefetchers.
-    fn write_rising(&self, access: Access, start: Value, whole: Value) {
+    pub(super) fn write_rising(&self, access: Access, start: Value, whole: Value) {
         let (b, lanes) = (&self.b, whole.ty().lanes());
         let length = self.processor.vector_bytes() / access.size as u32;
         for first in (0..lanes).step_by(length as usize) {

@@ -197,6 +197,7 @@ impl Emitter<'_> {
                 .map(|part| self.splat(part))
                 .collect(),
             Shape::Strided { stride, .. } => vec![self.spread(self.base(value), stride)],
+            Shape::Varying if self.is_flat && value.ty().lanes() > 1 => self.transposed(value),
             Shape::Speculated(_) | Shape::Varying => self.values[&value].parts.clone(),
         }
     }

@@ -51,7 +51,7 @@ impl Access {
 }
 
 impl Emitter<'_> {
-    fn access(&self, original: Value, ty: Type) -> Option<Access> {
+    pub(super) fn access(&self, original: Value, ty: Type) -> Option<Access> {
         let element = ty.element();
         let bits = scalar_bits(element);
         let is_plain =

@@ -5,6 +5,7 @@ pub mod atomics;
 mod bounds;
 mod calls;
 mod control;
+mod flat;
 mod interleaved;
 mod lanes;
 mod memory;
@@ -25,6 +26,7 @@ use trefoil_passes::{Context, Optimization};
 pub(crate) use self::arithmetic::{is_slow_division, scalar_bits};
 use self::calls::Subroutines;
 use self::control::Inbox;
+pub use self::flat::FLAT_VECTORS;
 pub(crate) use self::lanes::part_types;
 use self::lanes::{Lanes, Mask};
 use crate::Processor;
@@ -32,10 +34,11 @@ use crate::analysis::{self, Analysis};
 use crate::cost::budget;
 use crate::work_item::{Parameter, WorkItem};
 
-pub const OPTIMIZATIONS: [Optimization; 8] = [
+pub const OPTIMIZATIONS: [Optimization; 9] = [
     analysis::SPECULATE_STRIDES,
     control::UNMASKED_COPIES,
     interleaved::INTERLEAVED_ACCESSES,
+    FLAT_VECTORS,
     tables::PERMUTE_TABLES,
     nontemporal::NON_TEMPORAL_STORES,
     atomics::COMBINE_ATOMICS,
@@ -63,6 +66,7 @@ impl<'a> Vectorizer<'a> {
         let gang = WorkItem::declare(self.module, item.function);
         let mut emitter = Emitter::new(self, &analysis, gang.function);
         emitter.non_temporal_stores = nontemporal::find(item, &analysis, self.cx);
+        emitter.is_flat = analysis.componentwise_size().is_some() && emitter.applies(&FLAT_VECTORS);
         for (old, new) in item.function.parameters().into_iter().zip(gang.function.parameters()) {
             let base = if old == item.parameter(Parameter::Lane) { Value::i32(0) } else { new };
             let base = emitter.as_base(base, analysis.shape(old));
@@ -108,6 +112,8 @@ struct Emitter<'a> {
     /// Whether the function is so large that a branch at each access would cost more to compile
     /// than it saves.
     is_huge: bool,
+    /// Whether a varying vector has one part, in the order of memory.
+    is_flat: bool,
     non_temporal_stores: HashSet<Value>,
     /// Where idle lanes read and write when an access cannot be masked.
     dummy: Value,
@@ -133,6 +139,7 @@ impl<'a> Emitter<'a> {
             inboxes: Vec::new(),
             result: Vec::new(),
             copy_budget: 0,
+            is_flat: false,
             non_temporal_stores: HashSet::new(),
             is_huge: analysis.flow.blocks[0].function().size() > budget::HUGE_FUNCTION,
         }
