@@ -246,3 +246,20 @@ fn restrict_holds_for_one_call_of_a_function_with_hundreds_of_loops() {
     fixture.run(&fixture.kernel(source, ""), &arguments, &[1], &[]);
     assert_eq!([a, b].map(|buffer| fixture.read::<u32>(&buffer)[0]), [4404, 854]);
 }
+
+#[test]
+fn a_branch_may_have_two_ways_into_one_loop() {
+    let source = "kernel void test(global int *out, global const int *f, int n) {
+        int i = get_global_id(0), j = 0;
+        if (f[j++] < n) goto D; else if (f[i] == 7) goto C;
+    A:  out[i] += 3; if (f[i] < n + 1) goto D;
+        out[i] += 3; if (j++ < n + 2) goto D;
+    C:  out[i] *= 2; if (f[j++] < n + 3) goto C; else if (f[i + 3] == 7) goto A;
+    D:  out[i] += 1; if (f[j++] < n + 4) goto A;
+    }";
+    let fixture = Fixture::new();
+    let (out, f) = (fixture.buffer(&[1; 4]), fixture.buffer(&[9, 7, 9, 9, 9, 9, 9, 9]));
+    let arguments = [Arg::Object(&out), Arg::Object(&f), Arg::value(&0)];
+    fixture.run(&fixture.kernel(source, ""), &arguments, &[4], &[4]);
+    assert_eq!(fixture.read::<i32>(&out), [8, 3, 8, 8]);
+}

@@ -6,8 +6,9 @@ use std::collections::{HashMap, HashSet};
 use trefoil_llvm::Function;
 
 /// LLVM's passes that give each loop one way in. Switches are lowered first, since
-/// `fix-irreducible` crashes on one in such a loop, or into one.
-pub const REPAIR: &str = "lower-switch,fix-irreducible";
+/// `fix-irreducible` crashes on one in such a loop, or into one. Edges are split, since it spoils
+/// the phis if a branch has two ways in.
+pub const REPAIR: &str = "lower-switch,break-crit-edges,fix-irreducible";
 
 /// The passes that leave a function reducible, with simplified loops in loop-closed SSA form.
 pub fn normalization(function: Function) -> String {
