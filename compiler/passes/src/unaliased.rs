@@ -21,11 +21,17 @@ pub fn describe(entry: Function) -> Vec<Assumption> {
         // A constant that reached a load only here would be computed with exactly only here.
         let hides_loads = approximates && own.iter().copied().any(stores_constant);
         for access in own.iter().filter(|access| !(hides_loads && access.is(Opcode::Load))) {
-            access.set_metadata("alias.scope", Value::node(&[scope(argument)]));
-            access.set_metadata("noalias", Value::node(&others));
+            add_scopes(*access, "alias.scope", &[scope(argument)]);
+            add_scopes(*access, "noalias", &others);
         }
     }
     written(&accesses).map(Assumption::Unaliased).collect()
+}
+
+/// Those of `restrict` stay, since they tell of local and private memory too.
+fn add_scopes(access: Value, kind: &str, scopes: &[Value]) {
+    let old = access.metadata(kind).map_or(Vec::new(), Value::operands);
+    access.set_metadata(kind, Value::node(&[&old, scopes].concat()));
 }
 
 /// Zero does not count: it starts nearly every sum, and approximations of it are exact.
