@@ -8,7 +8,7 @@
 //! otherwise on work that has lain untouched for a [`TICK`].
 //!
 //! An out-of-order queue of the CPU has a context for each core. While its commands are long and
-//! more are ready, each tick adds a thread that runs them.
+//! more are ready, each tick adds a thread that runs them. After a long one they join at once.
 //!
 //! No event is dropped and no callback runs while the state is locked.
 
@@ -78,6 +78,8 @@ struct State {
     hurried: bool,
     /// Whether the server is to retire batches, and leave the rest to the application's.
     must_retire: bool,
+    /// Whether the last command that ran beside others was long. The next then need not prove it.
+    was_long: bool,
 }
 
 struct Batch {
@@ -359,7 +361,7 @@ impl Scheduler {
             let is_hurried = std::mem::take(&mut state.hurried);
             if self.is_parallel {
                 let steps_if_long = state.borrowed as f64 * TICK.div_duration_f64(LONG_COMMAND);
-                let are_long = work_seen && steps as f64 <= steps_if_long;
+                let are_long = state.was_long || work_seen && steps as f64 <= steps_if_long;
                 if state.can_record() && (are_long || is_hurried && state.borrowed == 0) {
                     state.has_server = false;
                     return self.run_beside_others(state);
@@ -390,7 +392,8 @@ impl Scheduler {
         while state.can_record() {
             let start = Instant::now();
             self.record(state);
-            if state.borrowed > 0 && start.elapsed() < LONG_COMMAND {
+            state.was_long = start.elapsed() >= LONG_COMMAND;
+            if state.borrowed > 0 && !state.was_long {
                 break;
             }
         }
