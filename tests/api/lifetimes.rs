@@ -64,9 +64,6 @@ fn descriptors() -> usize {
 
 #[test]
 fn a_million_launches_leave_memory_threads_and_descriptors_flat() {
-    if skips_under_qemu_user("counts its own memory as the program's") {
-        return;
-    }
     in_own_process(|| {
         let fixture = Fixture::new();
         let (kernel, count) =
@@ -233,6 +230,9 @@ fn exit_handlers_from_before_and_after_the_first_call_finish_and_release() {
 
 #[test]
 fn ten_thousand_lives_of_all_objects_leave_memory_threads_and_descriptors_flat() {
+    if skips_under_qemu_user("counts its own memory as the program's") {
+        return;
+    }
     in_own_process_with(&[("TREFOIL_DRIVERS", "cpu")], || {
         let usage_after = |cycles: std::ops::Range<u32>| {
             for cycle in cycles {
