@@ -129,19 +129,38 @@ impl Builder {
     }
 
     /// The same in the class of registers that this constraint of inline assembly names.
-    pub fn opaque_in(&self, class: char, mut value: Value) -> Value {
-        let (ty, constraints) = (value.ty().function(&[value.ty()]).0, format!("={class},0"));
-        let dialect = llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+    pub fn opaque_in(&self, class: char, value: Value) -> Value {
+        self.empty_assembly(value.ty(), &format!("={class},0"), &[value], "memory")
+    }
+
+    /// Emits nothing, but keeps the code generator from duplicating its block.
+    pub fn pin_block(&self) {
+        self.empty_assembly(Type::void(), "", &[], "convergent");
+    }
+
+    /// Without a result it has side effects, so that it stays.
+    fn empty_assembly(
+        &self,
+        result: Type,
+        constraints: &str,
+        values: &[Value],
+        flag: &str,
+    ) -> Value {
+        let ty = result.function(&Vec::from_iter(values.iter().map(|value| value.ty()))).0;
+        let (dialect, stays) = (
+            llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
+            (result == Type::void()).into(),
+        );
         let (text, length) = (constraints.as_ptr().cast(), constraints.len());
-        let nothing = llvm!(LLVMGetInlineAsm(ty, text, 0, text, length, 0, 0, dialect, 0));
-        let call = Value(llvm!(LLVMBuildCall2(self.0, ty, nothing, &mut value.0, 1, NO_NAME)));
-        for flag in ["memory", "nounwind"] {
+        let nothing = llvm!(LLVMGetInlineAsm(ty, text, 0, text, length, stays, 0, dialect, 0));
+        let (arguments, count) = (values.as_ptr().cast_mut().cast(), values.len() as u32);
+        let call = Value(llvm!(LLVMBuildCall2(self.0, ty, nothing, arguments, count, NO_NAME)));
+        for flag in [flag, "nounwind"] {
             call.add_attribute(crate::Place::Function, crate::Attribute::flag(flag));
         }
         call
     }
 
-    /// A cast to the type that `value` already has is `value`.
     pub fn cast(&self, opcode: Opcode, value: Value, to: Type) -> Value {
         Value(llvm!(LLVMBuildCast(self.0, opcode.raw(), value.0, to.0, NO_NAME)))
     }

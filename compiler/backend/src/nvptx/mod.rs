@@ -13,6 +13,7 @@ use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{
     Attribute, Builder, Effort, FileKind, Function, Module, Opcode, Ordering, Place, Type, Value,
 };
+use trefoil_passes::analysis::flow::Flow;
 use trefoil_passes::analysis::reducible::{self, REPAIR, is_reducible};
 use trefoil_passes::analysis::waits::{self, Dialect};
 use trefoil_passes::retarget::Mapping;
@@ -193,7 +194,24 @@ fn mark_polls(module: &Module, cx: &Context<'_>) -> Result {
 /// Around a loop with several ways in, CUDA 13.0's assembler lets threads part, and yet share a counter.
 fn fix_irreducible(module: &Module, cx: &Context<'_>) -> Result {
     let mut irreducible = module.definitions().filter(|&function| !is_reducible(function));
-    irreducible.try_for_each(|function| cx.optimizer.run_on(function, REPAIR))
+    irreducible.try_for_each(|function| cx.optimizer.run_on(function, REPAIR))?;
+    module.definitions().for_each(pin_headers);
+    Ok(())
+}
+
+/// The code generator copies a short block into those before it. If that is a loop's header and
+/// branches within the loop, the loop then has several ways in.
+fn pin_headers(function: Function) {
+    const SHORT: usize = 8;
+    let flow = Flow::new(function);
+    for header in flow.loops() {
+        let is_inside = |&&to: &&usize| flow.loops_around(to).any(|around| around == header);
+        let block = flow.blocks[header];
+        let is_short = block.instructions().len() - block.phis().len() <= SHORT;
+        if is_short && flow.successors[header].iter().filter(is_inside).count() > 1 {
+            Builder::before(block.terminator()).pin_block();
+        }
+    }
 }
 
 /// LLVM 22 makes every `atomicrmw` a relaxed one of the device's scope. So fences order it, and LLVM 23
