@@ -1,13 +1,11 @@
 //! When an access is valid: it lies in its object and in its arrays, is aligned, and is allowed.
 
 use trefoil_abi::check::Operation;
+use trefoil_abi::launch::MAX_ALIGNMENT;
 use trefoil_llvm::{Builder, Function, IntPredicate, Opcode, Type, TypeKind, Value};
 
 use super::accesses::Access;
 use super::provenance::Origin;
-
-/// That of `long16`.
-const GREATEST_ALIGNMENT: u32 = 128;
 
 pub fn test(b: &Builder, access: &Access, origin: Origin) -> Value {
     let Origin { offset, readable_size, writable_size, .. } = origin;
@@ -60,7 +58,7 @@ pub fn align_variables(entry: Function) {
     for cast in entry.instructions().into_iter().filter(|it| it.is(Opcode::PtrToInt)) {
         let variable = cast.operand(0).base();
         if type_of_variable(variable).is_some() {
-            variable.set_alignment(variable.alignment().max(GREATEST_ALIGNMENT));
+            variable.set_alignment(variable.alignment().max(MAX_ALIGNMENT as u32));
         }
     }
 }
