@@ -1,7 +1,8 @@
 //! Follows a launch on the CPU, for races, divergent barriers and reads of what nothing wrote.
 //!
 //! Two accesses are ordered if one work-item makes both, or if a barrier of their group lies
-//! between them. An asynchronous copy is no work-item's own. That needs no clocks: a work-item's number and its count of barriers tell it.
+//! between them. That needs no clocks: a work-item's number and its count of barriers tell it.
+//! An asynchronous copy's accesses are no work-item's own.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
