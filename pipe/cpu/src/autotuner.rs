@@ -30,6 +30,9 @@ const MOST_IN_A_TRIAL: f64 = 150.0;
 const FIRST_GAP: u32 = 16;
 const LATER_GAPS: u32 = 512;
 
+/// They are also held when launches have grown by this factor, as a search's frontier does.
+const GROWTH: f32 = 2.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contender {
     Vector,
@@ -65,6 +68,8 @@ impl Trials {
 #[derive(Default)]
 pub struct Autotuner {
     launches: AtomicU32,
+    /// The bits of the time that was expected of the last launch to begin trials.
+    tried_ns: AtomicU32,
     trials_left: AtomicU32,
     scalar_lead: AtomicI32,
 }
@@ -76,7 +81,11 @@ impl Autotuner {
             return false;
         }
         let launch = self.launches.fetch_add(1, Relaxed);
-        if launch == FIRST_GAP || launch.is_multiple_of(LATER_GAPS) {
+        let has_grown = expected_ns > GROWTH * f32::from_bits(self.tried_ns.load(Relaxed));
+        if has_grown || launch == FIRST_GAP || launch.is_multiple_of(LATER_GAPS) {
+            // A kernel's first launch is expected to take for ever.
+            let tried_ns = if expected_ns.is_finite() { expected_ns } else { SHORTEST_LAUNCH_NS };
+            self.tried_ns.store(tried_ns.to_bits(), Relaxed);
             // The last verdict stands until a trial says otherwise.
             self.scalar_lead.store(self.scalar_lead.load(Relaxed).signum(), Relaxed);
             self.trials_left.store(TRIALS, Relaxed);
@@ -123,7 +132,7 @@ mod tests {
 
     /// Returns how many trials were held.
     fn launch(autotuner: &Autotuner, vector: u64, scalar: u64) -> usize {
-        autotuner.start_launch(f32::MAX);
+        autotuner.start_launch(1e6 * vector.min(scalar) as f32);
         let time =
             |code| Duration::from_micros(if code == Contender::Vector { vector } else { scalar });
         let trials = std::iter::from_fn(|| autotuner.claim_trial());
@@ -136,6 +145,16 @@ mod tests {
         assert_eq!((launch(&autotuner, 90, 10), autotuner.leader()), (2, Contender::Scalar));
         let trials: usize = (0..1000).map(|_| launch(&autotuner, 10, 90)).sum();
         assert_eq!((trials, autotuner.leader()), (4, Contender::Vector));
+    }
+
+    #[test]
+    fn launches_that_grow_are_tried_again_and_those_that_swing_are_not() {
+        let autotuner = Autotuner::default();
+        assert!(autotuner.start_launch(f32::INFINITY));
+        assert_eq!((launch(&autotuner, 1, 9), autotuner.leader()), (2, Contender::Vector));
+        assert_eq!((launch(&autotuner, 90, 10), autotuner.leader()), (2, Contender::Scalar));
+        let swings = (0..5).map(|_| launch(&autotuner, 1, 9) + launch(&autotuner, 90, 10));
+        assert_eq!(swings.sum::<usize>(), 0);
     }
 
     #[test]
