@@ -55,5 +55,9 @@ pub(crate) fn structure(name: &str, members: &[String]) -> String {
 /// The text of `abi.h`.
 pub fn header() -> String {
     let packets = crate::launch::HOSTCALL_PACKETS;
-    format!("#pragma once\n#define HOSTCALL_PACKETS {packets}\n{}", crate::launch::structures())
+    let limits = format!(
+        "#define HOSTCALL_PACKETS {packets}\n#define MAX_CPU_WIDTH {}",
+        crate::cpu::MAX_WIDTH
+    );
+    format!("#pragma once\n{limits}\n{}", crate::launch::structures())
 }

@@ -107,6 +107,16 @@ fn a_wide_sub_group_spans_rows() {
 }
 
 #[test]
+fn the_widest_sub_groups_reduce_a_group() {
+    trefoil_tests::in_own_process_with(&[("TREFOIL_CPU_WIDTH", "64")], || {
+        assert_in_many_shapes(&[
+            "work_group_reduce_add((long)x) == FOLD(0, count, true, 0, r + v)",
+            "work_group_reduce_max(x) == FOLD(0, count, true, INT_MIN, max(r, v))",
+        ]);
+    });
+}
+
+#[test]
 fn whole_sub_groups_meet_again_after_they_part() {
     let prelude = "
         local atomic_int turns[64];

@@ -5,6 +5,10 @@
 // It has a slot for each of the 32 sub-groups that a GPU's group can have.
 CONST local void *__work_group_scratch(void);
 
+// It has a slot for each lane of the CPU's widest sub-group, and one for a result.
+CONST local void *__work_group_rows(void);
+_Static_assert(MAX_CPU_WIDTH == 64, "scratch.ll must have that many slots");
+
 OVERLOAD T work_group_broadcast(T x, size_t i, size_t j, size_t k) {
     local T *slot = __work_group_scratch();
     if (get_local_id(0) == i && get_local_id(1) == j && get_local_id(2) == k)
@@ -24,30 +28,42 @@ HELPER uint last_lane(void) {
 
 // `sum` combines the totals of all sub-groups, or of those below the caller's.
 //
-// Where they take turns, each adds its own to what the earlier ones have left. For a reduction
-// there are several such sums, so that none waits for the last one's store. The result lasts
-// until all have read it, since only the last one of a later call overwrites it.
+// Where they take turns, each adds its own to what the earlier ones have left. In a reduction they
+// add lane by lane, into several rows so that none waits for another's store. The result
+// lasts until all have read it, since only the last one of a later call overwrites it.
 // Elsewhere the totals pass through the scratch memory. Where scans are cheap, the first
 // sub-group combines them for all.
-#define RUNNING_SUMS 8
 #define COLLECTIVES(name) \
-    HELPER T sum_in_turn_##name(T scanned, bool of_all) { \
-        local T *running = __work_group_scratch(), *result = running + RUNNING_SUMS * 8 / sizeof(T); \
-        uint own = get_sub_group_id(), sums = of_all ? RUNNING_SUMS : 1; \
-        T below = own < sums ? IDENTITY_##name : running[own % sums]; \
-        running[own % sums] = combine_##name(below, all_from_lane(scanned, get_sub_group_size() - 1)); \
-        if (of_all && own == get_num_sub_groups() - 1) { \
-            T sum = running[0]; \
-            _Pragma("nounroll") for (uint i = 1; i <= min(own, sums - 1); i++) \
-                sum = combine_##name(sum, running[i]); \
-            *result = sum; \
+    HELPER T reduce_in_turn_##name(T x) { \
+        uint own = get_sub_group_id(), columns = get_max_sub_group_size(); \
+        uint rows = min(MAX_CPU_WIDTH / columns, 4u); \
+        local T *sums = __work_group_rows(), *column = sums + get_sub_group_local_id(); \
+        local T *result = (local T *)((local ulong *)sums + MAX_CPU_WIDTH); \
+        if (own < get_num_sub_groups() - 1) { \
+            column += own % rows * columns; \
+            *column = own < rows ? x : combine_##name(*column, x); \
+        } else { \
+            uint at = 0, end = min(own, rows) * columns; \
+            _Pragma("nounroll") for (; at < end && get_sub_group_size() == columns; at += columns) \
+                x = combine_##name(column[at], x); \
+            x = all_from_lane(sub_group_scan_inclusive_##name(x), get_sub_group_size() - 1); \
+            _Pragma("nounroll") for (; at < end; at++) \
+                x = combine_##name(sums[at], x); \
+            *result = x; \
         } \
         __trefoil_barrier(); \
-        return of_all ? *result : below; \
+        return *result; \
+    } \
+    HELPER T sum_in_turn_##name(T scanned) { \
+        local T *running = __work_group_scratch(); \
+        T below = get_sub_group_id() == 0 ? IDENTITY_##name : *running; \
+        *running = combine_##name(below, all_from_lane(scanned, get_sub_group_size() - 1)); \
+        __trefoil_barrier(); \
+        return below; \
     } \
     HELPER T sum_##name(T scanned, bool of_all) { \
         if (__trefoil_sub_groups_take_turns()) \
-            return sum_in_turn_##name(scanned, of_all); \
+            return sum_in_turn_##name(scanned); \
         local T *slots = __work_group_scratch(); \
         uint own = get_sub_group_id(), count = get_num_sub_groups(); \
         if (get_sub_group_local_id() == last_lane()) \
@@ -68,6 +84,8 @@ HELPER uint last_lane(void) {
         return sum; \
     } \
     OVERLOAD T work_group_reduce_##name(T x) { \
+        if (__trefoil_sub_groups_take_turns()) \
+            return reduce_in_turn_##name(x); \
         return sum_##name(sub_group_scan_inclusive_##name(x), true); \
     } \
     OVERLOAD T work_group_scan_inclusive_##name(T x) { \
