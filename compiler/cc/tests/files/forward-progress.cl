@@ -3,6 +3,8 @@
 // RUN(GROWS): --target avx2 --stop-after forward-progress
 // RUN(RELOADS): --target avx2 --stop-after forward-progress
 // RUN(SWAP): --target avx2 --stop-after forward-progress
+// RUN(STORE): --target avx2 --stop-after forward-progress
+// RUN(TURN): --target avx2 --stop-after forward-progress
 // RUN(QUEUE): --target avx2 --stop-after forward-progress
 // RUN(SEARCH): --target avx2 --stop-after forward-progress
 
@@ -17,6 +19,11 @@ kernel void k(volatile global uint *word, global uint *data, uint n, global uint
     // GROWS: forward-progress: lanes yield in 1 of its loops
     for (uint i = 0; i < *count; i++)
         if (sin(as_float(i)) != data[get_global_id(0)] && !*word) ++*count;
+#elif defined(TURN)
+    // It ends only when another work-item stores.
+    // TURN: forward-progress: lanes yield in 1 of its loops
+    do *word = get_global_id(0);
+    while (*word == (uint)get_global_id(0));
 #elif defined(RELOADS)
     // The rest end by themselves, and keep their shape.
     // RELOADS-NOT: {{may-wait|lanes yield}}
@@ -28,6 +35,13 @@ kernel void k(volatile global uint *word, global uint *data, uint n, global uint
         uint seen;
         do seen = *word;
         while (atomic_cmpxchg(word, seen, as_uint(as_float(seen) + data[i])) != seen);
+    }
+#elif defined(STORE)
+    // STORE-NOT: {{may-wait|lanes yield}}
+    for (uint i = 0; i < n; i++) {
+        uint bin = data[i], tagged;
+        do word[bin] = tagged = get_local_id(0) << 27 | (word[bin] + 1 & 0xffffff);
+        while (word[bin] != tagged);
     }
 #elif defined(QUEUE)
     // QUEUE-NOT: {{may-wait|lanes yield}}

@@ -62,7 +62,7 @@ pub fn find(function: Function, dialect: Dialect) -> Vec<Wait> {
     }
     let flow = Flow::new(function);
     let loops: Vec<_> = flow.loops().map(|header| Loop::new(&flow, header, dialect)).collect();
-    let (retries, others): (Vec<_>, Vec<_>) = loops.iter().partition(|each| each.retries_swap());
+    let (retries, others): (Vec<_>, Vec<_>) = loops.iter().partition(|each| each.retries());
     let in_retries: HashSet<_> = retries.iter().flat_map(|each| &each.blocks).copied().collect();
     let waits = others.into_iter().filter(|each| each.polls_steer(&in_retries) && !each.counts());
     let describe = |wait: &Loop<'_>| Wait {
@@ -81,7 +81,7 @@ pub fn may_hide_wait(function: Function, dialect: Dialect) -> bool {
     let flow = Flow::new(function);
     flow.loops().map(|header| Loop::new(&flow, header, dialect)).any(|cycle| {
         cycle.instructions.iter().any(|&each| may_poll(each, dialect))
-            && !cycle.retries_swap()
+            && !cycle.retries()
             && !cycle.counts()
     })
 }
@@ -179,7 +179,7 @@ impl<'a> Loop<'a> {
         tests
     }
 
-    /// Whether a poll's result reaches a branch, other than those that only retry a swap.
+    /// Whether a poll's result reaches a branch, other than those that only retry an update.
     fn polls_steer(&self, in_retries: &HashSet<BlockId>) -> bool {
         // A callee may leave what it saw anywhere.
         if self.polls.iter().any(|poll| poll.is(Opcode::Call)) {
@@ -207,24 +207,47 @@ impl<'a> Loop<'a> {
         false
     }
 
-    /// Whether the loop repeats only if a compare-and-swap found that another work-item had changed
-    /// the word. One of the work-items then always makes progress.
+    /// Whether the loop repeats only if another work-item's update of a word got in the way of its
+    /// own. One of the work-items then always makes progress.
+    fn retries(&self) -> bool {
+        self.flow.loops().all(|inner| inner == self.header || !self.blocks.contains(&inner))
+            && (self.retries_swap() || self.retries_store())
+    }
+
+    /// Whether the loop ends once it reads back what it has just stored, as in histograms that do
+    /// without atomics.
+    fn retries_store(&self) -> bool {
+        let reads_back = |load: Value, value: Value| {
+            let mut earlier = std::iter::successors(load.previous(), |each| each.previous());
+            earlier.find(|each| each.has_side_effects()).is_some_and(|store| {
+                store.is(Opcode::Store) && store.operands() == [value, load.operand(0)]
+            })
+        };
+        self.exit_tests().into_iter().any(|(test, outcome)| {
+            test.int_predicate() == Some(equality(outcome))
+                && [0, 1].into_iter().any(|side| {
+                    let load = test.operand(side);
+                    load.is(Opcode::Load)
+                        && self.polls.contains(&load)
+                        && reads_back(load, test.operand(1 - side))
+                })
+        })
+    }
+
     fn retries_swap(&self) -> bool {
         let succeeds = |swap: Value, (test, outcome): (Value, bool)| {
             let is_flag = test.is(Opcode::ExtractValue) && test.operand(0) == swap;
-            let equality = if outcome { IntPredicate::Eq } else { IntPredicate::Ne };
             let compares = || {
                 let sides = [0, 1].map(|side| origin(test.operand(side)));
                 sides.contains(&swap) && sides.contains(&origin(swap.operand(1)))
             };
-            is_flag && outcome || test.int_predicate() == Some(equality) && compares()
+            is_flag && outcome || test.int_predicate() == Some(equality(outcome)) && compares()
         };
         let mut swaps = self.polls.iter().copied().filter(|poll| poll.is(Opcode::CmpXchg));
-        self.flow.loops().all(|inner| inner == self.header || !self.blocks.contains(&inner))
-            && swaps.any(|swap| {
-                self.was_seen_at(swap.operand(1), swap.operand(0))
-                    && self.exit_tests().into_iter().any(|test| succeeds(swap, test))
-            })
+        swaps.any(|swap| {
+            self.was_seen_at(swap.operand(1), swap.operand(0))
+                && self.exit_tests().into_iter().any(|test| succeeds(swap, test))
+        })
     }
 
     /// Whether `value` is just what this round or the last one read at `address`.
@@ -358,6 +381,11 @@ fn add_sufficient_tests(condition: Value, outcome: bool, tests: &mut Vec<(Value,
         _ => return tests.push((condition, outcome)),
     };
     parts.into_iter().for_each(|part| add_sufficient_tests(part, outcome, tests));
+}
+
+/// The predicate that has this outcome for equal operands.
+fn equality(outcome: bool) -> IntPredicate {
+    if outcome { IntPredicate::Eq } else { IntPredicate::Ne }
 }
 
 /// The value, or the access, that has the same bits.
