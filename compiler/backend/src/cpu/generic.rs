@@ -1,7 +1,8 @@
-//! Finds the generic pointers that are private ones, across calls of subroutines.
+//! Finds the address spaces of generic pointers, and follows private ones into subroutines.
 //!
-//! From OpenCL C 2.0 on, a plain pointer parameter is generic. Private memory that subroutines
-//! share is interleaved only if no generic pointer to it remains.
+//! From OpenCL C 2.0 on, a plain pointer parameter is generic, in the built-in functions too. Local
+//! memory is then not seen to be one thread's alone. And private memory that subroutines share is
+//! interleaved only if no generic pointer to it remains.
 
 use std::collections::HashMap;
 
@@ -11,20 +12,20 @@ use trefoil_passes::{Context, Pass, Result, kernel, spir};
 use super::subroutines;
 
 pub const PASS: Pass = Pass::optional(
-    "infer-private-pointers",
-    "Specializes subroutines for the private arrays that they get through generic pointers",
+    "infer-address-spaces",
+    "Gives generic pointers their own spaces back, and specializes subroutines for private arrays",
     run,
 );
 
 fn run(module: &Module, cx: &Context<'_>) -> Result {
     let mut pending = kernel::entries(module);
-    pending.retain(|&entry| !subroutines::calls(entry).is_empty());
-    if pending.is_empty() {
-        return Ok(());
-    }
     let mut copies = HashMap::new();
     while let Some(function) = pending.pop() {
+        let before = generic_accesses(function);
         function.infer_address_spaces(spir::GENERIC);
+        if generic_accesses(function) < before {
+            cx.remark(function, "generic pointers get their spaces");
+        }
         for (call, callee) in subroutines::calls(function) {
             let arguments: Vec<_> = call.arguments().into_iter().map(without_cast).collect();
             let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
@@ -42,6 +43,11 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         }
     }
     cx.optimizer.run(module, "globaldce")
+}
+
+fn generic_accesses(function: Function) -> usize {
+    let addresses = function.instructions().into_iter().filter_map(Value::address);
+    addresses.filter(|address| address.ty().address_space() == Some(spir::GENERIC)).count()
 }
 
 fn without_cast(argument: Value) -> Value {
