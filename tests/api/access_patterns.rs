@@ -2,6 +2,8 @@
 
 use trefoil_tests::*;
 
+use crate::control_flow::{on_cpu, results};
+
 fn numbers(count: usize) -> Vec<u32> {
     (0..count as u32).map(|index| index.wrapping_mul(2654435761) >> 20).collect()
 }
@@ -403,4 +405,61 @@ fn small_tables_are_read_at_any_place_in_a_page() {
         };
         assert_eq!(fixture.read::<[u32; 4]>(&out), Vec::from_iter((0..256).map(expected)));
     }
+}
+
+#[test]
+fn some_work_items_may_read_a_column_of_local_memory() {
+    // The indices of the others lie before the tile and after it.
+    let source = "kernel void test(global uint *out) {
+        local uint tile[10][60];
+        int id = get_local_id(0), row = id - 41;
+        for (int i = id; i < 600; i += 100) tile[i / 60][i % 60] = i;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (row >= 0 && row < 10)
+            out[get_global_id(0)] = tile[row][3] << 20 | tile[9 - row][row] << 10 | tile[id * id % 10][id * 7 % 60];
+    }";
+    let expected = (0..200).map(|id| match id % 100 {
+        id @ 41..51 => {
+            let (row, at) = (id - 41, |row: u32, column: u32| row * 60 + column);
+            at(row, 3) << 20 | at(9 - row, row) << 10 | at(id * id % 10, id * 7 % 60)
+        }
+        _ => 0,
+    });
+    assert_eq!(results(&Fixture::new(), source), Vec::from_iter(expected));
+}
+
+/// Each group counts its work-items' squares, modulo 7, with `count`. `read` gives the count of a `bin`.
+fn check_local_histogram(fixture: &Fixture, ty: &str, count: &str, read: &str) {
+    let source = format!(
+        "kernel void test(global uint *out) {{
+            local {ty} bins[32];
+            uint id = get_local_id(0), bin = id * id % 7;
+            ((local uint *)bins)[id] = 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            {count};
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (id % 3) bin = id, out[get_global_id(0)] = {read};
+        }}"
+    );
+    let out = fixture.buffer(&[0u32; 64]);
+    fixture.run(&fixture.kernel(source, "-cl-std=CL3.0"), &[Arg::Object(&out)], &[64], &[32]);
+    let in_bin = |bin| (0..32).filter(|id| id * id % 7 == bin && bin % 3 != 0).count() as u32;
+    assert_eq!(fixture.read::<u32>(&out), Vec::from_iter((0..64).map(|id| in_bin(id % 32))));
+}
+
+#[test]
+fn a_local_histogram_may_be_made_of_atomic_objects() {
+    let order = "memory_order_relaxed, memory_scope_work_group";
+    let count = format!("atomic_fetch_add_explicit(bins + bin, 1, {order})");
+    let read = format!("atomic_load_explicit(bins + bin, {order})");
+    check_local_histogram(&Fixture::new(), "atomic_uint", &count, &read);
+}
+
+#[test]
+fn a_local_histogram_may_retry_a_tagged_store() {
+    let Some(fixture) = on_cpu() else { return };
+    let count = "uint tagged;
+        do bins[bin] = tagged = id << 27 | (bins[bin] & 0xffff) + 1;
+        while (bins[bin] != tagged)";
+    check_local_histogram(&fixture, "volatile uint", count, "bins[bin] & 0xffff");
 }

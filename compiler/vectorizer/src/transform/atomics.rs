@@ -137,7 +137,7 @@ impl Emitter<'_> {
     /// Whether an operation needs a bus lock. One thread runs a whole group, so local memory needs
     /// none.
     pub(super) fn needs_lock(&self, atomic: Value) -> bool {
-        let is_own = atomic.operand(0).ty().address_space() == Some(spir::LOCAL)
+        let is_own = atomic.address().is_some_and(|at| at.ty() == Type::pointer(spir::LOCAL))
             || atomic.sync_scope() == ONE_THREAD;
         !(is_own && self.applies(&UNLOCKED_ATOMICS))
     }

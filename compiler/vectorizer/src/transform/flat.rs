@@ -5,7 +5,7 @@ use trefoil_llvm::{Opcode, Value};
 use trefoil_passes::Optimization;
 
 use super::Emitter;
-use super::scattered::Addresses;
+use super::addresses::Addresses;
 use super::transpose::concatenate;
 use crate::analysis::{Shape, inputs};
 

@@ -6,12 +6,12 @@
 use trefoil_abi::PAGE_SIZE;
 use trefoil_abi::cpu::{MARGIN, MAX_WIDTH};
 use trefoil_llvm::{IntPredicate, Opcode, Type, Value};
-use trefoil_passes::{Optimization, spir};
+use trefoil_passes::Optimization;
 
 use super::Emitter;
+use super::addresses::Addresses;
 use super::lanes::Mask;
 use super::memory::Access;
-use super::scattered::Addresses;
 use super::transpose::{self, SEGMENT_SIZE};
 
 pub const INTERLEAVED_ACCESSES: Optimization = Optimization {
@@ -90,8 +90,7 @@ impl Emitter<'_> {
     /// Whether a blend can stand in for a masked access. It can in the arena, which is this
     /// thread's alone and has margins.
     fn may_touch_idle_lanes(&self, access: Access) -> bool {
-        let space = access.original.address().and_then(|address| address.ty().address_space());
-        !self.processor.has_predicates() && matches!(space, Some(spir::PRIVATE | spir::LOCAL))
+        !self.processor.has_predicates() && access.is_in_arena()
     }
 
     pub(super) fn load_interleaved(&self, access: Access, base: Value, stride: i64) -> Vec<Value> {

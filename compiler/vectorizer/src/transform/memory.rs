@@ -3,10 +3,10 @@
 use trefoil_llvm::{Attribute, Place, Type, Value};
 
 use super::Emitter;
+use super::addresses::Addresses;
 use super::arithmetic::scalar_bits;
 use super::lanes::put_together;
 use super::nontemporal;
-use super::scattered::Addresses;
 use crate::ONE_THREAD;
 use crate::analysis::{SPECULATE_STRIDES, Shape};
 use trefoil_passes::spir;
@@ -25,6 +25,12 @@ pub struct Access {
 impl Access {
     pub fn alignment(self) -> u32 {
         self.original.alignment().min(self.size as u32)
+    }
+
+    /// Whether it is to private or local memory, which lie in a thread's arena.
+    pub fn is_in_arena(self) -> bool {
+        let space = self.original.address().and_then(|address| address.ty().address_space());
+        matches!(space, Some(spir::PRIVATE | spir::LOCAL))
     }
 
     pub fn finish(self, made: Value) -> Value {
@@ -54,8 +60,9 @@ impl Emitter<'_> {
     pub(super) fn access(&self, original: Value, ty: Type) -> Option<Access> {
         let element = ty.element();
         let bits = scalar_bits(element);
-        let is_plain =
-            element.is_scalar() && matches!(bits, 8 | 16 | 32 | 64) && !original.is_atomic();
+        let is_plain = element.is_scalar()
+            && matches!(bits, 8 | 16 | 32 | 64)
+            && !(original.is_atomic() && self.needs_lock(original));
         is_plain.then_some(Access {
             original,
             element,
@@ -107,10 +114,10 @@ impl Emitter<'_> {
         })
     }
 
-    /// Keeps a volatile access in its place with a fence, since masked accesses cannot be marked
-    /// volatile.
+    /// Keeps a volatile or atomic access in its place with a fence, since masked accesses cannot be
+    /// marked as either.
     fn keep_order(&self, access: Value) {
-        if access.is_volatile()
+        if (access.is_volatile() || access.is_atomic())
             && access.address().is_some_and(|address| address.ty() != Type::pointer(spir::PRIVATE))
         {
             self.b.fence(

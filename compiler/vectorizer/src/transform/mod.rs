@@ -1,5 +1,6 @@
 //! Emits a gang's function from a work-item's. Barriers stay as calls, each made once for the gang.
 
+mod addresses;
 mod arithmetic;
 pub mod atomics;
 mod bounds;
@@ -34,10 +35,11 @@ use crate::analysis::{self, Analysis};
 use crate::cost::budget;
 use crate::work_item::{Parameter, WorkItem};
 
-pub const OPTIMIZATIONS: [Optimization; 9] = [
+pub const OPTIMIZATIONS: [Optimization; 10] = [
     analysis::SPECULATE_STRIDES,
     control::UNMASKED_COPIES,
     interleaved::INTERLEAVED_ACCESSES,
+    scattered::UNMASKED_COLUMNS,
     FLAT_VECTORS,
     tables::PERMUTE_TABLES,
     nontemporal::NON_TEMPORAL_STORES,

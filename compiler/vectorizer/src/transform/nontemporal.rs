@@ -8,8 +8,8 @@ use trefoil_passes::analysis::buffers::argument_of;
 use trefoil_passes::{Context, Optimization, spir};
 
 use super::Emitter;
+use super::addresses::Addresses;
 use super::memory::Access;
-use super::scattered::Addresses;
 use super::transpose::SEGMENT_SIZE;
 use crate::analysis::Analysis;
 use crate::cost::budget;
