@@ -12,7 +12,7 @@ const ITEMS: usize = 139;
 type Reference = fn(&[u64], &[u64], usize, u64) -> u64;
 
 /// `T` is the vector's type and `E` an element's. Each statement writes `*out`, which starts as `y`.
-const STATEMENTS: [(&str, Reference); 14] = [
+const STATEMENTS: [(&str, Reference); 17] = [
     ("*out = *x", |x, _, at, _| x[at]),
     ("*out = *x * *y + (E)7", |x, y, at, _| x[at].wrapping_mul(y[at]).wrapping_add(7)),
     ("T t = *y; for (int i = 0; i < id % 4; i++) t = t * t - *x; *out = t", |x, y, at, id| {
@@ -24,6 +24,13 @@ const STATEMENTS: [(&str, Reference); 14] = [
         "*out = *x < *y ? *x : *y / (E)3",
         |x, y, at, _| if x[at] < y[at] { x[at] } else { y[at] / 3 },
     ),
+    ("*out = abs_diff(*x, *y) ^ clamp(*x, (E)9, (E)200)", |x, y, at, _| {
+        x[at].abs_diff(y[at]) ^ x[at].clamp(9, 200)
+    }),
+    ("*out = (T)(min(x->lo, y->lo), max(x->hi, y->hi))", |x, y, at, _| {
+        if at < x.len() / 2 { x[at].min(y[at]) } else { x[at].max(y[at]) }
+    }),
+    ("*out = hadd(*x, (T)(y->hi, y->lo))", |x, y, at, _| x[at].midpoint(y[at ^ (x.len() / 2)])),
     ("*out = *x % (*y | (E)1)", |x, y, at, _| x[at] % (y[at] | 1)),
     ("*out = (T)(x->hi, x->lo) | *y", |x, y, at, _| x[at ^ (x.len() / 2)] | y[at]),
     ("T t = *x ^ *y; *out = (T)(t.hi, t.lo) & t", |x, y, at, _| {

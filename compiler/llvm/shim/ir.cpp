@@ -63,6 +63,8 @@ Function *TrefoilCloneFunction(Function *function) {
   return CloneFunction(function, map);
 }
 
+bool TrefoilIsSameOperation(Instruction *one, Instruction *other) { return one->isSameOperationAs(other); }
+
 void TrefoilCopyAttributes(Function *to, Function *from) { to->copyAttributesFrom(from); }
 
 void TrefoilCopyFunctionAttributes(Function *to, Function *from) {

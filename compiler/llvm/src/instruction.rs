@@ -226,6 +226,13 @@ impl Value {
         llvm!(LLVMGetNNeg(self.0)) != 0
     }
 
+    /// Whether both are instructions that differ only in their operands and flags.
+    pub fn is_same_operation_as(self, other: Self) -> bool {
+        self.is_instruction()
+            && other.is_instruction()
+            && llvm!(TrefoilIsSameOperation(self.0, other.0))
+    }
+
     pub fn drop_poison_flags(self) {
         llvm!(TrefoilDropPoisonFlags(self.0));
     }

@@ -73,6 +73,7 @@ unsafe extern "C" {
     pub fn TrefoilDeleteBody(function: LLVMValueRef);
     pub fn TrefoilMoveBody(to: LLVMValueRef, from: LLVMValueRef);
     pub fn TrefoilSplitBlock(first: LLVMValueRef) -> LLVMBasicBlockRef;
+    pub fn TrefoilIsSameOperation(one: LLVMValueRef, other: LLVMValueRef) -> bool;
     pub fn TrefoilSetType(value: LLVMValueRef, ty: LLVMTypeRef);
     pub fn TrefoilDropPoisonFlags(instruction: LLVMValueRef);
     pub fn TrefoilKeepOnlyAliasMetadata(to: LLVMValueRef, from: LLVMValueRef);

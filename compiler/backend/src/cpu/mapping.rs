@@ -5,18 +5,16 @@ use std::mem::offset_of;
 
 use trefoil_abi::launch::LaunchHeader;
 use trefoil_abi::{Extent, Shape};
-use trefoil_llvm::{Builder, Function, Module, Opcode, Type, Value};
+use trefoil_llvm::{Builder, Function, Module, Type, Value};
 use trefoil_passes::arguments::load_invariant;
 use trefoil_passes::{Context, Optimization, Pass, Result, kernel, primitives};
-use trefoil_vectorizer::analysis::Analysis;
 use trefoil_vectorizer::cost::dimension;
-use trefoil_vectorizer::transform::FLAT_VECTORS;
 use trefoil_vectorizer::work_item::{GLOBAL, GROUP, LOCAL, Parameter, WorkItem};
 
 use super::formats::AWAITS_FORMATS;
 use super::properties::*;
 use super::work_items::{describe_cooperation, use_narrow_ids};
-use super::{cost_model, native_width, optimize, ordering, target, tidy, work_items};
+use super::{cost_model, native_width, optimize, ordering, target, tidy, vectors, work_items};
 
 pub const PASS: Pass = Pass::required(
     "choose-mapping",
@@ -92,8 +90,10 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         // All callers of a subroutine have one width.
         let is_free = !CALLS_SUBROUTINES.get(item.function) || kernel::entries(module).len() == 1;
         let permutes = || cost_model(cx).mostly_permutes(item, width, cx);
-        let fills_registers =
-            || analyse_vectors(item, cx).is_some_and(|it| cost_model(cx).fills_registers(&it));
+        let fills_registers = || {
+            vectors::analyse(item.function, cx)
+                .is_some_and(|it| cost_model(cx).fills_registers(&it))
+        };
         if (is_scant || may_wait || !has_lanes(item) || permutes() || fills_registers())
             && is_free
             && cx.applies(&SCALAR_CODE, item.function)
@@ -103,13 +103,6 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         }
     }
     Ok(())
-}
-
-/// The analysis of a kernel that might keep its vectors as they are in memory.
-pub fn analyse_vectors(item: WorkItem, cx: &Context<'_>) -> Option<Analysis> {
-    let stores_vector = |it: &Value| it.is(Opcode::Store) && it.operand(0).ty().lanes() > 1;
-    (cx.allows(&FLAT_VECTORS) && item.function.instructions().iter().any(stores_vector))
-        .then(|| Analysis::of_work_item(item, native_width(item.function, cx), cx))
 }
 
 fn leave_scalar(module: &Module, entry: Function) {

@@ -35,6 +35,7 @@ mod subroutines;
 mod symbol_files;
 mod templates;
 mod uniformity;
+mod vectors;
 mod work_items;
 mod x86;
 
@@ -86,7 +87,7 @@ const KERNEL_PASSES: &[Pass] = &[
     loops::fields::PASS,
     work_items::PLACE_LOCAL_MEMORY,
     mapping::PASS,
-    optimize::SPLIT_VECTORS,
+    vectors::PASS,
     ordering::FORWARD_PROGRESS,
     aliasing::PASS,
     reductions::PASS,

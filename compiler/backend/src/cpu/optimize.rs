@@ -2,13 +2,10 @@
 
 use trefoil_compiler::CodeOptions;
 use trefoil_llvm::{Function, Module, gvn_without_joins};
-use trefoil_passes::analysis::reducible::normalization;
 use trefoil_passes::{Context, Optimization, Pass, Result, division, fast_math, kernel, outlining};
-use trefoil_vectorizer::work_item::WorkItem;
 
-use super::mapping::analyse_vectors;
 use super::properties::IS_SUBROUTINE;
-use super::{native_width, x86};
+use super::x86;
 
 pub const PASS: Pass =
     Pass::required("optimize", "Runs LLVM's scalar optimisations", run).with(&[UNROLL]);
@@ -17,12 +14,6 @@ pub const SETTLE_MATH: Pass = Pass::required(
     "settle-math",
     "Fuses products and drops the fast-math flags, so that all code of a kernel gives the same bits",
     settle_math,
-);
-
-pub const SPLIT_VECTORS: Pass = Pass::required(
-    "split-vectors",
-    "Splits arithmetic on vector types into its elements, and normalizes loops",
-    split_vectors,
 );
 
 const UNROLL: Optimization =
@@ -84,22 +75,4 @@ fn settle_math(module: &Module, cx: &Context<'_>) -> Result {
         x86::conversions::settle(function, cx);
     }
     Ok(())
-}
-
-fn split_vectors(module: &Module, cx: &Context<'_>) -> Result {
-    let stays_flat = |function| {
-        analyse_vectors(WorkItem { function }, cx)
-            .is_some_and(|it| it.componentwise_size().is_some())
-    };
-    let scalarizer = |function| match (cx.settings.is_plain, native_width(function, cx)) {
-        (true, _) => "expand-reductions,scalarizer<variable-insert-extract;load-store>,adce,",
-        (false, 1) => "",
-        _ if kernel::is_entry(function) && stays_flat(function) => "",
-        // Loads and stores of vectors stay whole, so that they can be widened as one.
-        _ => "expand-reductions,scalarizer<variable-insert-extract>,early-cse,instsimplify,adce,",
-    };
-    work_item_code(module).into_iter().try_for_each(|function| {
-        cx.optimizer
-            .run_on(function, &format!("{}{}", scalarizer(function), normalization(function)))
-    })
 }

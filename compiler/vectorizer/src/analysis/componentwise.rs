@@ -5,7 +5,7 @@ use trefoil_passes::spir;
 
 use super::{Analysis, Shape, inputs};
 use crate::cost::budget;
-use crate::transform::is_slow_division;
+use crate::transform::{is_slow_division, scalar_bits};
 
 impl Analysis {
     /// The bytes in the smallest vector that is loaded or stored, if there is one and the kernel
@@ -16,7 +16,11 @@ impl Analysis {
         let relevant = Vec::from_iter(all.filter(|&it| self.has_varying_vectors(it)));
         let sizes = relevant.iter().filter_map(|&it| accessed_type(it));
         let smallest = sizes.map(|ty| self.layout.store_size(ty)).min()?;
-        let suits = relevant.len() <= budget::STEPS;
+        // Shifts within a word take a `uchar4` apart more cheaply than a long vector is widened and packed.
+        let is_in_words =
+            |it: &Value| scalar_bits(it.ty().element()) >= 32 && !it.is(Opcode::Store);
+        let unpacks_words = smallest <= 4 && relevant.iter().any(is_in_words);
+        let suits = relevant.len() <= budget::STEPS && !unpacks_words;
         (suits && relevant.iter().all(|&it| self.is_componentwise(it))).then_some(smallest)
     }
 
@@ -27,7 +31,6 @@ impl Analysis {
     }
 
     fn is_componentwise(&self, instruction: Value) -> bool {
-        use Opcode::*;
         if let Some((ty, address)) = accessed_type(instruction).zip(instruction.address()) {
             return is_plain(ty)
                 && ty.element() != Type::bool()
@@ -40,19 +43,23 @@ impl Analysis {
             1 => self.shape(operand) == Shape::Uniform,
             lanes => lanes == instruction.ty().lanes(),
         };
-        let keeps_components = match instruction.opcode() {
-            Some(Call) => instruction.callee().is_some_and(|callee| callee.widens()),
-            Some(UDiv | SDiv | URem | SRem) => !is_slow_division(instruction),
-            Some(Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor | ICmp | FCmp | Select) => {
-                true
-            }
-            Some(FNeg | FAdd | FSub | FMul | FDiv | Freeze | BitCast) => true,
-            Some(Trunc | ZExt | SExt | UiToFp | SiToFp | FpTrunc | FpExt) => true,
-            _ => false,
-        };
-        keeps_components
+        Self::keeps_components(instruction)
             && is_plain(instruction.ty())
             && inputs(instruction).into_iter().all(is_alike)
+    }
+
+    /// Whether an instruction's operation makes each component of a vector from its operands' own.
+    pub fn keeps_components(instruction: Value) -> bool {
+        use Opcode::*;
+        match instruction.opcode() {
+            Some(Call) => instruction.callee().is_some_and(|callee| callee.widens()),
+            Some(UDiv | SDiv | URem | SRem) => !is_slow_division(instruction),
+            Some(Add | Sub | Mul | Shl | LShr | AShr | And | Or | Xor) => true,
+            Some(FNeg | FAdd | FSub | FMul | FDiv | ICmp | FCmp | Select | Freeze) => true,
+            Some(Trunc | ZExt | SExt | BitCast | FpTrunc | FpExt) => true,
+            Some(UiToFp | SiToFp | FpToUi | FpToSi) => true,
+            _ => false,
+        }
     }
 }
 

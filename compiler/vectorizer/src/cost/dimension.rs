@@ -101,6 +101,7 @@ impl CostModel<'_> {
             varying.partition(|&it| analysis.has_varying_vectors(it));
         !analysis.flow.has_loops()
             && scalars.len() <= vectors.len()
+            && vectors.iter().all(|&it| self.is_alike_at_any_width(it))
             && analysis.componentwise_size() >= Some(self.processor.vector_bytes().into())
     }
 

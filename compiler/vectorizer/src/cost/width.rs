@@ -161,8 +161,8 @@ impl CostModel<'_> {
         is_slow(hot) || is_slow(&accessing) || (0..flow.blocks.len()).any(retries)
     }
 
-    /// Results must not depend on which code won a trial.
-    fn is_alike_at_any_width(&self, instruction: Value) -> bool {
+    /// Results must not depend on whether scalar code or vector code runs.
+    pub(super) fn is_alike_at_any_width(&self, instruction: Value) -> bool {
         let is_signed = instruction.is(Opcode::FpToSi);
         !is_signed && !instruction.is(Opcode::FpToUi)
             || self.processor.converts_alike(scalar_bits(instruction.ty().element()), is_signed)
