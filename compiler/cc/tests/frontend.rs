@@ -31,6 +31,19 @@ fn diagnostics_have_file_and_line() {
 }
 
 #[test]
+fn a_zero_in_a_list_of_events_is_an_error_that_names_its_remedy() {
+    let build = |zero| {
+        build(
+            format!("kernel void k() {{ event_t e[2] = {{{zero}}}; wait_group_events(2, e); }}"),
+            "",
+        )
+    };
+    let log = failure(build("0"));
+    assert!(log.contains("<source>:1:34: error") && log.contains("'(event_t)0'"), "{log}");
+    assert!(build("(event_t)0").is_ok());
+}
+
+#[test]
 fn files_build_as_people_save_them() {
     isolated(&[], || {
         let saved: &[u8] =

@@ -140,6 +140,34 @@ class MendNullQueues : public clang::ASTConsumer {
   }
 };
 
+// Clang refuses a 0 in a list of events without a word, and then crashes on the variable.
+class ReportEventLists : public clang::ASTConsumer {
+  clang::DiagnosticsEngine &diagnostics;
+
+  void search(clang::Stmt *statement) {
+    if (!statement || diagnostics.hasErrorOccurred())
+      return;
+    if (auto *failed = dyn_cast<clang::RecoveryExpr>(statement); failed && !failed->subExpressions().empty())
+      if (isa<clang::InitListExpr>(failed->subExpressions()[0]))
+        diagnostics.Report(failed->getBeginLoc(),
+                           diagnostics.getCustomDiagID(clang::DiagnosticsEngine::Error,
+                                                       "an event in this list needs a cast, as in '(event_t)0'"));
+    if (auto *block = dyn_cast<clang::BlockExpr>(statement))
+      search(block->getBody());
+    for (clang::Stmt *child : statement->children())
+      search(child);
+  }
+
+  bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+    for (clang::Decl *declaration : group)
+      search(declaration->getBody());
+    return true;
+  }
+
+public:
+  explicit ReportEventLists(clang::DiagnosticsEngine &diagnostics) : diagnostics(diagnostics) {}
+};
+
 // Parses in the GPU's dialect.
 class DialectAction : public clang::ASTFrontendAction {
   bool BeginInvocation(clang::CompilerInstance &compiler) override {
@@ -205,6 +233,7 @@ class Generate : public DialectAction {
     consumers.push_back(std::make_unique<BuiltinOverloads>());
     consumers.push_back(std::make_unique<KeepInlineBodies>());
     consumers.push_back(std::make_unique<MendNullQueues>());
+    consumers.push_back(std::make_unique<ReportEventLists>(compiler.getDiagnostics()));
     consumers.push_back(std::move(owned));
     return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
   }
