@@ -463,3 +463,23 @@ fn a_local_histogram_may_retry_a_tagged_store() {
         while (bins[bin] != tagged)";
     check_local_histogram(&fixture, "volatile uint", count, "bins[bin] & 0xffff");
 }
+
+#[test]
+fn one_work_item_may_multiply_many_vectors_by_a_small_matrix() {
+    let source = "kernel void test(global uint *out, global const uint *matrix, global const uint *in) {
+        for (int vector = 0; vector < 50; vector++)
+            for (int row = 0; row < 20; row++) {
+                uint sum = 0;
+                for (int i = 0; i < 20; i++) sum = sum * 3 + matrix[20 * row + i] * in[20 * vector + i];
+                out[20 * vector + row] = sum;
+            }
+    }";
+    let (fixture, values) = (Fixture::new(), numbers(1000));
+    let buffers = [(); 3].map(|()| fixture.buffer(&values));
+    fixture.run(&fixture.kernel(source, ""), &buffers.each_ref().map(Arg::Object), &[1], &[1]);
+    let expected = (0..1000).map(|at| {
+        let terms = (0..20).map(|i| values[at % 20 * 20 + i] * values[at / 20 * 20 + i]);
+        terms.fold(0u32, |sum, term| sum.wrapping_mul(3).wrapping_add(term))
+    });
+    assert_eq!(fixture.read::<u32>(&buffers[0]), Vec::from_iter(expected));
+}

@@ -3,12 +3,15 @@
 //! A kernel that keeps 16 sums, or a `float16`, advances them all in turn, and so would move
 //! them to the stack and back at every step. LLVM's scheduler would mend that by finishing one
 //! chain after another, which leaves the core waiting on each result.
+//!
+//! The opposite fault is that of a few chains that run one after another and share their inputs, as
+//! the rows of a small matrix product do. They keep all inputs alive, and are interleaved.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use petgraph::unionfind::UnionFind;
 use trefoil_llvm::{Block, Builder, Function, Layout, Module, Opcode, Ordering, Value};
-use trefoil_passes::{Context, Pass, Result};
+use trefoil_passes::{Context, Optimization, Pass, Result};
 use trefoil_vectorizer::ONE_THREAD;
 use trefoil_vectorizer::cost::CostModel;
 
@@ -16,11 +19,46 @@ pub const PASS: Pass = Pass::optional(
     "schedule-chains",
     "Runs independent chains of arithmetic in batches that fit the registers",
     run,
-);
+)
+.with(&[INTERLEAVE_CHAINS]);
+
+const INTERLEAVE_CHAINS: Optimization = Optimization {
+    name: "interleave-chains",
+    summary: "Advances chains of arithmetic in turn, if they share more inputs than fit the registers",
+};
 
 fn run(module: &Module, cx: &Context<'_>) -> Result {
-    module.definitions().flat_map(Function::blocks).for_each(|block| reorder(block, cx));
+    for block in module.definitions().flat_map(Function::blocks) {
+        interleave(block, cx);
+        reorder(block, cx);
+    }
     Ok(())
+}
+
+/// Works on a block whose only effects are stores that follow all its loads. They go last.
+fn interleave(block: Block, cx: &Context<'_>) {
+    let mut code = block.instructions();
+    code.retain(|it| !it.is(Opcode::Phi) && *it != block.terminator());
+    let is_pure = |it: &Value| !it.has_side_effects() && !it.is(Opcode::Alloca);
+    let may_sink = |it: &Value| it.is(Opcode::Store) && !it.is_volatile() && !it.is_atomic();
+    let mut from_first_store = code.iter().skip_while(|it| is_pure(it));
+    if !from_first_store.all(|it| may_sink(it) || is_pure(it) && !it.reads_memory()) {
+        return;
+    }
+    let old =
+        Stretch { code: &code, model: super::cost_model(cx), layout: block.function().layout() };
+    let before = old.pressure();
+    // Values from outside the block need registers too.
+    if 2 * before <= old.model.processor.vector_registers().into() {
+        return;
+    }
+    let order = old.in_lockstep();
+    if 2 * (Stretch { code: &order, ..old }).pressure() <= before
+        && cx.applies(&INTERLEAVE_CHAINS, block.function())
+    {
+        let b = Builder::before(block.terminator());
+        order.into_iter().for_each(|instruction| b.take(instruction));
+    }
 }
 
 /// Leaves the old loads for dead code elimination.
@@ -118,6 +156,22 @@ impl Stretch<'_> {
             .collect()
     }
 
+    /// The code with every chain's first step first, and so on. An input comes just before its first use.
+    fn in_lockstep(&self) -> Vec<Value> {
+        let (mut steps, mut work) = (HashMap::new(), Vec::new());
+        for (value, _) in self.chains().into_iter().filter(|(it, _)| !it.is(Opcode::Store)) {
+            let earlier = value.operands().iter().filter_map(|it| steps.get(it).copied()).max();
+            steps.insert(value, earlier.map_or(0, |step| step + 1));
+            work.push(value);
+        }
+        work.sort_by_key(|value| steps[value]);
+        let (stores, others): (Vec<_>, Vec<_>) =
+            self.code.iter().partition(|it| it.is(Opcode::Store));
+        let (mut left, mut order) = (self.code.iter().copied().collect(), Vec::new());
+        [work, others, stores].concat().into_iter().for_each(|it| place(it, &mut left, &mut order));
+        order
+    }
+
     /// Neighbouring chains go together, since they tend to share their loads.
     /// `None` if one chain is too large for a batch.
     fn deal(&self, work: Vec<(Value, usize)>, count: u64) -> Option<Vec<Vec<Value>>> {
@@ -137,6 +191,14 @@ impl Stretch<'_> {
             batches[*batch].push(value);
         }
         Some(batches)
+    }
+}
+
+/// Moves an instruction from `left` to `order`, after those of its operands that are left too.
+fn place(value: Value, left: &mut HashSet<Value>, order: &mut Vec<Value>) {
+    if left.remove(&value) {
+        value.operands().into_iter().for_each(|operand| place(operand, left, order));
+        order.push(value);
     }
 }
 

@@ -22,10 +22,14 @@ pub const PASS: Pass = Pass::optional(
 )
 .with(&[sums::ORDERED_SUMS, blends::BLEND_STORES]);
 
-/// Once a short vector loop is unrolled, what it reads may be the same in each round of the next.
 const FOR_LOOPS: &str = "loop-simplify,lcssa,loop-vectorize,loop-load-elim,instcombine<no-verify-fixpoint>,\
-    loop-unroll<O3;no-partial;no-runtime;no-peeling>,instcombine<no-verify-fixpoint>,\
-    loop-mssa(licm<allowspeculation>),";
+    loop-unroll<O3;no-partial;no-runtime;no-peeling>,instcombine<no-verify-fixpoint>,";
+
+/// Once a short vector loop is unrolled, what it reads may be the same in each round of the next.
+const HOIST: &str = "loop-mssa(licm<allowspeculation>),";
+
+/// One run hoists 100 loads at most, and unrolling may leave several times as many.
+const HOISTS: usize = 6;
 
 fn run(module: &Module, cx: &Context<'_>) -> Result {
     for scalar in kernel::entries(module).into_iter().filter(|&entry| IS_SCALAR.get(entry)) {
@@ -39,7 +43,8 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
             let scalar = sums::vectorize(module, scalar, &optimizer, cx)?;
             rejoin_calls(scalar);
             rejoin_indices(scalar);
-            let passes = format!("adce,{}slp-vectorizer", if has_loops { FOR_LOOPS } else { "" });
+            let for_loops = format!("{FOR_LOOPS}{}", HOIST.repeat(HOISTS));
+            let passes = format!("adce,{}slp-vectorizer", if has_loops { &for_loops } else { "" });
             outlining::run_on(module, scalar, &optimizer, &passes).map(|()| scalar)
         })?;
         blends::run(scalar, cx);
