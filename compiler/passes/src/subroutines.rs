@@ -28,17 +28,25 @@ pub fn inlined_sizes(
     sizes
 }
 
-/// The functions that are called from several places, and that can do without their kernel.
-/// `needs_kernel` tells the instructions that the target lowers only in an entry.
+/// The functions that cannot do without their kernel. `needs_kernel` tells the instructions that
+/// the target lowers only in an entry.
+pub fn bound_to_kernel(
+    functions: &[Function],
+    needs_kernel: impl Fn(Value) -> bool,
+) -> HashSet<Function> {
+    with_callers(functions, |function| {
+        function.instructions().into_iter().any(|instruction| {
+            needs_kernel(instruction) || instruction.operands().into_iter().any(is_local_variable)
+        })
+    })
+}
+
+/// The functions that are called from several places, and are not [`bound_to_kernel`].
 pub fn candidates(
     functions: &[Function],
     needs_kernel: impl Fn(Value) -> bool,
 ) -> HashSet<Function> {
-    let bound = with_callers(functions, |function| {
-        function.instructions().into_iter().any(|instruction| {
-            needs_kernel(instruction) || instruction.operands().into_iter().any(is_local_variable)
-        })
-    });
+    let bound = bound_to_kernel(functions, needs_kernel);
     let copies_arguments = |function: Function| {
         (0..function.parameters().len() as u32)
             .any(|index| function.attribute(Place::Parameter(index), "byval").is_some())

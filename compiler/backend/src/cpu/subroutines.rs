@@ -8,14 +8,14 @@ use std::collections::HashMap;
 
 use trefoil_llvm::{Builder, Function, Module, Type, Value};
 
-use trefoil_passes::subroutines::{candidates, inlined_sizes, primitive};
+use trefoil_passes::subroutines::{bound_to_kernel, candidates, inlined_sizes, primitive};
 use trefoil_passes::{Context, Pass, Result, inline, spir};
 use trefoil_vectorizer::Processor;
 use trefoil_vectorizer::cost::budget;
 
-use super::cost_model;
 use super::private::Frame;
 use super::properties::IS_SUBROUTINE;
+use super::{cost_model, formats};
 
 pub const PASS: Pass = Pass::optional(
     "keep-subroutines",
@@ -24,26 +24,37 @@ pub const PASS: Pass = Pass::optional(
 );
 
 fn run(module: &Module, cx: &Context<'_>) -> Result {
-    for function in choose(&inline::callees_first(module)?, cost_model(cx).processor) {
+    let (functions, decoders) =
+        (inline::callees_first(module)?, formats::general_functions(module));
+    for function in choose(&functions, decoders, cost_model(cx).processor) {
         inline::keep(function);
         IS_SUBROUTINE.set(function, true);
-        cx.remark(function, "it is vectorized on its own, and called with a mask");
+        cx.remark(function, "it stays a function, which gangs call with a mask");
     }
     Ok(())
 }
 
-/// `functions` has callees before their callers.
-fn choose(functions: &[Function], processor: &dyn Processor) -> Vec<Function> {
-    if inlined_sizes(functions, |_, _| false).values().all(|&size| size <= budget::KERNEL) {
-        return Vec::new();
+/// Takes those that are `wanted` in a program of any size. `functions` has callees before their callers.
+fn choose(
+    functions: &[Function],
+    wanted: Vec<Function>,
+    processor: &dyn Processor,
+) -> Vec<Function> {
+    let needs_kernel = |call| primitive(call).is_some_and(|it| processor.vector_form(it).is_none());
+    let mut chosen = wanted;
+    if !chosen.is_empty() {
+        let bound = bound_to_kernel(functions, needs_kernel);
+        chosen.retain(|function| !bound.contains(function));
     }
-    let lacks_vector_form = |callee| processor.vector_form(callee).is_none();
-    let candidates = candidates(functions, |call| primitive(call).is_some_and(lacks_vector_form));
-    let mut chosen = Vec::new();
+    let sizes = inlined_sizes(functions, |function, _| chosen.contains(&function));
+    if sizes.values().all(|&size| size <= budget::KERNEL) {
+        return chosen;
+    }
+    let candidates = candidates(functions, needs_kernel);
     inlined_sizes(functions, |function, size| {
-        let stays = size >= budget::UNIT_OF_WORK && candidates.contains(&function);
-        chosen.extend(stays.then_some(function));
-        stays
+        let is_large = size >= budget::UNIT_OF_WORK && candidates.contains(&function);
+        chosen.extend((is_large && !chosen.contains(&function)).then_some(function));
+        chosen.contains(&function)
     });
     chosen
 }

@@ -3,6 +3,7 @@
 
 #ifdef FIRES
 // FIRES: scalar-stand-ins:
+// FIRES: __image_readf: keep-subroutines:
 // FIRES: choose-mapping: its code for all formats stays scalar
 kernel void k(global float4 *o, read_only image1d_t in) { o[get_global_id(0)] = read_imagef(in, (int)get_global_id(0)); }
 #else
