@@ -8,7 +8,16 @@ use super::Emitter;
 /// Where each lane's elements start.
 #[derive(Clone, Copy)]
 pub enum Addresses {
-    Strided { base: Value, stride: i64 },
+    Strided {
+        base: Value,
+        stride: i64,
+    },
+    /// All lanes are at work, and lie `pitch` bytes apart.
+    Column {
+        base: Value,
+        pitch: Value,
+        pointers: Value,
+    },
     Scattered(Value),
 }
 
@@ -19,6 +28,10 @@ impl Emitter<'_> {
             Addresses::Strided { base, stride } => {
                 Addresses::Strided { base: self.b.offset_by(base, bytes), stride }
             }
+            Addresses::Column { base, pitch, pointers } => {
+                let [base, pointers] = [base, pointers].map(|it| self.b.offset_by(it, bytes));
+                Addresses::Column { base, pitch, pointers }
+            }
             Addresses::Scattered(pointers) => {
                 Addresses::Scattered(self.b.offset_by(pointers, bytes))
             }
@@ -28,7 +41,7 @@ impl Emitter<'_> {
     fn pointers(&self, addresses: Addresses) -> Value {
         match addresses {
             Addresses::Strided { base, stride } => self.spread(base, stride),
-            Addresses::Scattered(pointers) => pointers,
+            Addresses::Column { pointers, .. } | Addresses::Scattered(pointers) => pointers,
         }
     }
 
@@ -58,6 +71,9 @@ impl Emitter<'_> {
             return Box::new(move |lane| {
                 b.offset(base, Value::i64(stride.wrapping_mul(lane.into())))
             });
+        }
+        if let Addresses::Column { base, pitch, .. } = addresses {
+            return Box::new(move |lane| b.offset(base, b.mul(pitch, Value::i64(lane.into()))));
         }
         let pointers = self.pointers(addresses);
         if let Some((base, indices, scale)) =

@@ -136,12 +136,23 @@ impl Emitter<'_> {
             Shape::Strided { stride, .. } => strided(stride),
             Shape::Speculated(stride) => {
                 self.applies(&SPECULATE_STRIDES);
-                // The speculated stride seldom fails, so a loop will do, and spares the build some
-                // code for each lane.
-                let loops = self.analysis.probable_stride(address).is_some()
-                    && !self.scatters_at_once(access);
-                let failed = || if loops { self.replicate(access.original) } else { scattered() };
-                self.either(self.holds(address), || strided(stride), failed)
+                // What seldom runs may be a loop, which spares the build some code for each lane.
+                let (holds, in_a_loop) = (self.holds(address), || self.replicate(access.original));
+                if self.analysis.probable_stride(address).is_some() {
+                    let failed =
+                        || if self.scatters_at_once(access) { scattered() } else { in_a_loop() };
+                    return self.either(holds, || strided(stride), failed);
+                }
+                let Some((pitch, is_column)) = self.pitch(address) else {
+                    return self.either(holds, || strided(stride), scattered);
+                };
+                let (base, pointers) = (self.base(address), self.vector(address));
+                let column = || emit(Addresses::Column { base, pitch, pointers });
+                self.either(
+                    self.b.not(holds),
+                    || self.either(is_column, column, in_a_loop),
+                    || strided(stride),
+                )
             }
             Shape::Varying => scattered(),
         }

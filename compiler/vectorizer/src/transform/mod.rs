@@ -11,6 +11,7 @@ mod interleaved;
 mod lanes;
 mod memory;
 pub mod nontemporal;
+mod pitches;
 mod retries;
 mod scattered;
 mod speculation;
@@ -35,11 +36,12 @@ use crate::analysis::{self, Analysis};
 use crate::cost::budget;
 use crate::work_item::{Parameter, WorkItem};
 
-pub const OPTIMIZATIONS: [Optimization; 10] = [
+pub const OPTIMIZATIONS: [Optimization; 11] = [
     analysis::SPECULATE_STRIDES,
     control::UNMASKED_COPIES,
     interleaved::INTERLEAVED_ACCESSES,
     scattered::UNMASKED_COLUMNS,
+    pitches::COLUMN_PITCHES,
     FLAT_VECTORS,
     tables::PERMUTE_TABLES,
     nontemporal::NON_TEMPORAL_STORES,

@@ -25,8 +25,8 @@ impl Emitter<'_> {
     pub(super) fn gather(&self, access: Access, addresses: Addresses) -> Value {
         let (b, ty) = (&self.b, access.element.vector(self.width));
         match addresses {
-            // At a constant distance from one another, plain loads are cheaper than a gather.
-            Addresses::Strided { .. } if self.mask.is_full() => {}
+            // At equal distances from one another, plain loads are cheaper than a gather.
+            Addresses::Strided { .. } | Addresses::Column { .. } if self.mask.is_full() => {}
             Addresses::Strided { base, stride } if self.may_read_idle_lanes(access, stride) => {
                 return self.collect(ty, |lane| {
                     let address = b.offset(base, Value::i64(stride * i64::from(lane)));
