@@ -514,3 +514,24 @@ fn a_column_may_have_any_pitch() {
         }
     }
 }
+
+#[test]
+fn the_terms_of_a_local_index_may_be_large() {
+    for less in ["less", "-(1L << 29)"] {
+        let source = format!(
+            "kernel void test(global int *out, global const int *in, long less) {{
+                local int table[64];
+                size_t id = get_local_id(0);
+                table[id] = id;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                out[id] = table[{less} + in[id] + out[id]];
+            }}"
+        );
+        let fixture = Fixture::new();
+        let out = fixture.buffer(&Vec::from_iter((0..64).map(|id| id % 5)));
+        let input = fixture.buffer(&Vec::from_iter((0..64).map(|id| (1 << 29) + id / 2)));
+        let arguments = [Arg::Object(&out), Arg::Object(&input), Arg::value(&(-1i64 << 29))];
+        fixture.run(&fixture.kernel(source, ""), &arguments, &[64], &[64]);
+        assert_eq!(fixture.read::<i32>(&out), Vec::from_iter((0..64).map(|id| id % 5 + id / 2)));
+    }
+}

@@ -128,3 +128,20 @@ fn a_zero_product_keeps_its_sign_as_a_half() {
     fixture.run(&fixture.kernel(source, ""), &arguments.map(Arg::Object), &[1], &[]);
     assert_eq!(fixture.read::<u16>(&out), [0x8000, 0x8000, 0x8000, 0]);
 }
+
+#[test]
+fn a_loop_beside_vectors_ends_for_each_work_item_by_itself() {
+    let source = "kernel void test(global float4 *vectors, global uint *counts) {
+        size_t id = get_global_id(0);
+        uint root = 0, square = counts[id];
+        while (root * root < square) root++;
+        counts[id] = root;
+        vectors[id] = fabs(vectors[id]);
+    }";
+    let fixture = Fixture::new();
+    let squares = Vec::from_iter((0..128u32).map(|id| id * id));
+    let buffers = [fixture.buffer(&[[-2f32; 4]; 128]), fixture.buffer(&squares)];
+    fixture.run(&fixture.kernel(source, ""), &buffers.each_ref().map(Arg::Object), &[128], &[]);
+    assert_eq!(fixture.read::<f32>(&buffers[0]), [2.; 512]);
+    assert_eq!(fixture.read::<u32>(&buffers[1]), Vec::from_iter(0..128));
+}

@@ -41,6 +41,8 @@ fn a_zero_in_a_list_of_events_is_an_error_that_names_its_remedy() {
     let log = failure(build("0"));
     assert!(log.contains("<source>:1:34: error") && log.contains("'(event_t)0'"), "{log}");
     assert!(build("(event_t)0").is_ok());
+    let literal = "kernel void k() { wait_group_events(1, (event_t[]){0}); }";
+    assert!(failure(common::build(literal, "")).contains("'(event_t)0'"));
 }
 
 #[test]

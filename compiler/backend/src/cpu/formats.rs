@@ -39,9 +39,9 @@ pub fn await_formats(module: &Module, cx: &Context<'_>) {
 /// How the names begin of the library's functions that decode or encode pixels.
 const CONVERTERS: [&str; 3] = ["__image_read", "__image_filter", "__image_write"];
 
-/// The library's functions for all formats, if the module's kernel awaits its own. They are most of
+/// Those functions, which serve all formats, if the module's kernel awaits its own. They are most of
 /// such a kernel's code, and had better not be copied for each read and write.
-pub fn general_functions(module: &Module) -> Vec<Function> {
+pub fn converters(module: &Module) -> Vec<Function> {
     let awaits = kernel::entries(module).into_iter().any(|entry| AWAITS_FORMATS.get(entry));
     let converts = |it: &Function| CONVERTERS.iter().any(|start| it.name().starts_with(start));
     module.definitions().filter(|it| awaits && converts(it)).collect()

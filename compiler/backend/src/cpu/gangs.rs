@@ -128,6 +128,8 @@ fn vectorize(module: &Module, cx: &Context<'_>) -> Result {
     let vectorizer = Vectorizer::new(module, cx, cost_model(cx).processor);
     for item in work_items(module).filter(|item| WIDTH.get(item.function) > 1) {
         let (width, is_full) = (WIDTH.get(item.function), IS_FULL.get(item.function));
+        // Only at a loop's exit phi does the analysis see that lanes have left at different times.
+        cx.optimizer.run_on(item.function, "lcssa")?;
         let gang = vectorizer.vectorize(item, width, is_full).function;
         item.function.give_way_to(gang);
         cx.optimizer.promote_and_run_on(gang, CLEAN_UP)?;

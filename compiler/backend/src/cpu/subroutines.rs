@@ -24,9 +24,8 @@ pub const PASS: Pass = Pass::optional(
 );
 
 fn run(module: &Module, cx: &Context<'_>) -> Result {
-    let (functions, decoders) =
-        (inline::callees_first(module)?, formats::general_functions(module));
-    for function in choose(&functions, decoders, cost_model(cx).processor) {
+    let (functions, wanted) = (inline::callees_first(module)?, formats::converters(module));
+    for function in choose(&functions, wanted, cost_model(cx).processor) {
         inline::keep(function);
         IS_SUBROUTINE.set(function, true);
         cx.remark(function, "it stays a function, which gangs call with a mask");

@@ -11,7 +11,7 @@ use trefoil_vectorizer::cost::budget;
 use trefoil_vectorizer::transform::FLAT_VECTORS;
 use trefoil_vectorizer::work_item::WorkItem;
 
-use super::{native_width, optimize};
+use super::{native_width, optimize, tidy};
 
 pub const PASS: Pass = Pass::required(
     "split-vectors",
@@ -77,7 +77,7 @@ fn rejoin(function: Function, cx: &Context<'_>) -> Result {
                 .is_some()
     });
     if is_joined {
-        cx.optimizer.run_on(attempt, "early-cse,adce")?;
+        tidy(attempt, cx)?;
     }
     if is_joined && is_componentwise(attempt, cx) {
         function.give_way_to(attempt);

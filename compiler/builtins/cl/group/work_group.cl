@@ -43,11 +43,12 @@ HELPER uint last_lane(void) {
             column += own % rows * columns; \
             *column = own < rows ? x : combine_##name(*column, x); \
         } else { \
-            uint at = 0, end = min(own, rows) * columns; \
-            _Pragma("nounroll") for (; at < end && get_sub_group_size() == columns; at += columns) \
+            uint end = min(own, rows) * columns; \
+            bool is_whole = get_sub_group_size() == columns; \
+            _Pragma("nounroll") for (uint at = 0; at < (is_whole ? end : 0); at += columns) \
                 x = combine_##name(column[at], x); \
             x = all_from_lane(sub_group_scan_inclusive_##name(x), get_sub_group_size() - 1); \
-            _Pragma("nounroll") for (; at < end; at++) \
+            _Pragma("nounroll") for (uint at = 0; at < (is_whole ? 0 : end); at++) \
                 x = combine_##name(sums[at], x); \
             *result = x; \
         } \
@@ -62,8 +63,6 @@ HELPER uint last_lane(void) {
         return below; \
     } \
     HELPER T sum_##name(T scanned, bool of_all) { \
-        if (__trefoil_sub_groups_take_turns()) \
-            return sum_in_turn_##name(scanned); \
         local T *slots = __work_group_scratch(); \
         uint own = get_sub_group_id(), count = get_num_sub_groups(); \
         if (get_sub_group_local_id() == last_lane()) \
@@ -83,6 +82,9 @@ HELPER uint last_lane(void) {
         __trefoil_barrier(); \
         return sum; \
     } \
+    HELPER T sum_below_##name(T scanned) { \
+        return __trefoil_sub_groups_take_turns() ? sum_in_turn_##name(scanned) : sum_##name(scanned, false); \
+    } \
     OVERLOAD T work_group_reduce_##name(T x) { \
         if (__trefoil_sub_groups_take_turns()) \
             return reduce_in_turn_##name(x); \
@@ -90,11 +92,11 @@ HELPER uint last_lane(void) {
     } \
     OVERLOAD T work_group_scan_inclusive_##name(T x) { \
         T scanned = sub_group_scan_inclusive_##name(x); \
-        return combine_##name(sum_##name(scanned, false), scanned); \
+        return combine_##name(sum_below_##name(scanned), scanned); \
     } \
     OVERLOAD T work_group_scan_exclusive_##name(T x) { \
         T scanned = sub_group_scan_exclusive_##name(x); \
-        T below = sum_##name(combine_##name(scanned, x), false); \
+        T below = sum_below_##name(combine_##name(scanned, x)); \
         return combine_##name(below, scanned); \
     }
 COLLECTIVES(add)

@@ -5,6 +5,7 @@
 // RUN(SWAP): --target avx2 --stop-after forward-progress
 // RUN(STORE): --target avx2 --stop-after forward-progress
 // RUN(TURN): --target avx2 --stop-after forward-progress
+// RUN(AROUND): --target avx2 --stop-after forward-progress
 // RUN(QUEUE): --target avx2 --stop-after forward-progress
 // RUN(SEARCH): --target avx2 --stop-after forward-progress
 
@@ -24,6 +25,14 @@ kernel void k(volatile global uint *word, global uint *data, uint n, global uint
     // TURN: forward-progress: lanes yield in 1 of its loops
     do *word = get_global_id(0);
     while (*word == (uint)get_global_id(0));
+#elif defined(AROUND)
+    // The wait is left from within a retry.
+    // AROUND: forward-progress: lanes yield in 1 of its loops
+    for (uint id = get_global_id(0);; data[id]++)
+        do {
+            if (word[1]) return;
+            *word = id;
+        } while (*word != id);
 #elif defined(RELOADS)
     // The rest end by themselves, and keep their shape.
     // RELOADS-NOT: {{may-wait|lanes yield}}

@@ -140,18 +140,17 @@ class MendNullQueues : public clang::ASTConsumer {
   }
 };
 
-// Clang refuses a 0 in a list of events without a word, and then crashes on the variable.
+// Clang refuses a 0 in a list of events without a word, and then crashes on what is left of it.
 class ReportEventLists : public clang::ASTConsumer {
   clang::DiagnosticsEngine &diagnostics;
 
   void search(clang::Stmt *statement) {
     if (!statement || diagnostics.hasErrorOccurred())
       return;
-    if (auto *failed = dyn_cast<clang::RecoveryExpr>(statement); failed && !failed->subExpressions().empty())
-      if (isa<clang::InitListExpr>(failed->subExpressions()[0]))
-        diagnostics.Report(failed->getBeginLoc(),
-                           diagnostics.getCustomDiagID(clang::DiagnosticsEngine::Error,
-                                                       "an event in this list needs a cast, as in '(event_t)0'"));
+    if (isa<clang::RecoveryExpr>(statement))
+      diagnostics.Report(statement->getBeginLoc(),
+                         diagnostics.getCustomDiagID(clang::DiagnosticsEngine::Error,
+                                                     "cannot compile this; in a list of events, write 0 as '(event_t)0'"));
     if (auto *block = dyn_cast<clang::BlockExpr>(statement))
       search(block->getBody());
     for (clang::Stmt *child : statement->children())

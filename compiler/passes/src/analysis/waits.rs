@@ -190,7 +190,10 @@ impl<'a> Loop<'a> {
             for user in value.users().into_iter().filter(|&user| !self.is_invariant(user)) {
                 let steers = match user.opcode() {
                     Some(Opcode::Br | Opcode::Switch) => {
-                        !in_retries.contains(&self.flow.id(user.block()))
+                        let block = self.flow.id(user.block());
+                        let leaves = |to| !self.blocks.contains(to);
+                        !in_retries.contains(&block)
+                            || self.flow.successors[block].iter().any(leaves)
                     }
                     // A value that is stored in a variable may be loaded again.
                     Some(Opcode::Store) => {

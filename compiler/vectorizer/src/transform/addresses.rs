@@ -106,26 +106,34 @@ impl Emitter<'_> {
 
     /// A scalar base, and indices with their scale, if the pointers were made by offsetting one.
     fn split_pointers(&self, pointers: Value) -> Option<(Value, Indices, i64)> {
-        let (b, mut base, mut constant, mut terms) = (&self.b, pointers, 0i64, Vec::new());
-        while !base.ty().is_scalar() {
-            let (more, indices) = base.is(Opcode::Gep).then(|| base.gep_offsets(self.layout))?;
-            (base, constant) = (base.operand(0), constant.wrapping_add(more));
-            terms.extend(indices);
+        let b = &self.b;
+        let (base, mut terms) = self.terms_from(pointers, |base| base.ty().is_scalar())?;
+        let varying = Vec::from_iter(terms.extract_if(.., |(index, _)| !index.ty().is_scalar()));
+        if let [(indices, scale)] = varying[..] {
+            let base = b.offset(base, self.sum_of_terms(&terms, Type::int(64)));
+            return Some((base, Indices::of(indices), scale));
         }
-        let (uniform, varying): (Vec<_>, Vec<_>) =
-            terms.iter().partition(|(index, _)| index.ty().is_scalar());
-        let (indices, scale) = match varying[..] {
-            [(indices, scale)] => {
-                base = b.offset(base, self.sum_of_terms(&uniform, Type::int(64)));
-                (Indices::of(indices), scale)
-            }
-            // Offsets in local memory are small, so their sum takes 32 bits.
-            _ if base.ty() == Type::pointer(spir::LOCAL) => {
-                (Indices::of(self.sum_of_terms(&terms, Type::int(32).vector(self.width))), 1)
-            }
-            _ => return None,
-        };
-        Some((b.offset(base, Value::i64(constant)), indices, scale))
+        // From the start of local memory, the sum of several takes only 32 bits. Its terms may take more.
+        let (start, terms) = self.terms_from(pointers, |base| !base.is_instruction())?;
+        (start.ty() == Type::pointer(spir::LOCAL)).then(|| {
+            (start, Indices::of(self.sum_of_terms(&terms, Type::int(32).vector(self.width))), 1)
+        })
+    }
+
+    /// Follows offsets back to a base that passes a test. Gives it, and each index with its scale.
+    fn terms_from(
+        &self,
+        mut base: Value,
+        test: impl Fn(Value) -> bool,
+    ) -> Option<(Value, Vec<(Value, i64)>)> {
+        let mut terms = Vec::new();
+        while !test(base) {
+            let (constant, indices) =
+                base.is(Opcode::Gep).then(|| base.gep_offsets(self.layout))?;
+            terms.extend(indices.into_iter().chain([(Value::i64(constant), 1)]));
+            base = base.operand(0);
+        }
+        Some((base, terms))
     }
 
     fn sum_of_terms(&self, terms: &[(Value, i64)], ty: Type) -> Value {

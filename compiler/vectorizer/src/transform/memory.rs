@@ -147,6 +147,7 @@ impl Emitter<'_> {
                     return self.either(holds, || strided(stride), scattered);
                 };
                 let (base, pointers) = (self.base(address), self.vector(address));
+                // A column's factor is seldom 1, so here the speculated stride is the rare way.
                 let column = || emit(Addresses::Column { base, pitch, pointers });
                 self.either(
                     self.b.not(holds),

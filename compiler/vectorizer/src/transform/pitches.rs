@@ -18,20 +18,21 @@ impl Emitter<'_> {
     /// The bytes from each lane's address to the next one's, and whether no index wraps on the way.
     pub(super) fn pitch(&self, address: Value) -> Option<(Value, Value)> {
         self.mask.is_full().then_some(())?;
-        let mut holds = Value::bool(true);
-        let pitch = self.distance(address, &mut holds, budget::DEPTH)?;
-        self.applies(&COLUMN_PITCHES).then_some((pitch, holds))
+        let mut no_wrap = Value::bool(true);
+        let pitch = self.distance(address, &mut no_wrap, budget::DEPTH)?;
+        self.applies(&COLUMN_PITCHES).then_some((pitch, no_wrap))
     }
 
-    /// What a value grows by from lane to lane, in the wrapping arithmetic of its type.
-    fn distance(&self, value: Value, holds: &mut Value, depth: u32) -> Option<Value> {
+    /// What a value grows by from lane to lane, in the wrapping arithmetic of its type. Each
+    /// extension on the way adds its test to `no_wrap`.
+    fn distance(&self, value: Value, no_wrap: &mut Value, depth: u32) -> Option<Value> {
         use Opcode::*;
         let (b, shape, ty) = (&self.b, self.shape(value), Type::int(scalar_bits(value.ty())));
         if shape.is_sure() {
             return shape.stride().map(|stride| ty.constant(stride));
         }
         let depth = depth.checked_sub(1).filter(|_| shape != Shape::Varying)?;
-        let mut of = |operand| self.distance(operand, holds, depth);
+        let mut of = |operand| self.distance(operand, no_wrap, depth);
         let is_uniform = |operand| self.shape(operand) == Shape::Uniform;
         match (value.opcode()?, &value.operands()[..]) {
             (opcode @ (Add | Sub), &[left, right]) => Some(b.binary(opcode, of(left)?, of(right)?)),
@@ -52,7 +53,7 @@ impl Emitter<'_> {
                 }
                 let last = b.add(first, b.mul(step, Value::i64(i64::from(self.width) - 1)));
                 let wrapped = b.cast(opcode, b.resize(last, own.ty()), ty);
-                *holds = b.and(*holds, b.icmp(IntPredicate::Eq, wrapped, last));
+                *no_wrap = b.and(*no_wrap, b.icmp(IntPredicate::Eq, wrapped, last));
                 Some(step)
             }
             (Gep, &[start, ..]) => {
@@ -72,13 +73,13 @@ impl Emitter<'_> {
 
     fn cannot_wrap(&self, value: Value, depth: u32) -> bool {
         use Opcode::*;
-        let is_exact = || match value.opcode() {
+        let has_flag = || match value.opcode() {
             Some(Add | Sub | Mul | Shl) => value.no_signed_wrap(),
             opcode => opcode == Some(Or) && value.is_disjoint(),
         };
         self.shape(value).is_exact()
             || depth > 0
-                && is_exact()
+                && has_flag()
                 && value.operands().into_iter().all(|it| self.cannot_wrap(it, depth - 1))
     }
 

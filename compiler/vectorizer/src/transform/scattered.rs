@@ -24,20 +24,20 @@ impl Emitter<'_> {
 
     pub(super) fn gather(&self, access: Access, addresses: Addresses) -> Value {
         let (b, ty) = (&self.b, access.element.vector(self.width));
-        match addresses {
-            // At equal distances from one another, plain loads are cheaper than a gather.
-            Addresses::Strided { .. } | Addresses::Column { .. } if self.mask.is_full() => {}
-            Addresses::Strided { base, stride } if self.may_read_idle_lanes(access, stride) => {
-                return self.collect(ty, |lane| {
-                    let address = b.offset(base, Value::i64(stride * i64::from(lane)));
-                    b.load(access.element, address).set_alignment(access.alignment())
-                });
-            }
-            _ if self.scatters_at_once(access) => {
-                let arguments = [self.narrow_pointers(addresses), self.mask.lanes, ty.poison()];
-                return self.masked("llvm.masked.gather", access, ty, &arguments, 0);
-            }
-            _ => {}
+        if let Addresses::Strided { base, stride } = addresses
+            && !self.mask.is_full()
+            && self.may_read_idle_lanes(access, stride)
+        {
+            return self.collect(ty, |lane| {
+                let address = b.offset(base, Value::i64(stride * i64::from(lane)));
+                b.load(access.element, address).set_alignment(access.alignment())
+            });
+        }
+        // At equal distances, plain loads are cheaper than a gather.
+        let is_regular = self.mask.is_full() && !matches!(addresses, Addresses::Scattered(_));
+        if self.scatters_at_once(access) && !is_regular {
+            let arguments = [self.narrow_pointers(addresses), self.mask.lanes, ty.poison()];
+            return self.masked("llvm.masked.gather", access, ty, &arguments, 0);
         }
         let address = self.lane_addresses(addresses);
         self.collect(ty, |lane| access.finish(b.load(access.element, address(lane))))
