@@ -488,15 +488,15 @@ fn one_work_item_may_multiply_many_vectors_by_a_small_matrix() {
 fn a_column_may_have_any_pitch() {
     let (fixture, values) = (Fixture::new(), numbers(1 << 16));
     let input = fixture.buffer(&values);
-    let start = |id: u32, pitch: i32| 30_000 + id as i32 * pitch;
+    type Index = fn(i32, i32) -> i32;
     // The narrow indices wrap within a gang.
-    let cases: [(&str, &dyn Fn(u32, i32) -> i32); 4] = [
-        ("in[30000 + id * pitch]", &start),
-        ("in[(ushort)(id * pitch * 77)]", &|id, pitch| (id as i32 * pitch * 77) & 0xffff),
-        ("(in + 128)[(char)(id * pitch)]", &|id, pitch| 128 + i32::from((id as i32 * pitch) as i8)),
+    let cases: [(&str, Index); 4] = [
+        ("in[30000 + id * pitch]", |id, pitch| 30_000 + id * pitch),
+        ("in[(ushort)(id * pitch * 77)]", |id, pitch| (id * pitch * 77) & 0xffff),
+        ("(in + 128)[(char)(id * pitch)]", |id, pitch| 128 + i32::from((id * pitch) as i8)),
         ("({ uint at = 30000u + id * (uint)pitch, last = 0;
             for (int i = 0; i <= (pitch & 3); i++, at += i) last = ((volatile global uint *)in)[at]; last; })",
-            &|id, pitch| start(id, pitch) + (0..=pitch & 3).sum::<i32>()),
+            |id, pitch| 30_000 + id * pitch + (0..=pitch & 3).sum::<i32>()),
     ];
     for (element, index) in cases {
         let source = format!(

@@ -1,6 +1,6 @@
 //! Spells out `memcpy`, `memmove` and `memset` as loads and stores. A target chooses their size.
 
-use trefoil_llvm::{Attribute, Builder, Function, IntPredicate, Opcode, Place, Type, Value};
+use trefoil_llvm::{Builder, Function, IntPredicate, Opcode, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -41,10 +41,8 @@ pub fn find(function: Function) -> Vec<BlockCopy> {
 impl BlockCopy {
     /// The destination and any source, each with the alignment that the call promises.
     pub fn pointers(self) -> impl Iterator<Item = (Value, u64)> {
-        (0..if self.kind == Kind::Set { 1 } else { 2 }).map(move |index| {
-            let promise = self.call.call_attribute(Place::Parameter(index), "align");
-            (self.call.operand(index), promise.map_or(1, Attribute::as_number))
-        })
+        (0..if self.kind == Kind::Set { 1 } else { 2 })
+            .map(move |index| (self.call.operand(index), self.call.argument_alignment(index)))
     }
 
     pub fn length(self) -> Value {

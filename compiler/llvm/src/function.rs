@@ -111,6 +111,11 @@ impl Value {
         (!found.is_null()).then_some(Attribute(found))
     }
 
+    /// The alignment that a call promises for one of its arguments.
+    pub fn argument_alignment(self, index: u32) -> u64 {
+        self.call_attribute(Place::Parameter(index), "align").map_or(1, Attribute::as_number)
+    }
+
     /// Takes one of LLVM's own attributes from a call.
     pub fn remove_attribute(self, place: Place, name: &str) {
         llvm!(LLVMRemoveCallSiteEnumAttribute(self.0, place.index(), attribute_kind(name)));

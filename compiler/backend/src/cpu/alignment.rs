@@ -32,11 +32,9 @@ fn run(module: &Module, _: &Context<'_>) -> Result {
                 Some(Opcode::Store) => instruction.operand(0).ty(),
                 Some(Opcode::Call) => {
                     for (index, _) in (0..).zip(instruction.arguments()) {
-                        let argument = Place::Parameter(index);
-                        let claim = instruction.call_attribute(argument, "align");
-                        if claim.is_some_and(|bytes| bytes.as_number() > LARGEST_ELEMENT) {
+                        if instruction.argument_alignment(index) > LARGEST_ELEMENT {
                             let relaxed = Attribute::number("align", LARGEST_ELEMENT);
-                            instruction.add_attribute(argument, relaxed);
+                            instruction.add_attribute(Place::Parameter(index), relaxed);
                         }
                     }
                     continue;

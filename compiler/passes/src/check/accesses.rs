@@ -1,7 +1,7 @@
 //! What an instruction does to memory.
 
 use trefoil_abi::check::{Operation, Site};
-use trefoil_llvm::{Builder, Function, Layout, Opcode, Ordering, Place, Type, TypeKind, Value};
+use trefoil_llvm::{Builder, Function, Layout, Opcode, Ordering, Type, TypeKind, Value};
 
 use super::lines;
 
@@ -84,8 +84,7 @@ fn of_call(call: Value) -> Vec<Access> {
     };
     let access = |(index, &operation)| {
         let size = Builder::before(call).resize(call.operand(2), Type::int(64));
-        let alignment = call.call_attribute(Place::Parameter(index), "align");
-        let alignment = alignment.map_or(1, |it| it.as_number() as u32);
+        let alignment = call.argument_alignment(index) as u32;
         let bytes = size.as_int().map(|size| size as u64);
         let granule = 1 << (bytes.unwrap_or(1) | u64::from(alignment)).trailing_zeros();
         let site = Site { size: bytes.unwrap_or(0), alignment, granule, ..site(call, operation) };

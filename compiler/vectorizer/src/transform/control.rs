@@ -170,8 +170,7 @@ impl Emitter<'_> {
             }
             _ => return Vec::new(),
         };
-        let condition = flow.blocks[from].condition().map(|condition| self.shape(condition));
-        if condition == Some(Shape::Uniform) || !self.grants_copy(usual) {
+        if !self.grants_copy(usual) {
             return Vec::new();
         }
         let arrived = |this: &Self, arm: Node| {

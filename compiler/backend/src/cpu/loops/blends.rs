@@ -1,7 +1,7 @@
 //! Without predicates, a masked store takes as long as a dozen plain ones. Memory that only this
 //! thread has can be loaded, blended and stored whole.
 
-use trefoil_llvm::{Builder, Function, IntPredicate, Opcode, Place, Type, Value};
+use trefoil_llvm::{Builder, Function, IntPredicate, Opcode, Type, Value};
 use trefoil_passes::{Context, Optimization, spir};
 
 use crate::cpu::cost_model;
@@ -31,8 +31,7 @@ fn blend(store: Value) {
     let bits = b.bitcast(mask, Type::int(mask.ty().lanes()));
     let spare = b.cast(Opcode::AddrSpaceCast, b.variable(value.ty()), address.ty());
     let address = b.select(b.icmp(IntPredicate::Ne, bits, bits.ty().zero()), address, spare);
-    let alignment = store.call_attribute(Place::Parameter(1), "align");
-    let alignment = alignment.map_or(1, |it| it.as_number() as u32);
+    let alignment = store.argument_alignment(1) as u32;
     let old = b.load(value.ty(), address).set_alignment(alignment);
     // The load is volatile, or LLVM would make a masked store of all this.
     old.set_volatile(true);
