@@ -88,7 +88,7 @@ fn rejoin(function: Function, cx: &Context<'_>) -> Result {
 }
 
 /// The scalars that a vector is built from, one by one.
-fn components(mut vector: Value) -> Option<Vec<Value>> {
+pub fn components(mut vector: Value) -> Option<Vec<Value>> {
     let mut found = Vec::new();
     for index in (0..vector.ty().lanes()).rev() {
         (vector.is(Opcode::InsertElement) && vector.operand(2).as_int() == Some(index.into()))

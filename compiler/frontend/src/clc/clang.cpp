@@ -116,25 +116,30 @@ class KeepInlineBodies : public clang::ASTConsumer {
   }
 };
 
+// Visits a statement, and then all that lies within it, the bodies of blocks included.
+void walk(clang::Stmt *statement, function_ref<void(clang::Stmt *)> visit) {
+  if (!statement)
+    return;
+  visit(statement);
+  if (auto *block = dyn_cast<clang::BlockExpr>(statement))
+    walk(block->getBody(), visit);
+  for (clang::Stmt *child : statement->children())
+    walk(child, visit);
+}
+
 // Clang turns a 0 that is compared with a queue, or assigned to one, into a null pointer, and
 // then crashes on it. In an initialiser it uses the right cast.
 class MendNullQueues : public clang::ASTConsumer {
   static void mend(clang::Stmt *statement) {
-    if (!statement)
-      return;
     auto *cast = dyn_cast<clang::CastExpr>(statement);
     if (cast && cast->getCastKind() == clang::CK_NullToPointer && cast->getType()->isQueueT())
       cast->setCastKind(clang::CK_ZeroToOCLOpaqueType);
-    if (auto *block = dyn_cast<clang::BlockExpr>(statement))
-      mend(block->getBody());
-    for (clang::Stmt *child : statement->children())
-      mend(child);
   }
 
   bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
     for (clang::Decl *declaration : group) {
       auto *variable = dyn_cast<clang::VarDecl>(declaration);
-      mend(variable ? variable->getInit() : declaration->getBody());
+      walk(variable ? variable->getInit() : declaration->getBody(), mend);
     }
     return true;
   }
@@ -144,22 +149,16 @@ class MendNullQueues : public clang::ASTConsumer {
 class ReportEventLists : public clang::ASTConsumer {
   clang::DiagnosticsEngine &diagnostics;
 
-  void search(clang::Stmt *statement) {
-    if (!statement || diagnostics.hasErrorOccurred())
-      return;
-    if (isa<clang::RecoveryExpr>(statement))
+  void report(clang::Stmt *statement) {
+    if (isa<clang::RecoveryExpr>(statement) && !diagnostics.hasErrorOccurred())
       diagnostics.Report(statement->getBeginLoc(),
                          diagnostics.getCustomDiagID(clang::DiagnosticsEngine::Error,
                                                      "cannot compile this; in a list of events, write 0 as '(event_t)0'"));
-    if (auto *block = dyn_cast<clang::BlockExpr>(statement))
-      search(block->getBody());
-    for (clang::Stmt *child : statement->children())
-      search(child);
   }
 
   bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
     for (clang::Decl *declaration : group)
-      search(declaration->getBody());
+      walk(declaration->getBody(), [this](clang::Stmt *statement) { report(statement); });
     return true;
   }
 
@@ -186,19 +185,13 @@ class CallLocator {
   const clang::SourceManager &sources;
   DenseMap<const clang::Decl *, Function *> undefined;
 
-  void search(const clang::Stmt *statement) {
-    if (!statement || undefined.empty())
-      return;
+  void locate(const clang::Stmt *statement) {
     auto *call = dyn_cast<clang::CallExpr>(statement);
     auto *callee = call && call->getDirectCallee() ? call->getDirectCallee()->getCanonicalDecl() : nullptr;
     if (Function *function = undefined.lookup(callee)) {
       function->addFnAttr("trefoil-called-at", sources.getExpansionLoc(call->getExprLoc()).printToString(sources));
       undefined.erase(callee);
     }
-    if (auto *block = dyn_cast<clang::BlockExpr>(statement))
-      search(block->getBody());
-    for (const clang::Stmt *child : statement->children())
-      search(child);
   }
 
 public:
@@ -212,8 +205,8 @@ public:
         if (function.isDeclaration() && !declaration->isImplicit())
           undefined[declaration->getCanonicalDecl()] = &function;
     for (Function &function : module)
-      if (auto *declaration = generator.GetDeclForMangledName(function.getName()))
-        search(declaration->getBody());
+      if (auto *declaration = generator.GetDeclForMangledName(function.getName()); declaration && !undefined.empty())
+        walk(declaration->getBody(), [this](clang::Stmt *statement) { locate(statement); });
   }
 };
 

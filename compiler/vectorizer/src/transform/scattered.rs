@@ -6,6 +6,7 @@ use trefoil_passes::Optimization;
 
 use super::Emitter;
 use super::addresses::Addresses;
+use super::lanes::put_together;
 use super::memory::Access;
 
 pub const UNMASKED_COLUMNS: Optimization = Optimization {
@@ -28,10 +29,11 @@ impl Emitter<'_> {
             && !self.mask.is_full()
             && self.may_read_idle_lanes(access, stride)
         {
-            return self.collect(ty, |lane| {
+            let load = |lane| {
                 let address = b.offset(base, Value::i64(stride * i64::from(lane)));
                 b.load(access.element, address).set_alignment(access.alignment())
-            });
+            };
+            return put_together(b, ty, &mut (0..self.width).map(load));
         }
         // At equal distances, plain loads are cheaper than a gather.
         let is_regular = self.mask.is_full() && !matches!(addresses, Addresses::Scattered(_));
@@ -40,7 +42,8 @@ impl Emitter<'_> {
             return self.masked("llvm.masked.gather", access, ty, &arguments, 0);
         }
         let address = self.lane_addresses(addresses);
-        self.collect(ty, |lane| access.finish(b.load(access.element, address(lane))))
+        let load = |lane| access.finish(b.load(access.element, address(lane)));
+        put_together(b, ty, &mut (0..self.width).map(load))
     }
 
     /// Whether idle lanes are so near a working one that they stay within the arena's margins.
@@ -48,11 +51,6 @@ impl Emitter<'_> {
         access.is_in_arena()
             && stride.unsigned_abs() <= MARGIN / u64::from(self.width)
             && self.applies(&UNMASKED_COLUMNS)
-    }
-
-    fn collect(&self, ty: Type, element: impl Fn(u32) -> Value) -> Value {
-        let insert = |vector, lane| self.b.insert(vector, element(lane), Value::i32(lane as i32));
-        (0..self.width).fold(ty.poison(), insert)
     }
 
     pub(super) fn scatter(&self, access: Access, addresses: Addresses, vector: Value) {

@@ -13,7 +13,7 @@ use trefoil_passes::{Context, Pass, Result, kernel, outlining};
 use trefoil_vectorizer::transform::transpose::slice;
 
 use super::properties::IS_SCALAR;
-use super::{architecture, reductions, x86};
+use super::{architecture, reductions, vectors, x86};
 
 pub const PASS: Pass = Pass::optional(
     "vectorize-loops",
@@ -95,11 +95,8 @@ fn only_picks(index: Value) -> bool {
 
 /// If a vector's elements are calls of one intrinsic on those of others, its name and these others.
 fn joined_call(last: Value) -> Option<(String, Vec<Value>)> {
-    let (mut vector, mut found) = (last, None);
-    for lane in (0..i64::from(last.ty().lanes())).rev() {
-        (vector.is(Opcode::InsertElement) && vector.operand(2).as_int() == Some(lane))
-            .then_some(())?;
-        let call = vector.operand(1);
+    let mut found = None;
+    for (lane, call) in (0..).zip(vectors::components(last)?) {
         let name = call.callee().filter(|callee| callee.widens())?.intrinsic_name()?;
         let source = |element: Value| {
             let is_lane =
@@ -110,7 +107,6 @@ fn joined_call(last: Value) -> Option<(String, Vec<Value>)> {
         };
         let own = (name, call.arguments().into_iter().map(source).collect::<Option<Vec<_>>>()?);
         (*found.get_or_insert_with(|| own.clone()) == own).then_some(())?;
-        vector = vector.operand(0);
     }
     found
 }
