@@ -407,15 +407,17 @@ check_rust() {
 }
 
 leaks() {
-    build liblsan0 gdb "${gl_packages[@]}" "${spirv_packages[@]}"
+    set_up
+    build "libclang-rt-$llvm-dev" gdb "${gl_packages[@]}" "${spirv_packages[@]}"
     show_only_trefoil
     use_test_cache
-    # The checker starts at the first allocation, which libstdc++ makes early enough for Rust's runtime.
+    # GCC 12's LeakSanitizer crashes if a thread allocates while another starts. LLVM's can be
+    # preloaded only as a part of AddressSanitizer.
+    local runtime
+    runtime=$("clang-$llvm" --print-file-name=libclang_rt.asan-x86_64.so)
     # The skipped tests measure or cap memory, which its allocator upsets.
     # A context of OpenGL that outlives its display cannot be destroyed.
-    # GCC 12's checker can crash if one thread allocates while a new one makes its table of threads grow.
-    # It also holds its locks across a fork, so no test may fork beside busy threads.
-    CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env LD_PRELOAD=liblsan.so.0:libstdc++.so.6" \
+    CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env LD_PRELOAD=$runtime" \
         in_root cargo test --release --workspace --test api -- \
         --test-threads 1 --skip _flat --skip out_of_memory --skip whatever_other_threads \
         --skip display_is_closed "$@"
