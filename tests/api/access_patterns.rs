@@ -490,8 +490,16 @@ fn a_column_may_have_any_pitch() {
     let input = fixture.buffer(&values);
     type Index = fn(i32, i32) -> i32;
     // The narrow indices wrap within a gang.
-    let cases: [(&str, Index); 4] = [
+    let cases: [(&str, Index); 8] = [
         ("in[30000 + id * pitch]", |id, pitch| 30_000 + id * pitch),
+        ("in[30000 + (id < 99 ? id * pitch + 99 : 99 * pitch + id)]",
+            |id, pitch| 30_000 + id.min(99) * pitch + id.max(99)),
+        ("in[30000 + (id > 50 + pitch ? id * pitch : pitch)]",
+            |id, pitch| 30_000 + if id > 50 + pitch { id * pitch } else { pitch }),
+        ("in[30000 + (id & 32 ? id * pitch : id < 140 ? id * (pitch - 3) : 2 * id)]",
+            |id, pitch| 30_000 + id * if id & 32 != 0 { pitch } else if id < 140 { pitch - 3 } else { 2 }),
+        ("(in + 32768)[id < 70 ? (long)id : (short)(id * pitch * 77)]",
+            |id, pitch| 32_768 + if id < 70 { id } else { i32::from((id * pitch * 77) as i16) }),
         ("in[(ushort)(id * pitch * 77)]", |id, pitch| (id * pitch * 77) & 0xffff),
         ("(in + 128)[(char)(id * pitch)]", |id, pitch| 128 + i32::from((id * pitch) as i8)),
         ("({ uint at = 30000u + id * (uint)pitch, last = 0;

@@ -73,6 +73,29 @@ fn a_stride_may_change_from_launch_to_launch() {
 }
 
 #[test]
+fn sums_along_rows_are_the_same_at_any_pitch() {
+    let fixture = Fixture::new();
+    let source = "kernel void test(global uint *o, global const uint *a, int pitch, int n) {
+        uint sum = 0;
+        for (int k = 0; k < n; k++) sum = 3 * sum + a[get_global_id(0) * pitch + k];
+        o[get_global_id(0)] = sum;
+    }";
+    let values = Vec::from_iter((0..1u32 << 20).map(|at| at.wrapping_mul(at)));
+    let (kernel, input) = (fixture.kernel(source, ""), fixture.buffer(&values));
+    for pitch in [1024u32, 1000, 512, 77] {
+        let out = fixture.buffer(&[0u32; 1024]);
+        let arguments =
+            [Arg::Object(&out), Arg::Object(&input), Arg::value(&pitch), Arg::value(&70)];
+        fixture.run(&kernel, &arguments, &[1024], &[]);
+        let sum = |row: &[u32]| {
+            row[..70].iter().fold(0, |sum: u32, &it| sum.wrapping_mul(3).wrapping_add(it))
+        };
+        let expected = Vec::from_iter(values.chunks(pitch as usize).take(1024).map(sum));
+        assert_eq!(fixture.read::<u32>(&out), expected, "{pitch}");
+    }
+}
+
+#[test]
 fn rows_that_share_loads_keep_their_own_sums_and_edges() {
     let fixture = Fixture::new();
     let plain = "kernel void test(global int *c, global const int *a, int n, int height) {

@@ -110,6 +110,8 @@ pub struct Entry {
     pub observes_groups: bool,
     /// Whether the code depends on the shape of the groups, though it may be re-tiled.
     pub reads_groups: bool,
+    /// Whether its widths depend on [`Shape::has_aligned_pitch`](crate::Shape::has_aligned_pitch).
+    pub depends_on_pitch: bool,
     /// Whether gangs are sub-groups, which the first width cuts from the linear local id. Otherwise
     /// each row is cut into gangs on its own.
     pub linear_gangs: bool,

@@ -17,6 +17,8 @@ pub struct Shape {
     pub share: u32,
     /// Whether some buffer arguments overlap.
     pub has_overlaps: bool,
+    /// Whether an argument that multiplies an id is a multiple of [`Self::ALIGNED_PITCH`].
+    pub has_aligned_pitch: bool,
 }
 
 /// What is known of the work-items along one dimension.
@@ -31,6 +33,8 @@ pub enum Extent {
 impl Shape {
     /// A share that fills a register of any processor.
     pub const PLENTY: u32 = 16;
+    /// Words or doublewords that lie a multiple of this apart share one or two sets of the first-level cache.
+    pub const ALIGNED_PITCH: u32 = 512;
 
     pub fn new(header: &LaunchHeader, threads: u32) -> Self {
         let items = header.global_size.into_iter().fold(1, u64::saturating_mul);
@@ -56,7 +60,13 @@ impl Shape {
             _ => Extent::ANY,
         });
         let share = items.div_ceil(threads.into()).clamp(2, Self::PLENTY.into()) as u32;
-        Self { group, grid, share: share.next_power_of_two(), has_overlaps: false }
+        Self {
+            group,
+            grid,
+            share: share.next_power_of_two(),
+            has_overlaps: false,
+            has_aligned_pitch: false,
+        }
     }
 
     pub fn has_groups_of_one(&self) -> bool {

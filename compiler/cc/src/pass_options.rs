@@ -32,6 +32,9 @@ pub struct PassOptions {
     /// Compile for a launch of this size on one core of the CPU, as 4096 or 1920x1080/16x8
     #[arg(long, value_name = "GLOBAL[/LOCAL]")]
     grid: Option<Shape>,
+    /// With --grid, take an argument that multiplies an id to be a multiple of 512
+    #[arg(long, requires = "grid")]
+    aligned_pitch: bool,
 }
 
 fn constant(text: &str) -> Result<(u32, u32), &'static str> {
@@ -42,7 +45,8 @@ fn constant(text: &str) -> Result<(u32, u32), &'static str> {
 impl PassOptions {
     pub fn specialization(&self) -> Specialization {
         let coarsening = self.coarsen.unwrap_or_default();
-        Specialization { constants: self.constant.clone(), coarsening, shape: self.grid }
+        let shape = self.grid.map(|grid| Shape { has_aligned_pitch: self.aligned_pitch, ..grid });
+        Specialization { constants: self.constant.clone(), coarsening, shape }
     }
 
     /// The passes to run in place of a whole compilation, if any are named. The error is a message.

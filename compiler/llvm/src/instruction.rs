@@ -125,6 +125,17 @@ impl Value {
         self
     }
 
+    /// The names of the hints on a loop's latch, such as `llvm.loop.unroll.count`.
+    pub fn loop_hints(self) -> Vec<String> {
+        let hints =
+            self.metadata("llvm.loop").into_iter().flat_map(|id| id.operands().split_off(1));
+        hints.filter_map(|hint| hint.operands().first()?.as_node_text()).collect()
+    }
+
+    pub fn clear_loop_hints(self) {
+        llvm!(LLVMSetMetadata(self.0, metadata_kind("llvm.loop"), std::ptr::null_mut()));
+    }
+
     /// Says how often a conditional branch goes each way.
     pub fn weigh(self, then: i32, otherwise: i32) {
         let weights = [Self::node_text("branch_weights"), Self::i32(then), Self::i32(otherwise)];

@@ -32,9 +32,19 @@ pub fn optimize(
 
 /// Runs a pipeline of function passes.
 pub fn run_on(module: &Module, function: Function, optimizer: &Optimizer, passes: &str) -> Result {
+    for_each_region(module, function, optimizer, |region| optimizer.run_on(region, passes))
+}
+
+/// Has `run` optimise a function and each region that is outlined from it.
+pub fn for_each_region(
+    module: &Module,
+    function: Function,
+    optimizer: &Optimizer,
+    run: impl Fn(Function) -> Result,
+) -> Result {
     optimize(module, &[function], optimizer, || {
         let regions = module.functions().into_iter().filter(|each| each.is_outlined());
-        regions.chain([function]).try_for_each(|each| optimizer.run_on(each, passes))
+        regions.chain([function]).try_for_each(&run)
     })
 }
 

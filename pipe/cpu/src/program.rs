@@ -122,11 +122,14 @@ impl CpuProgram {
     }
 
     fn find(&self, launch: &Launch<'_>) -> Found {
-        let (kernel, shape) =
-            (&self.kernels[launch.entry], Shape::new(&launch.header(), self.threads));
+        let kernel = &self.kernels[launch.entry];
         let stand_in = || kernel.choose(&kernel.general, launch, true);
         let Some(source) = &self.source else { return Found { code: stand_in(), build: None } };
-        let mut constants = kernel.constants(&source.template.strides[launch.entry], launch);
+        let strides = &source.template.strides[launch.entry];
+        let mut constants = kernel.constants(strides, launch);
+        let is_aligned = |pitch: u32| pitch != 0 && pitch.is_multiple_of(Shape::ALIGNED_PITCH);
+        let has_aligned_pitch = strides.iter().any(|&offset| is_aligned(launch.read(offset)));
+        let shape = Shape { has_aligned_pitch, ..Shape::new(&launch.header(), self.threads) };
         let History { builds, stand_in_time, longest_stand_in } = &mut *kernel.history.lock();
         let is_settled = builds.len() >= MOST_WITH_CONSTANTS;
         let finished = builds
@@ -170,6 +173,11 @@ fn decode(executable: &Executable) -> Result<Code> {
 
 /// Whether code that was `made` for one shape, or for none, is as good as a launch's own would be.
 fn suits(entry: &Entry, made: Option<Shape>, shape: &Shape) -> bool {
+    if entry.depends_on_pitch
+        && made.is_some_and(|it| it.has_aligned_pitch) != shape.has_aligned_pitch
+    {
+        return false;
+    }
     let rows = shape.rows(entry.observes_groups);
     let Some(made) = made else {
         let is_ample = entry.observes_groups || shape.share == Shape::PLENTY;

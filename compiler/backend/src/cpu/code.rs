@@ -169,6 +169,7 @@ fn describe(functions: &[(Function, usize)], cx: &Context<'_>) -> Entry {
         scalar: scalar.into_iter().next().map(code),
         is_autotuned: IS_AUTOTUNED.get(general),
         reads_groups: READS_GROUPS.get(general),
+        depends_on_pitch: DEPENDS_ON_PITCH.get(general),
         local_size: kernel::LOCAL_SIZE.get(general).next_multiple_of(MAX_ALIGNMENT as u64),
         has_barriers: HAS_BARRIERS.get(general),
         cooperates: COOPERATES.get(general),

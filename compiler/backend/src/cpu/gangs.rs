@@ -70,10 +70,12 @@ fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
         if !has_tunable_lanes(item, cx) {
             continue;
         }
-        let rows = cx.settings.specialization.shape.map(|it| it.rows(OBSERVES_GROUPS.get(general)));
+        let shape = cx.settings.specialization.shape;
+        let rows = shape.map(|it| it.rows(OBSERVES_GROUPS.get(general)));
         let rows_in_gang = ROWS.get(general).max(1);
         let constraints = Constraints {
             row: rows.map(|rows| rows[DIMENSION.get(general)]),
+            has_aligned_pitch: shape.is_some_and(|it| it.has_aligned_pitch),
             native_width,
             is_coarsened: rows_in_gang > 1,
             is_fixed: target(cx).width.is_some(),
@@ -93,6 +95,7 @@ fn choose_widths(module: &Module, cx: &Context<'_>) -> Result {
             general,
             stores.into_iter().map(nontemporal::size).sum::<u64>() as u32 / rows_in_gang,
         );
+        DEPENDS_ON_PITCH.set(general, widths.depend_on_pitch);
         IS_AUTOTUNED.set(general, widths.is_autotuned);
         let all = widths.general.map(|width| (width, false)).into_iter();
         let all = all.chain(widths.full.into_iter().map(|width| (width, true)));

@@ -24,6 +24,7 @@ mod loops;
 mod mapping;
 mod optimize;
 mod ordering;
+mod pragmas;
 mod private;
 pub mod properties;
 mod reductions;

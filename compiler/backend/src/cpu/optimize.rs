@@ -5,10 +5,10 @@ use trefoil_llvm::{Function, Module, gvn_without_joins};
 use trefoil_passes::{Context, Optimization, Pass, Result, division, fast_math, kernel, outlining};
 
 use super::properties::IS_SUBROUTINE;
-use super::x86;
+use super::{pragmas, x86};
 
-pub const PASS: Pass =
-    Pass::required("optimize", "Runs LLVM's scalar optimisations", run).with(&[UNROLL]);
+pub const PASS: Pass = Pass::required("optimize", "Runs LLVM's scalar optimisations", run)
+    .with(&[UNROLL, pragmas::KEEP_LOOPS]);
 
 pub const SETTLE_MATH: Pass = Pass::required(
     "settle-math",
@@ -47,17 +47,12 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         describe_denormals(function, cx);
         x86::exponents::put_back(module, function, |call| call.operand(0).is_constant());
         division::expose_powers_of_two(function);
-        // Long code leaves no room for more lanes, so only arrays that may become registers are worth it.
-        let has_arrays = !function.variables().is_empty();
-        let unrolling = match (cx.allows(&UNROLL), has_arrays) {
-            (false, _) => "",
-            (true, false) => "loop-unroll<O2;no-partial;no-runtime;no-peeling>,",
-            (true, true) => "loop-unroll<O3;no-partial;no-runtime;no-peeling>,",
-        };
-        let gvn = gvn_without_joins();
-        let passes =
-            format!("{BEFORE_UNROLLING},{unrolling}sroa<modify-cfg>,{gvn},{AFTER_NUMBERING}");
-        outlining::run_on(module, function, &cx.optimizer, &passes)?;
+        let rest = format!("{},{AFTER_NUMBERING}", gvn_without_joins());
+        outlining::for_each_region(module, function, &cx.optimizer, |region| {
+            cx.optimizer.run_on(region, BEFORE_UNROLLING)?;
+            unroll(region, function, cx)?;
+            cx.optimizer.run_on(region, &rest)
+        })?;
         for call in function.instructions() {
             let name = call.callee().and_then(Function::intrinsic_name);
             if name.is_some_and(|name| HINTS.contains(&name.as_str())) {
@@ -66,6 +61,22 @@ fn run(module: &Module, cx: &Context<'_>) -> Result {
         }
     }
     Ok(())
+}
+
+/// Unrolls the loops of `function`, or of a `region` that is outlined from it.
+fn unroll(region: Function, function: Function, cx: &Context<'_>) -> Result {
+    let at = |level| {
+        let passes =
+            format!("loop-unroll<{level};no-partial;no-runtime;no-peeling>,sroa<modify-cfg>");
+        cx.optimizer.run_on(region, &passes)
+    };
+    if !cx.allows(&UNROLL) {
+        return cx.optimizer.run_on(region, "sroa<modify-cfg>");
+    }
+    pragmas::drop_needless(region, cx);
+    at("O2")?;
+    // Long code leaves no room for more lanes, so only arrays that may become registers are worth it.
+    if function.variables().is_empty() { Ok(()) } else { at("O3") }
 }
 
 fn settle_math(module: &Module, cx: &Context<'_>) -> Result {

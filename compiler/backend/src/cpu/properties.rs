@@ -34,6 +34,7 @@ pub const WIDTH: Property<u32> = Property::new("trefoil-width");
 pub const IS_FULL: Property<bool> = Property::new("trefoil-full");
 /// Of scalar code that is meant to be fast, beside vector code or in its place.
 pub const IS_SCALAR: Property<bool> = Property::new("trefoil-scalar");
+pub const DEPENDS_ON_PITCH: Property<bool> = Property::new("trefoil-depends-on-pitch");
 pub const IS_AUTOTUNED: Property<bool> = Property::new("trefoil-autotuned");
 pub const NON_TEMPORAL_BYTES: Property<u32> = Property::new("trefoil-non-temporal-bytes");
 

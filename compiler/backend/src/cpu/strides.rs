@@ -16,7 +16,7 @@ pub const PASS: Pass =
     Pass::optional("fix-strides", "Makes constants of the launch's small strides", run);
 
 /// All that is computed from `seeds` by instructions that pass the test, in any function.
-fn spread(mut pending: Vec<Value>, passes: impl Fn(Value) -> bool) -> HashSet<Value> {
+pub fn spread(mut pending: Vec<Value>, passes: impl Fn(Value) -> bool) -> HashSet<Value> {
     let mut found = HashSet::new();
     while let Some(value) = pending.pop() {
         if !found.insert(value) {

@@ -261,8 +261,7 @@ impl Loop {
 
 /// Whether the program has said how often to unroll a loop.
 pub fn has_unroll_count(latch: Value) -> bool {
-    let hints = latch.metadata("llvm.loop").into_iter().flat_map(|id| id.operands().split_off(1));
-    let mut names = hints.filter_map(|hint| hint.operands().first()?.as_node_text());
+    let mut names = latch.loop_hints().into_iter();
     names.any(|name| name == "llvm.loop.unroll.count" || name == "llvm.loop.unroll.disable")
 }
 

@@ -40,6 +40,8 @@ pub struct Analysis {
     joins: HashSet<BlockId>,
     /// The values whose speculated stride is unlikely to hold.
     doubtful: HashSet<Value>,
+    /// The indices and addresses in which a uniform factor may set the lanes a pitch apart.
+    columns: HashSet<Value>,
 }
 
 /// The operands that carry data.
@@ -82,6 +84,7 @@ impl Analysis {
             divergent_loops: HashSet::new(),
             joins: HashSet::new(),
             doubtful: HashSet::new(),
+            columns: HashSet::new(),
         };
         analysis.solve();
         analysis
@@ -121,6 +124,12 @@ impl Analysis {
             }
         }
         for instruction in instructions {
+            let inherits = inputs(instruction).iter().any(|input| self.columns.contains(input));
+            if matches!(self.shape(instruction), Shape::Speculated(_))
+                && (inherits || self.has_unknown_factor(instruction))
+            {
+                self.columns.insert(instruction);
+            }
             if self.is_doubtful(instruction) {
                 self.doubtful.insert(instruction);
             }
@@ -199,12 +208,22 @@ impl Analysis {
         self.shape(address).stride().filter(|_| !self.doubtful.contains(&address))
     }
 
+    pub fn may_be_column(&self, value: Value) -> bool {
+        self.columns.contains(&value)
+    }
+
+    fn has_unknown_factor(&self, value: Value) -> bool {
+        value.is(Opcode::Mul)
+            && !value.operand(1).is_constant()
+            && self.shape(value).stride() != Some(0)
+    }
+
     /// Whether a stride holds only if some factor turns out to be 1, or may come from a value that has none.
     fn is_doubtful(&self, value: Value) -> bool {
-        let Shape::Speculated(stride) = self.shape(value) else { return false };
+        let Shape::Speculated(_) = self.shape(value) else { return false };
         let spoils =
             |operand| self.shape(operand) == Shape::Varying || self.doubtful.contains(&operand);
-        value.is(Opcode::Mul) && !value.operand(1).is_constant() && stride != 0
+        self.has_unknown_factor(value)
             || !value.is(Opcode::Select) && inputs(value).into_iter().any(spoils)
     }
 

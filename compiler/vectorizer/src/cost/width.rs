@@ -3,6 +3,8 @@
 //! One register of lanes leaves a core waiting on each result. Several hide that
 //! latency and share the scalar work, until their values no longer fit in registers.
 
+use std::collections::HashMap;
+
 use trefoil_abi::cpu::MAX_WIDTH;
 use trefoil_abi::{Extent, PAGE_SIZE};
 use trefoil_llvm::{Opcode, TypeKind, Value};
@@ -34,6 +36,11 @@ const NARROW_GANGS: Optimization = Optimization {
     summary: "Halves the lanes of code that would spill 64-bit values",
 };
 
+const NARROW_COLUMNS: Optimization = Optimization {
+    name: "narrow-columns",
+    summary: "Keeps to one register of lanes if the launch's pitch puts them all in one set of the cache",
+};
+
 const ONE_WIDTH: Optimization = Optimization {
     name: "one-width",
     summary: "Builds a long kernel that gathers in divergent loops only once, with masks",
@@ -44,8 +51,8 @@ const AUTOTUNE: Optimization = Optimization {
     summary: "Has the driver time scalar code against vector code that goes lane by lane",
 };
 
-pub const OPTIMIZATIONS: [Optimization; 6] =
-    [FULL_GANGS, WIDE_GANGS, HIDE_LATENCY, NARROW_GANGS, ONE_WIDTH, AUTOTUNE];
+pub const OPTIMIZATIONS: [Optimization; 7] =
+    [FULL_GANGS, WIDE_GANGS, HIDE_LATENCY, NARROW_GANGS, NARROW_COLUMNS, ONE_WIDTH, AUTOTUNE];
 
 /// Two-dimensional groups mostly have rows of this length.
 const USUAL_ROW: u32 = 16;
@@ -66,6 +73,8 @@ pub struct Constraints {
     pub required_row: Option<u32>,
     /// What gangs are cut from, if the code is for a launch.
     pub row: Option<Extent>,
+    /// See [`Shape::has_aligned_pitch`](trefoil_abi::Shape::has_aligned_pitch).
+    pub has_aligned_pitch: bool,
 }
 
 pub struct Widths {
@@ -77,6 +86,8 @@ pub struct Widths {
     pub may_stand_in: bool,
     /// Whether scalar code may be the faster even with full gangs.
     pub is_autotuned: bool,
+    /// Whether they would be others if the launch's pitch were aligned, or were not.
+    pub depend_on_pitch: bool,
 }
 
 impl CostModel<'_> {
@@ -102,7 +113,10 @@ impl CostModel<'_> {
             true => self.registers_of_lanes(&analysis, &hot, item, allowed, cx),
             false => 1,
         };
-        let widest = (general * registers).min(MAX_WIDTH);
+        let depend_on_pitch =
+            registers > 1 && all_loops_walk_columns(&analysis, &hot) && cx.allows(&NARROW_COLUMNS);
+        let is_crowded = depend_on_pitch && allowed.has_aligned_pitch && applies(&NARROW_COLUMNS);
+        let widest = if is_crowded { general } else { (general * registers).min(MAX_WIDTH) };
         // A launch of whole gangs needs only one width.
         let only = allowed.row.filter(|_| may_be_full).and_then(|row| {
             let is_short = row.most() == row.multiple() && row.most() >= NARROWEST && !is_fixed;
@@ -126,6 +140,7 @@ impl CostModel<'_> {
         Widths {
             general: only.is_none().then_some(general),
             full,
+            depend_on_pitch,
             // Only a loop lets a few work-items be much work.
             may_stand_in: allows_scalar && allowed.row.is_none() && analysis.flow.has_loops(),
             is_autotuned: allows_scalar
@@ -239,6 +254,17 @@ impl CostModel<'_> {
 
 fn has_divergent_loops(analysis: &Analysis) -> bool {
     analysis.flow.loops().any(|header| analysis.diverges(Node::Loop(header)))
+}
+
+/// Whether the hot code is in loops, each of which has lanes that may lie a pitch apart.
+fn all_loops_walk_columns(analysis: &Analysis, hot: &[Value]) -> bool {
+    let (flow, mut loops) = (&analysis.flow, HashMap::new());
+    for value in hot {
+        let Some(header) = flow.loops_around(flow.id(value.block())).next() else { return false };
+        *loops.entry(header).or_default() |=
+            value.address().is_some_and(|at| analysis.may_be_column(at));
+    }
+    loops.into_values().all(|has_column: bool| has_column)
 }
 
 fn full_widths(allowed: &Constraints, least: u32, widest: u32) -> Vec<u32> {

@@ -138,22 +138,31 @@ impl Emitter<'_> {
                 self.applies(&SPECULATE_STRIDES);
                 // What seldom runs may be a loop, which spares the build some code for each lane.
                 let (holds, in_a_loop) = (self.holds(address), || self.replicate(access.original));
-                if self.analysis.probable_stride(address).is_some() {
-                    let failed =
-                        || if self.scatters_at_once(access) { scattered() } else { in_a_loop() };
-                    return self.either(holds, || strided(stride), failed);
-                }
-                let Some((pitch, is_column)) = self.pitch(address) else {
-                    return self.either(holds, || strided(stride), scattered);
+                let is_probable = self.analysis.probable_stride(address).is_some();
+                let rare = || {
+                    if is_probable && self.scatters_at_once(access) {
+                        scattered()
+                    } else {
+                        in_a_loop()
+                    }
                 };
-                let (base, pointers) = (self.base(address), self.vector(address));
-                // A column's factor is seldom 1, so here the speculated stride is the rare way.
-                let column = || emit(Addresses::Column { base, pitch, pointers });
-                self.either(
-                    self.b.not(holds),
-                    || self.either(is_column, column, in_a_loop),
-                    || strided(stride),
-                )
+                let failed = || match self.pitch(address) {
+                    Some((pitch, is_column)) => {
+                        let (base, pointers) = (self.base(address), self.vector(address));
+                        self.either(
+                            is_column,
+                            || emit(Addresses::Column { base, pitch, pointers }),
+                            rare,
+                        )
+                    }
+                    None if is_probable => rare(),
+                    None => scattered(),
+                };
+                // A column's factor is seldom 1, so there the speculated stride is the rare way.
+                match !is_probable && self.analysis.may_be_column(address) {
+                    true => self.either(self.b.not(holds), failed, || strided(stride)),
+                    false => self.either(holds, || strided(stride), failed),
+                }
             }
             Shape::Varying => scattered(),
         }

@@ -17,7 +17,7 @@ pub const COLUMN_PITCHES: Optimization = Optimization {
 impl Emitter<'_> {
     /// The bytes from each lane's address to the next one's, and whether no index wraps on the way.
     pub(super) fn pitch(&self, address: Value) -> Option<(Value, Value)> {
-        self.mask.is_full().then_some(())?;
+        (self.mask.is_full() && self.analysis.may_be_column(address)).then_some(())?;
         let mut no_wrap = Value::bool(true);
         let pitch = self.distance(address, &mut no_wrap, budget::DEPTH)?;
         self.applies(&COLUMN_PITCHES).then_some((pitch, no_wrap))
@@ -64,6 +64,17 @@ impl Emitter<'_> {
                     Some(b.add(sum, b.mul(of(index)?, Value::i64(scale))))
                 })
             }
+            // A symmetric matrix is read along a row on one side of its diagonal, and down a column on the other.
+            (Select, _) if self.analysis.may_be_column(value) => {
+                let (mut pitch, mut is_regular) = (ty.zero(), Value::bool(false));
+                for (arm, chosen) in self.arms(value, shape.stride()?) {
+                    let mut no_wrap = Value::bool(true);
+                    pitch = b.select(chosen, self.distance(arm, &mut no_wrap, depth)?, pitch);
+                    is_regular = b.select(chosen, no_wrap, is_regular);
+                }
+                *no_wrap = b.and(*no_wrap, is_regular);
+                Some(pitch)
+            }
             (Phi, &[first, next] | &[next, first]) if self.moves_uniformly(value, next) => {
                 of(first)
             }
@@ -73,14 +84,14 @@ impl Emitter<'_> {
 
     fn cannot_wrap(&self, value: Value, depth: u32) -> bool {
         use Opcode::*;
-        let has_flag = || match value.opcode() {
-            Some(Add | Sub | Mul | Shl) => value.no_signed_wrap(),
-            opcode => opcode == Some(Or) && value.is_disjoint(),
+        let operands = match value.opcode() {
+            _ if self.shape(value).is_exact() => return true,
+            Some(Add | Sub | Mul | Shl) if value.no_signed_wrap() => value.operands(),
+            Some(Or) if value.is_disjoint() => value.operands(),
+            Some(Select) => value.operands().split_off(1),
+            _ => return false,
         };
-        self.shape(value).is_exact()
-            || depth > 0
-                && has_flag()
-                && value.operands().into_iter().all(|it| self.cannot_wrap(it, depth - 1))
+        depth > 0 && operands.into_iter().all(|it| self.cannot_wrap(it, depth - 1))
     }
 
     /// Whether `next` is a loop's `phi`, with the same added in all lanes.

@@ -87,22 +87,24 @@ impl Emitter<'_> {
 
     fn speculate_select(&self, select: Value, stride: i64) -> (Value, Value) {
         let b = &self.b;
+        let otherwise = (select.ty().zero(), Value::bool(false));
+        self.arms(select, stride).into_iter().fold(otherwise, |rest, (arm, chosen)| {
+            (b.select(chosen, self.base(arm), rest.0), b.select(chosen, self.holds(arm), rest.1))
+        })
+    }
+
+    /// The arms of a select that have `stride`, each with a test of whether all lanes choose it.
+    pub(super) fn arms(&self, select: Value, stride: i64) -> Vec<(Value, Value)> {
+        let b = &self.b;
         let condition = self.vector(select.operand(0));
         // Idle lanes may choose as they like.
         let chosen_by_all = |choice: Value| {
             Mask::some(self.mask.choose(b, b.freeze(choice), choice.ty().constant(-1))).all(b)
         };
-        let arm = |operand: u32, choice: Value| {
-            let value = select.operand(operand);
-            (self.shape(value).stride() == Some(stride))
-                .then(|| (self.base(value), chosen_by_all(choice), self.holds(value)))
-        };
-        let otherwise = (select.ty().zero(), Value::bool(false));
-        [arm(1, condition), arm(2, b.not(condition))].into_iter().flatten().fold(
-            otherwise,
-            |rest, (base, chosen, holds)| {
-                (b.select(chosen, base, rest.0), b.select(chosen, holds, rest.1))
-            },
-        )
+        [(select.operand(1), condition), (select.operand(2), b.not(condition))]
+            .into_iter()
+            .filter(|&(arm, _)| self.shape(arm).stride() == Some(stride))
+            .map(|(arm, choice)| (arm, chosen_by_all(choice)))
+            .collect()
     }
 }
