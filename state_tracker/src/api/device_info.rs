@@ -46,7 +46,7 @@ fn max_arguments(caps: &ComputeCaps) -> cl_uint {
 }
 
 fn identity(device: &Device, name: cl_device_info) -> Option<Info> {
-    let (identity, version) = (device.screen.identity(), features::features(device).version());
+    let (identity, version) = (device.screen.identity(), device.features.version());
     Some(match name {
         CL_DEVICE_TYPE => Info::of(device.device_type()),
         CL_DEVICE_NAME => Info::of(&identity.name),
@@ -78,7 +78,7 @@ fn language(device: &Device, name: cl_device_info) -> Option<Info> {
         | CL_DEVICE_ATOMIC_ORDER_SEQ_CST
         | CL_DEVICE_ATOMIC_SCOPE_DEVICE
         | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
-    let (caps, features) = (device.caps(), features::features(device));
+    let (caps, features) = (device.caps(), device.features);
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | when(caps.opencl_c_2, ALL_ATOMICS);
@@ -124,7 +124,7 @@ fn language(device: &Device, name: cl_device_info) -> Option<Info> {
 }
 
 fn intermediate_language(device: &Device, name: cl_device_info) -> Option<Info> {
-    let language = || features::features(device).language();
+    let language = || device.features.language();
     Some(match name {
         CL_DEVICE_IL_VERSION => {
             let word = |il: Feature| format!("{}_{}", il.name, dotted(il.version));
@@ -251,8 +251,8 @@ fn extended_arithmetic(device: &Device, name: cl_device_info) -> Option<Info> {
     let fp_atomics = |has| device.caps().opencl_c_2.then(|| Info::of(when(has, ALL_FP_ATOMICS)));
     match name {
         SINGLE_FP_ATOMICS => fp_atomics(true),
-        DOUBLE_FP_ATOMICS => fp_atomics(features::features(device).contains(DOUBLE_ATOMICS)),
-        HALF_FP_ATOMICS => fp_atomics(features::features(device).contains(HALF_ATOMICS)),
+        DOUBLE_FP_ATOMICS => fp_atomics(device.features.contains(DOUBLE_ATOMICS)),
+        HALF_FP_ATOMICS => fp_atomics(device.features.contains(HALF_ATOMICS)),
         CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => Some(Info::of(
             CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT
                 | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use opencl_sys::*;
+use smallvec::SmallVec;
 use trefoil_compiler::features::Feature;
 
 use super::argument::Out;
@@ -12,23 +13,26 @@ use crate::error::{Error, Result};
 use crate::object::Object;
 
 /// The bytes of a value, as C lays it out.
-pub struct Info(Vec<u8>);
+pub struct Info(Bytes);
+
+/// Most answers are a few words, and need no allocation.
+type Bytes = SmallVec<[u8; 32]>;
 
 impl Info {
     pub fn of(value: impl Value) -> Self {
-        let mut bytes = Vec::new();
+        let mut bytes = Bytes::new();
         value.append_to(&mut bytes);
         Self(bytes)
     }
 
     /// A string, which need not be UTF-8.
     pub fn text(text: &[u8]) -> Self {
-        Self([text, b"\0"].concat())
+        Self([text, b"\0"].concat().into())
     }
 
     /// The bytes of all parts, which the heap may have no room for.
     pub fn large(parts: &[&[u8]]) -> Result<Self> {
-        Ok(Self(trefoil_util::heap::concat(parts)?))
+        Ok(Self(trefoil_util::heap::concat(parts)?.into()))
     }
 
     /// The names, with spaces between them.
@@ -42,7 +46,7 @@ impl Info {
 
     pub fn answer(self, size: usize, value: Out<c_void>, size_ret: Out<usize>) -> Result<()> {
         Self::announce(self.0.len(), size, value, size_ret)?;
-        value.cast().write_all(self.0);
+        value.cast().write_all(self.0.iter().copied());
         Ok(())
     }
 
@@ -64,14 +68,14 @@ impl Info {
 }
 
 pub trait Value {
-    fn append_to(&self, bytes: &mut Vec<u8>);
+    fn append_to(&self, bytes: &mut Bytes);
 }
 
 macro_rules! numbers {
     ($($type:ty),*) => {$(
         impl Value for $type {
-            fn append_to(&self, bytes: &mut Vec<u8>) {
-                bytes.extend(self.to_ne_bytes());
+            fn append_to(&self, bytes: &mut Bytes) {
+                bytes.extend_from_slice(&self.to_ne_bytes());
             }
         }
     )*};
@@ -80,26 +84,27 @@ macro_rules! numbers {
 numbers!(u8, i32, u32, u64, isize, usize);
 
 impl Value for bool {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    fn append_to(&self, bytes: &mut Bytes) {
         cl_bool::from(*self).append_to(bytes);
     }
 }
 
 impl Value for str {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
-        bytes.extend(Info::text(self.as_bytes()).0);
+    fn append_to(&self, bytes: &mut Bytes) {
+        bytes.extend_from_slice(self.as_bytes());
+        bytes.push(0);
     }
 }
 
 impl Value for String {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    fn append_to(&self, bytes: &mut Bytes) {
         self.as_str().append_to(bytes);
     }
 }
 
 /// A `cl_name_version`.
 impl Value for Feature {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    fn append_to(&self, bytes: &mut Bytes) {
         features::packed(self.version).append_to(bytes);
         bytes.extend(
             self.name.bytes().chain(std::iter::repeat(0)).take(CL_NAME_VERSION_MAX_NAME_SIZE),
@@ -108,31 +113,31 @@ impl Value for Feature {
 }
 
 impl<T: Object> Value for Arc<T> {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    fn append_to(&self, bytes: &mut Bytes) {
         (self.handle() as usize).append_to(bytes);
     }
 }
 
 impl<T: Object> Value for Option<&Arc<T>> {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    fn append_to(&self, bytes: &mut Bytes) {
         self.map_or(0, |object| object.handle() as usize).append_to(bytes);
     }
 }
 
 impl<T: Value> Value for Vec<T> {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    fn append_to(&self, bytes: &mut Bytes) {
         self.iter().for_each(|element| element.append_to(bytes));
     }
 }
 
 impl<T: Value, const N: usize> Value for [T; N] {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    fn append_to(&self, bytes: &mut Bytes) {
         self.iter().for_each(|element| element.append_to(bytes));
     }
 }
 
 impl<T: Value + ?Sized> Value for &T {
-    fn append_to(&self, bytes: &mut Vec<u8>) {
+    fn append_to(&self, bytes: &mut Bytes) {
         T::append_to(self, bytes);
     }
 }

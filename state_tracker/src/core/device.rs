@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
 use trefoil_abi::{Executable, KernelInfo, Specialization};
+use trefoil_compiler::features::Features;
 use trefoil_compiler::{CodeOptions, Compiler};
 use trefoil_pipe::{self as pipe, ComputeCaps, DeviceKind, HostMemoryAccess, Screen};
 use trefoil_util::fork::{Lazy, PerProcess};
@@ -33,6 +34,7 @@ pub struct Device {
     pub header: Header,
     pub screen: Arc<dyn Screen>,
     pub partition: Option<Partition>,
+    pub features: Features,
     compiler: PerProcess<Compiler>,
     checks: CodeOptions,
     /// The pipe context that moves memory objects' contents outside any queue.
@@ -55,15 +57,17 @@ impl Device {
     }
 
     fn with_partition(screen: Arc<dyn Screen>, partition: Option<Partition>) -> Arc<Self> {
-        Arc::new(Self {
+        let device = Self {
             header: Header::new::<Self>(),
+            features: Features::empty(),
             checks: CodeOptions::checks_for(&screen.compiler_target()),
             screen,
             partition,
             compiler: PerProcess::new(),
             mover: PerProcess::new(),
             contexts: AtomicU64::new(0),
-        })
+        };
+        Arc::new(Self { features: features::of(&device), ..device })
     }
 
     pub fn sub_device(
@@ -192,8 +196,7 @@ impl Device {
 
     pub fn compiler(&self) -> &Compiler {
         self.compiler.inherit_or_init(|| {
-            Compiler::new(self.screen.compiler_target(), features::features(self).language())
-                .deferring()
+            Compiler::new(self.screen.compiler_target(), self.features.language()).deferring()
         })
     }
 

@@ -8,7 +8,7 @@ use trefoil_compiler::spirv::NEWEST_MINOR_VERSION;
 
 use super::Device;
 
-pub fn features(device: &Device) -> Features {
+pub(super) fn of(device: &Device) -> Features {
     let (caps, identity) = (device.caps(), device.screen.identity());
     let flags = [
         (caps.fp16, Features::FP16),
@@ -33,7 +33,7 @@ pub fn features(device: &Device) -> Features {
 
 /// The platform's extensions, which are those that all its devices have.
 pub fn platform_extensions(devices: &[Arc<Device>]) -> Vec<Feature> {
-    let common = devices.iter().map(|device| features(device)).reduce(Features::intersection);
+    let common = devices.iter().map(|device| device.features).reduce(Features::intersection);
     common.map_or(vec![Feature { name: "cl_khr_icd", version: 200 }], Features::extensions)
 }
 

@@ -77,7 +77,7 @@ fn identity_gives_the_pci_address_and_the_uuid() {
 
 #[test]
 fn the_language_follows_the_caps() {
-    let language = |caps| features::features(&Device::new(MockScreen::new(caps))).language();
+    let language = |caps| Device::new(MockScreen::new(caps)).features.language();
     let poor = language(mock::caps());
     assert!(poor.features.contains(&"__opencl_c_int64".into()));
     assert_eq!((poor.device_version, poor.versions), (300, vec![100, 110, 120, 300]));
@@ -109,7 +109,7 @@ fn only_its_own_cap_gives_a_device_enqueue() {
             opencl_c_2: true,
             ..mock::caps()
         }]);
-        let language = features::features(&rig.context.devices[0]).language();
+        let language = rig.context.devices[0].features.language();
         assert_eq!(language.features.contains(&"__opencl_c_device_enqueue".into()), device_enqueue);
         assert_eq!(info(&rig, CL_DEVICE_MAX_ON_DEVICE_QUEUES) != [0; 4], device_enqueue);
     }
