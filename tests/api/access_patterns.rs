@@ -524,6 +524,24 @@ fn a_column_may_have_any_pitch() {
 }
 
 #[test]
+fn an_index_may_be_cut_into_short_rows() {
+    let source = "kernel void test(global uchar *out, global const uchar *in, int pitch) {
+        int id = get_global_id(0), at = (id / 66 - 1) * pitch + id % 66;
+        out[id / 50 * 51 + id % 50] = in[max(at, 0)];
+    }";
+    let (fixture, bytes) =
+        (Fixture::new(), Vec::from_iter(numbers(8192).into_iter().map(|it| it as u8)));
+    let (input, out) = (fixture.buffer(&bytes), fixture.buffer(&[0u8; 1100]));
+    let arguments = [Arg::Object(&out), Arg::Object(&input), Arg::value(&100)];
+    fixture.run(&fixture.kernel(source, ""), &arguments, &[1024], &[]);
+    let mut expected = vec![0; 1100];
+    for id in 0..1024usize {
+        expected[id / 50 * 51 + id % 50] = bytes[(id / 66 * 100 + id % 66).saturating_sub(100)];
+    }
+    assert_eq!(fixture.read::<u8>(&out), expected);
+}
+
+#[test]
 fn the_terms_of_a_local_index_may_be_large() {
     for less in ["less", "-(1L << 29)"] {
         let source = format!(

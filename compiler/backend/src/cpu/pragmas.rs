@@ -3,7 +3,7 @@
 //! On a GPU, the copies let many loads be in flight. A CPU overlaps a loop's rounds by itself, and a
 //! gang's code for each copy is so long that together they overflow the instruction caches.
 
-use trefoil_llvm::{Function, Opcode, Value};
+use trefoil_llvm::{Block, Function, Opcode, Value};
 use trefoil_passes::analysis::flow::{Flow, LoopId};
 use trefoil_passes::analysis::reducible::is_reducible;
 use trefoil_passes::{Context, Optimization, spir};
@@ -15,26 +15,26 @@ pub const KEEP_LOOPS: Optimization = Optimization {
     summary: "Ignores the unroll pragma of a loop that reads a buffer and indexes no private array",
 };
 
-/// The hints for `#pragma unroll` without a count.
-const ASKS: [&str; 2] = ["llvm.loop.unroll.enable", "llvm.loop.unroll.full"];
-
 /// LLVM still unrolls such a loop if it is short.
 pub fn drop_needless(function: Function, cx: &Context<'_>) {
-    if !is_reducible(function) {
+    if !function.blocks().into_iter().any(asks_to_unroll) || !is_reducible(function) {
         return;
     }
     let flow = Flow::new(function);
     for header in flow.loops() {
         let latches = flow.predecessors[header].iter().filter(|&&from| from >= header);
-        for latch in latches.map(|&from| flow.blocks[from].terminator()) {
-            if latch.loop_hints().iter().any(|hint| ASKS.contains(&hint.as_str()))
-                && gains_little(&flow, header)
-                && cx.applies(&KEEP_LOOPS, function)
-            {
-                latch.clear_loop_hints();
+        for latch in latches.map(|&from| flow.blocks[from]).filter(|&it| asks_to_unroll(it)) {
+            if gains_little(&flow, header) && cx.applies(&KEEP_LOOPS, function) {
+                latch.terminator().clear_loop_hints();
             }
         }
     }
+}
+
+/// Whether a latch has the pragma, without a count.
+fn asks_to_unroll(latch: Block) -> bool {
+    let mut hints = latch.terminator().loop_hints().into_iter();
+    hints.any(|hint| hint == "llvm.loop.unroll.enable" || hint == "llvm.loop.unroll.full")
 }
 
 /// Whether a loop's counters lead into a buffer, and to nothing that a constant would simplify.

@@ -42,6 +42,8 @@ pub struct Analysis {
     doubtful: HashSet<Value>,
     /// The indices and addresses in which a uniform factor may set the lanes a pitch apart.
     columns: HashSet<Value>,
+    /// Those whose stride breaks in many gangs, as they come from an index that is cut into short rows.
+    straddlers: HashSet<Value>,
 }
 
 /// The operands that carry data.
@@ -85,6 +87,7 @@ impl Analysis {
             joins: HashSet::new(),
             doubtful: HashSet::new(),
             columns: HashSet::new(),
+            straddlers: HashSet::new(),
         };
         analysis.solve();
         analysis
@@ -123,13 +126,9 @@ impl Analysis {
                 changed |= (late || self.any_diverges(deciders)) && self.joins.insert(*block);
             }
         }
+        self.columns = self.speculated_from(&instructions, Self::has_unknown_factor);
+        self.straddlers = self.speculated_from(&instructions, Self::cuts_short_rows);
         for instruction in instructions {
-            let inherits = inputs(instruction).iter().any(|input| self.columns.contains(input));
-            if matches!(self.shape(instruction), Shape::Speculated(_))
-                && (inherits || self.has_unknown_factor(instruction))
-            {
-                self.columns.insert(instruction);
-            }
             if self.is_doubtful(instruction) {
                 self.doubtful.insert(instruction);
             }
@@ -210,6 +209,36 @@ impl Analysis {
 
     pub fn may_be_column(&self, value: Value) -> bool {
         self.columns.contains(&value)
+    }
+
+    pub fn straddles_rows(&self, value: Value) -> bool {
+        self.straddlers.contains(&value)
+    }
+
+    /// The values with a speculated stride that pass a test, and those that follow from them.
+    fn speculated_from(
+        &self,
+        instructions: &[Value],
+        test: fn(&Self, Value) -> bool,
+    ) -> HashSet<Value> {
+        let mut found = HashSet::new();
+        for &value in instructions {
+            if matches!(self.shape(value), Shape::Speculated(_))
+                && (test(self, value) || inputs(value).iter().any(|input| found.contains(input)))
+            {
+                found.insert(value);
+            }
+        }
+        found
+    }
+
+    /// Whether it divides by the length of a few gangs or less, as that of a tile with a halo is.
+    /// Gangs mostly fit into a power of two.
+    fn cuts_short_rows(&self, value: Value) -> bool {
+        use Opcode::*;
+        let is_short = |row: u64| !row.is_power_of_two() && row < 8 * u64::from(self.width);
+        matches!(value.opcode(), Some(UDiv | SDiv | URem | SRem))
+            && value.operand(1).as_int().is_some_and(|row| is_short(row.unsigned_abs()))
     }
 
     fn has_unknown_factor(&self, value: Value) -> bool {

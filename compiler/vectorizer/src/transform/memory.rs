@@ -130,41 +130,50 @@ impl Emitter<'_> {
     fn with_addresses(&self, access: Access, emit: impl Fn(Addresses) -> Vec<Value>) -> Vec<Value> {
         let address = access.original.address().expect("it is a load or a store");
         let strided = |stride| emit(Addresses::Strided { base: self.base(address), stride });
-        let scattered = || emit(Addresses::Scattered(self.vector(address)));
         match self.shape(address) {
             Shape::Uniform => strided(0),
             Shape::Strided { stride, .. } => strided(stride),
             Shape::Speculated(stride) => {
                 self.applies(&SPECULATE_STRIDES);
-                // What seldom runs may be a loop, which spares the build some code for each lane.
-                let (holds, in_a_loop) = (self.holds(address), || self.replicate(access.original));
-                let is_probable = self.analysis.probable_stride(address).is_some();
-                let rare = || {
-                    if is_probable && self.scatters_at_once(access) {
-                        scattered()
-                    } else {
-                        in_a_loop()
-                    }
-                };
-                let failed = || match self.pitch(address) {
-                    Some((pitch, is_column)) => {
-                        let (base, pointers) = (self.base(address), self.vector(address));
-                        self.either(
-                            is_column,
-                            || emit(Addresses::Column { base, pitch, pointers }),
-                            rare,
-                        )
-                    }
-                    None if is_probable => rare(),
-                    None => scattered(),
-                };
+                let (holds, failed) =
+                    (self.holds(address), || self.without_stride(access, address, &emit));
                 // A column's factor is seldom 1, so there the speculated stride is the rare way.
-                match !is_probable && self.analysis.may_be_column(address) {
-                    true => self.either(self.b.not(holds), failed, || strided(stride)),
-                    false => self.either(holds, || strided(stride), failed),
+                if self.analysis.probable_stride(address).is_none()
+                    && self.analysis.may_be_column(address)
+                {
+                    self.either(self.b.not(holds), failed, || strided(stride))
+                } else {
+                    self.either(holds, || strided(stride), failed)
                 }
             }
-            Shape::Varying => scattered(),
+            Shape::Varying => emit(Addresses::Scattered(self.vector(address))),
+        }
+    }
+
+    /// An access for the case that its speculated stride does not hold.
+    fn without_stride(
+        &self,
+        access: Access,
+        address: Value,
+        emit: impl Fn(Addresses) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let (pointers, is_probable) =
+            (self.vector(address), self.analysis.probable_stride(address).is_some());
+        let scattered = || emit(Addresses::Scattered(pointers));
+        // What seldom runs may be a loop, which spares the build some code for each lane.
+        let last_resort =
+            || match is_probable && self.scatters_at_once(access) || self.often_fails(address) {
+                true => scattered(),
+                false => self.replicate(access.original),
+            };
+        match self.pitch(address) {
+            Some((pitch, is_column)) => {
+                let column =
+                    || emit(Addresses::Column { base: self.base(address), pitch, pointers });
+                self.either(is_column, column, last_resort)
+            }
+            None if is_probable => last_resort(),
+            None => scattered(),
         }
     }
 

@@ -36,8 +36,9 @@ use crate::analysis::{self, Analysis};
 use crate::cost::budget;
 use crate::work_item::{Parameter, WorkItem};
 
-pub const OPTIMIZATIONS: [Optimization; 11] = [
+pub const OPTIMIZATIONS: [Optimization; 12] = [
     analysis::SPECULATE_STRIDES,
+    speculation::STRADDLED_ROWS,
     control::UNMASKED_COPIES,
     interleaved::INTERLEAVED_ACCESSES,
     scattered::UNMASKED_COLUMNS,

@@ -1,13 +1,26 @@
 //! The scalar tests that tell whether a speculated stride holds.
 
 use trefoil_llvm::{IntPredicate, Opcode, Value};
+use trefoil_passes::Optimization;
 
 use super::Emitter;
 use super::lanes::Mask;
 use crate::analysis::inputs;
 use crate::analysis::{Rule, Shape};
 
+pub const STRADDLED_ROWS: Optimization = Optimization {
+    name: "straddled-rows",
+    summary: "Reaches bytes lane by lane without a loop, if their index is cut into short rows",
+};
+
 impl Emitter<'_> {
+    /// Whether an address so often lacks its stride that this case is worth code for each lane.
+    pub(super) fn often_fails(&self, address: Value) -> bool {
+        self.mask.is_full()
+            && self.analysis.straddles_rows(address)
+            && self.applies(&STRADDLED_ROWS)
+    }
+
     /// The first lane's value, and whether the others follow at `stride`.
     pub(super) fn speculate(&self, instruction: Value, stride: i64) -> (Value, Value) {
         let b = &self.b;
