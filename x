@@ -415,6 +415,7 @@ leaks() {
     # preloaded only as a part of AddressSanitizer.
     local runtime
     runtime=$("clang-$llvm" --print-file-name=libclang_rt.asan-x86_64.so)
+    [[ -f $runtime ]] || { say "Clang lacks $runtime" && false; }
     # The skipped tests measure or cap memory, which its allocator upsets.
     # A context of OpenGL that outlives its display cannot be destroyed.
     CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER="env LD_PRELOAD=$runtime" \

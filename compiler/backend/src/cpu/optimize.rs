@@ -76,7 +76,8 @@ fn unroll(region: Function, function: Function, cx: &Context<'_>) -> Result {
     pragmas::drop_needless(region, cx);
     at("O2")?;
     // Long code leaves no room for more lanes, so only arrays that may become registers are worth it.
-    if function.variables().is_empty() { Ok(()) } else { at("O3") }
+    let has_arrays = [region, function].iter().any(|it| !it.variables().is_empty());
+    if has_arrays { at("O3") } else { Ok(()) }
 }
 
 fn settle_math(module: &Module, cx: &Context<'_>) -> Result {

@@ -1,4 +1,4 @@
-//! Drops the `#pragma unroll` of loops that walk through a buffer.
+//! Drops the `#pragma unroll` of loops that walk through a buffer, unless it gives a count.
 //!
 //! On a GPU, the copies let many loads be in flight. A CPU overlaps a loop's rounds by itself, and a
 //! gang's code for each copy is so long that together they overflow the instruction caches.
@@ -12,7 +12,7 @@ use super::strides::spread;
 
 pub const KEEP_LOOPS: Optimization = Optimization {
     name: "keep-loops",
-    summary: "Ignores the unroll pragma of a loop that reads a buffer and indexes no private array",
+    summary: "Ignores the unroll pragma of a loop that walks through a buffer and indexes no private array",
 };
 
 /// LLVM still unrolls such a loop if it is short.
@@ -24,7 +24,7 @@ pub fn drop_needless(function: Function, cx: &Context<'_>) {
     for header in flow.loops() {
         let latches = flow.predecessors[header].iter().filter(|&&from| from >= header);
         for latch in latches.map(|&from| flow.blocks[from]).filter(|&it| asks_to_unroll(it)) {
-            if gains_little(&flow, header) && cx.applies(&KEEP_LOOPS, function) {
+            if unrolling_gains_little(&flow, header) && cx.applies(&KEEP_LOOPS, function) {
                 latch.terminator().clear_loop_hints();
             }
         }
@@ -38,7 +38,7 @@ fn asks_to_unroll(latch: Block) -> bool {
 }
 
 /// Whether a loop's counters lead into a buffer, and to nothing that a constant would simplify.
-fn gains_little(flow: &Flow, header: LoopId) -> bool {
+fn unrolling_gains_little(flow: &Flow, header: LoopId) -> bool {
     let phis = flow.blocks[header].instructions().into_iter().filter(|it| it.is(Opcode::Phi));
     let is_index = |value: Value| {
         value.ty().int_bits().is_some_and(|bits| bits > 1) || value.ty().address_space().is_some()

@@ -113,8 +113,10 @@ impl CostModel<'_> {
             true => self.registers_of_lanes(&analysis, &hot, item, allowed, cx),
             false => 1,
         };
-        let depend_on_pitch =
-            registers > 1 && all_loops_walk_columns(&analysis, &hot) && cx.allows(&NARROW_COLUMNS);
+        let depend_on_pitch = registers > 1
+            && allowed.row.is_none_or(|row| row.most() > general)
+            && all_loops_walk_columns(&analysis, &hot)
+            && cx.allows(&NARROW_COLUMNS);
         let is_crowded = depend_on_pitch && allowed.has_aligned_pitch && applies(&NARROW_COLUMNS);
         let widest = if is_crowded { general } else { (general * registers).min(MAX_WIDTH) };
         // A launch of whole gangs needs only one width.

@@ -161,11 +161,10 @@ impl Emitter<'_> {
             (self.vector(address), self.analysis.probable_stride(address).is_some());
         let scattered = || emit(Addresses::Scattered(pointers));
         // What seldom runs may be a loop, which spares the build some code for each lane.
+        let needs_no_loop =
+            || is_probable && self.scatters_at_once(access) || self.often_fails(address);
         let last_resort =
-            || match is_probable && self.scatters_at_once(access) || self.often_fails(address) {
-                true => scattered(),
-                false => self.replicate(access.original),
-            };
+            || if needs_no_loop() { scattered() } else { self.replicate(access.original) };
         match self.pitch(address) {
             Some((pitch, is_column)) => {
                 let column =
